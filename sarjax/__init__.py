@@ -1,0 +1,1 @@
+"""A differentiable SAR ship simulator that streams labelled tensors into Flax detectors."""
