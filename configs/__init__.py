@@ -1,0 +1,1 @@
+"""One ml_collections config per result, installed as `sarjax.configs`."""

@@ -1,0 +1,47 @@
+"""Writing files without leaving half of one, or overwriting another run's."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sarjax.errors import InputError
+
+
+@contextmanager
+def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a path to write to, which replaces `path` only if the block succeeds.
+
+    It lies beside `path`, since a rename is atomic only within one file system, and has the
+    same suffix, from which NumPy, Pillow and Matplotlib choose a format.
+    """
+    path = Path(path)
+    temporary = path.parent / f".partial-{secrets.token_hex(8)}{path.suffix}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        raise unwritable(path, error) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def fresh_directory(path: str | os.PathLike[str]) -> Path:
+    """Makes the folder `path`, refusing one that already holds files."""
+    path = Path(path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        occupied = any(path.iterdir())
+    except OSError as error:
+        raise unwritable(path, error) from error
+    if occupied:
+        raise InputError(f"{path} already holds files. Choose a new or empty folder.")
+    return path
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    """The message for a place that cannot be written to."""
+    return InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.")

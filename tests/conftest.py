@@ -1,0 +1,37 @@
+"""Settings for the whole suite: strict broadcasting, checked annotations, a private cache."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from jaxtyping import install_import_hook
+
+_compilation_cache = tempfile.TemporaryDirectory(prefix="sarjax-compiled-")
+
+# Set in the environment, before JAX is imported, so that subprocesses inherit them.
+os.environ.update(
+    JAX_COMPILATION_CACHE_DIR=_compilation_cache.name,
+    JAX_NUMPY_RANK_PROMOTION="raise",
+    # A GPU would otherwise round float32 products to TensorFloat-32, and give most of its
+    # memory to the first process.
+    JAX_DEFAULT_MATMUL_PRECISION="highest",
+    XLA_PYTHON_CLIENT_PREALLOCATE="false",
+    MPLBACKEND="agg",
+)
+
+install_import_hook("sarjax", "typechecker.check")
+
+
+def pytest_unconfigure():
+    _compilation_cache.cleanup()
+
+
+@pytest.fixture(scope="session")
+def real_data(pytestconfig):
+    """The folder of real radar data, which is not part of the repository."""
+    default = pytestconfig.rootpath.parent / "shared" / "data"
+    folder = Path(os.environ.get("SARJAX_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"no real data at {folder}: set SARJAX_TEST_DATA to its folder")
+    return folder
