@@ -1,0 +1,1 @@
+"""From predictions to losses, detections and scores."""

@@ -1,0 +1,118 @@
+"""YOLOv8's loss: complete IoU for boxes, cross-entropy for classes, and distribution focal loss.
+
+With t an anchor's target score from the assigner, and T = max(sum t, 1) over the whole batch:
+
+    box            = gain sum t (1 - CIoU) / T
+    classification = gain sum BCE(score, t) / T,    over every anchor and class
+    distribution   = gain sum t DFL / T,            DFL averaged over the four sides
+"""
+
+import dataclasses
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import struct
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from sarjax.boxes import complete_iou
+from sarjax.detection.assignment import AssignmentSettings, assign
+from sarjax.errors import InputError
+from sarjax.models.head import Predictions
+
+
+@struct.dataclass
+class Targets:
+    """True boxes in input pixels, padded to a fixed number. What padding holds is ignored."""
+
+    boxes: Float[ArrayLike, "*batch slots 4"]
+    classes: Int[ArrayLike, "*batch slots"]
+    valid: Bool[ArrayLike, "*batch slots"]
+
+
+@dataclasses.dataclass(frozen=True)
+class LossSettings:
+    """The weight of each term, and how anchors are assigned."""
+
+    box_gain: float = 7.5
+    classification_gain: float = 0.5
+    distribution_gain: float = 1.5
+    assignment: AssignmentSettings = dataclasses.field(default_factory=AssignmentSettings)
+
+    def __post_init__(self) -> None:
+        for name in ("box_gain", "classification_gain", "distribution_gain"):
+            if not 0 <= (value := getattr(self, name)) < math.inf:
+                raise InputError(f"The loss's {name} is {value}; use 0 or more.")
+
+
+@struct.dataclass
+class LossTerms:
+    """The loss's terms with their gains applied. They do not grow with the batch's size."""
+
+    box: Float[Array, "*steps"]
+    classification: Float[Array, "*steps"]
+    distribution: Float[Array, "*steps"]
+
+    @property
+    def total(self) -> Float[Array, "*steps"]:
+        return self.box + self.classification + self.distribution
+
+
+_DEFAULTS = LossSettings()
+
+
+def detection_loss(
+    predictions: Predictions, targets: Targets, settings: LossSettings = _DEFAULTS
+) -> LossTerms:
+    """The loss of a batch of predictions."""
+    boxes, logits = predictions.boxes, predictions.class_logits
+    true_boxes, true_classes, valid = _with_clean_padding(targets)
+    match = functools.partial(assign, predictions.anchors, settings=settings.assignment)
+    assignment = jax.vmap(match)(boxes, predictions.scores, true_boxes, true_classes, valid)
+
+    weights = assignment.scores
+    wanted_boxes = jnp.take_along_axis(true_boxes, assignment.slots[..., None], axis=1)
+    wanted_classes = jnp.take_along_axis(true_classes, assignment.slots, axis=1)
+    wanted_scores = weights[..., None] * jax.nn.one_hot(wanted_classes, logits.shape[-1])
+
+    box = weights * (1 - complete_iou(boxes, wanted_boxes))
+    classification = optax.sigmoid_binary_cross_entropy(logits, wanted_scores)
+    distribution = weights * distribution_focal_loss(
+        predictions.distance_logits, predictions.distances_to(wanted_boxes), predictions.bins
+    ).mean(-1)
+    total_weight = jnp.maximum(weights.sum(), 1)
+    return LossTerms(
+        box=settings.box_gain * box.sum() / total_weight,
+        classification=settings.classification_gain * classification.sum() / total_weight,
+        distribution=settings.distribution_gain * distribution.sum() / total_weight,
+    )
+
+
+def distribution_focal_loss(
+    logits: Float[Array, "*sides bins"], distances: Float[Array, "*sides"], bins: tuple[int, ...]
+) -> Float[Array, "*sides"]:
+    """Cross-entropy against the two bins either side of a distance, weighted to average to it.
+
+    A distance beyond the bins counts as the nearest that they can express.
+    """
+    values = np.asarray(bins, np.float32)
+    gaps = np.diff(values)
+    centre, gap_below, gap_above = (
+        jnp.broadcast_to(row, logits.shape) for row in (values, np.r_[1, gaps], np.r_[gaps, 1])
+    )
+    # Like YOLOv8, stop just short of the last bin, where the best logits would be infinite.
+    offset = jnp.clip(distances, bins[0], bins[-1] - 0.01)[..., None] - centre
+    shares = jnp.maximum(1 - jnp.maximum(-offset / gap_below, offset / gap_above), 0)
+    return optax.softmax_cross_entropy(logits, shares)
+
+
+def _with_clean_padding(targets: Targets) -> tuple[Array, Array, Array]:
+    """The targets with zeros for padding, and with at least one slot for background to name."""
+    valid = jnp.asarray(targets.valid)
+    boxes = jnp.where(valid[..., None], targets.boxes, 0)
+    classes = jnp.where(valid, targets.classes, 0)
+    extra = [(0, 0), (0, int(valid.shape[1] == 0))]
+    return jnp.pad(boxes, [*extra, (0, 0)]), jnp.pad(classes, extra), jnp.pad(valid, extra)

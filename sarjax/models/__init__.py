@@ -1,0 +1,1 @@
+"""Flax blocks and the detectors built from them."""

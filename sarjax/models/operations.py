@@ -1,0 +1,73 @@
+"""Convolution and pooling, each in the form that XLA runs fastest on the device in use.
+
+Both forms take the same weights and give the same result, so a model trained on a GPU runs
+unchanged on a CPU. Padding is PyTorch's, half the kernel on every side; at stride 2 that is not
+what XLA calls "SAME".
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+FeatureMap = Float[Array, "_batch _height _width _channels"]
+
+
+def tuned_for_cpu() -> bool:
+    """Whether to replace the stock operations, which suit a GPU, by equivalents for a CPU."""
+    return jax.default_backend() == "cpu"
+
+
+def convolve(
+    features: FeatureMap, kernel: Float[Array, "size size inputs outputs"], stride: int = 1
+) -> FeatureMap:
+    """Correlate with an odd, square kernel, in the features' precision."""
+    kernel = kernel.astype(features.dtype)
+    size = kernel.shape[0]
+    if tuned_for_cpu():
+        if size == 1:
+            return _product(features[:, ::stride, ::stride], kernel)
+        if size == 3 and max(features.shape[1:3]) < size:
+            return _product(_patches(features, size)[:, ::stride, ::stride], kernel)
+    return jax.lax.conv_general_dilated(
+        features,
+        kernel,
+        window_strides=(stride, stride),
+        padding=[(size // 2, size // 2)] * 2,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    )
+
+
+def max_pool(features: FeatureMap, size: int) -> FeatureMap:
+    """The maximum over an odd, square window about each pixel."""
+    if not tuned_for_cpu():
+        window = (1, size, size, 1)
+        return jax.lax.reduce_window(features, -jnp.inf, jax.lax.max, window, (1,) * 4, "SAME")
+    for axis in (1, 2):
+        features = functools.reduce(jnp.maximum, _shifts(features, size, axis, fill=-jnp.inf))
+    return features
+
+
+def upsample(features: FeatureMap) -> FeatureMap:
+    """Double the height and width by repeating each pixel."""
+    return features.repeat(2, axis=1).repeat(2, axis=2)
+
+
+def _product(patches: Array, kernel: Array) -> Array:
+    rows = patches.reshape(-1, patches.shape[-1])
+    return (rows @ kernel.reshape(rows.shape[1], -1)).reshape(*patches.shape[:-1], -1)
+
+
+def _patches(features: Array, size: int) -> Array:
+    """Each pixel's neighbourhood along the channel axis, in a flattened kernel's order."""
+    for axis in (2, 1):
+        features = jnp.concatenate(_shifts(features, size, axis, fill=0.0), axis=-1)
+    return features
+
+
+def _shifts(features: Array, size: int, axis: int, fill: float) -> list[Array]:
+    margins = [(size // 2, size // 2) if i == axis else (0, 0) for i in range(features.ndim)]
+    padded = jnp.pad(features, margins, constant_values=fill)
+    length = features.shape[axis]
+    return [jax.lax.slice_in_dim(padded, start, start + length, axis=axis) for start in range(size)]

@@ -1,0 +1,90 @@
+"""YOLOv8: a backbone, a neck and a head, in three sizes."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import ArrayLike, Float
+
+from sarjax.errors import InputError
+from sarjax.models.attention import ATTENTION
+from sarjax.models.head import STRETCHED_BINS, STRIDES, UNIFORM_BINS, Head, Predictions
+from sarjax.models.pyramid import Backbone, PathAggregation
+
+# The channels of P1 to P5, and the bottlenecks in a shallow stage.
+_SIZES = {
+    "n": ((16, 32, 64, 128, 256), 1),
+    "s": ((32, 64, 128, 256, 512), 1),
+    "m": ((48, 96, 192, 384, 576), 2),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    """Everything needed to rebuild a detector round its weights.
+
+    Attributes:
+        size: "n", "s" or "m".
+        channels: Channels of the input images.
+        classes: Classes to tell apart.
+        attention: "none", "se" or "cbam", after the backbone's P3, P4 and P5.
+        stretched_bins: Whether distances use bins that can fit long smears and tiny boxes, in
+            place of YOLOv8's own. The weights have the same shapes either way.
+    """
+
+    size: str = "n"
+    channels: int = 1
+    classes: int = 1
+    attention: str = "none"
+    stretched_bins: bool = True
+
+    def __post_init__(self) -> None:
+        for name, known in (("size", list(_SIZES)), ("attention", list(ATTENTION))):
+            if (value := getattr(self, name)) not in known:
+                raise InputError(f"The model's {name} is {value!r}; use one of {', '.join(known)}.")
+        for name in ("channels", "classes"):
+            if type(value := getattr(self, name)) is not int or value < 1:
+                raise InputError(f"The model's {name} is {value!r}; use a whole number from 1 up.")
+        if not isinstance(self.stretched_bins, bool):
+            raise InputError(
+                f"The model's stretched_bins is {self.stretched_bins!r}; use true or false."
+            )
+
+
+class Yolo(nnx.Module):
+    """A one-stage detector. It starts in training mode; `eval()` freezes its batch statistics.
+
+    `dtype` is the precision of the features, for which bfloat16 suits a GPU. Weights, batch
+    statistics and predictions are float32 whatever it is.
+    """
+
+    def __init__(
+        self, architecture: Architecture, *, rngs: nnx.Rngs, dtype: DTypeLike = jnp.float32
+    ) -> None:
+        widths, depth = _SIZES[architecture.size]
+        attention = ATTENTION[architecture.attention]
+        bins = STRETCHED_BINS if architecture.stretched_bins else UNIFORM_BINS
+        self.architecture = architecture
+        self.dtype = jnp.dtype(dtype)
+        self.backbone = Backbone(
+            architecture.channels, widths, depth, attention=attention, rngs=rngs
+        )
+        self.neck = PathAggregation(widths[2:], depth, rngs=rngs)
+        self.head = Head(widths[2:], architecture.classes, bins, rngs=rngs)
+
+    def __call__(self, images: Float[ArrayLike, "batch height width channels"]) -> Predictions:
+        shape, channels, multiple = jnp.shape(images), self.architecture.channels, STRIDES[-1]
+        if len(shape) != 4 or shape[3] != channels or shape[1] % multiple or shape[2] % multiple:
+            raise InputError(
+                f"The images have shape {shape}; this model takes [batch, height, width, "
+                f"{channels}], with a height and width that are multiples of {multiple}."
+            )
+        return self.head(self.neck(self.backbone(jnp.asarray(images, self.dtype))))
+
+
+def parameter_count(architecture: Architecture) -> int:
+    """The number of trainable parameters, found without allocating them."""
+    shapes = jax.eval_shape(lambda: nnx.state(Yolo(architecture, rngs=nnx.Rngs(0)), nnx.Param))
+    return sum(shape.size for shape in jax.tree.leaves(shapes))

@@ -1,0 +1,93 @@
+"""Process-wide settings that make XLA faster. The command line applies them; imports never do."""
+
+import contextlib
+import ctypes
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+# By default XLA also hands convolutions and products to YNNPACK, which trains more slowly.
+_FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
+_FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def tune_process() -> None:
+    """Cache compiled programs on disk and, without an accelerator, tune XLA and the allocator.
+
+    Call it before JAX first computes anything. Whatever the environment already sets is kept.
+    """
+    _cache_compilations()
+    if _runs_on_cpu():
+        _choose_fusions()
+        _keep_freed_memory()
+
+
+def cache_folder() -> Path:
+    """The folder for files that sarjax can always make again."""
+    root = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (root if root.is_absolute() else Path.home() / ".cache") / "sarjax"
+
+
+def _runs_on_cpu() -> bool:
+    """Whether JAX will use the CPU. Asking JAX would start it, and fix its flags."""
+    if platforms := os.environ.get("JAX_PLATFORMS"):
+        return platforms == "cpu"
+    return not any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+
+
+def _cache_compilations() -> None:
+    import jax  # Here, so that importing this module stays instant.
+
+    if jax.config.jax_compilation_cache_dir is not None:
+        return
+    folder = cache_folder() / "compiled"
+    with contextlib.suppress(OSError):  # A read-only home only costs time.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: JAX runs what is in it.
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+def _choose_fusions() -> None:
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    names_a_file = bool(flags) and not flags.startswith("--")
+    if not names_a_file and _FUSION_OPTION not in flags and _xla_accepts(_FUSION_FLAG):
+        os.environ["XLA_FLAGS"] = f"{flags} {_FUSION_FLAG}".strip()
+
+
+def _xla_accepts(flag: str) -> bool:
+    """Try a flag in another process, because XLA aborts on one that it does not know.
+
+    Success is remembered for each version of jaxlib. Failure is not, as it may have other causes.
+    """
+    marker = cache_folder() / f"jaxlib-{importlib.metadata.version('jaxlib')}-accepts{flag}"
+    if os.path.exists(marker):
+        return True
+    trial = subprocess.run(
+        [sys.executable, "-P", "-c", "import jax; jax.numpy.ones(2).sum().block_until_ready()"],
+        env=os.environ | {"XLA_FLAGS": flag, "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        check=False,
+    )
+    if trial.returncode != 0:
+        return False
+    with contextlib.suppress(OSError):
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+    return True
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc returning each step's buffers to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    mallopt(_M_ARENA_MAX, 1)
