@@ -1,0 +1,174 @@
+"""Scoring detections by COCO's rules. Boxes are x0, y0, x1, y1 in pixels."""
+
+import contextlib
+import dataclasses
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, Real
+from pycocotools import mask
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from sarjax.errors import InputError
+
+# Average precision counts this many of the best detections of each class in each image.
+COCO_DETECTIONS = 100
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Labelled:
+    """One image's true boxes. Finding or missing one marked `crowd` counts for nothing."""
+
+    boxes: Real[np.ndarray, "ships 4"]
+    classes: Int[np.ndarray, " ships"]
+    crowd: Bool[np.ndarray, " ships"] | None = None
+
+    def __post_init__(self) -> None:
+        _check(self.boxes, classes=self.classes, crowd=self.is_crowd)
+
+    @property
+    def is_crowd(self) -> Bool[np.ndarray, " ships"]:
+        return np.zeros(len(self.boxes), bool) if self.crowd is None else self.crowd
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Detected:
+    """One image's detections, without padding."""
+
+    boxes: Real[np.ndarray, "detections 4"]
+    scores: Float[np.ndarray, " detections"]
+    classes: Int[np.ndarray, " detections"]
+
+    def __post_init__(self) -> None:
+        _check(self.boxes, scores=self.scores, classes=self.classes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Metrics:
+    """Scores from 0 to 1.
+
+    `map` averages over IoU 0.5 to 0.95. A class with no true box has None in `ap50` and is left
+    out of the means. Precision, recall and F1 pool the classes, at one threshold and IoU 0.5.
+    """
+
+    map50: float
+    map75: float
+    map: float
+    precision: float
+    recall: float
+    f1: float
+    ap50: dict[str, float | None]
+
+
+def score(
+    truth: Sequence[Labelled],
+    detections: Sequence[Detected],
+    *,
+    classes: Sequence[str],
+    threshold: float = 0.25,
+) -> Metrics:
+    """Scores each image's detections against its truth. `classes` names the class indices.
+
+    Average precision uses every score; `threshold` applies to precision, recall and F1 only.
+    """
+    if not truth or len(truth) != len(detections):
+        raise InputError(
+            f"There is truth for {len(truth)} images and detections for {len(detections)}. "
+            "Give both for each of at least one image."
+        )
+    if not 0 <= threshold <= 1:
+        raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
+    most = max(int(np.sum(image.scores >= threshold)) for image in detections)
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(_index(truth, classes), _index(detections, classes), "bbox")
+        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, np.inf]], ["all"]
+        # The second limit lets precision and recall count every ship of a crowded scene.
+        evaluation.params.maxDets = [COCO_DETECTIONS, max(COCO_DETECTIONS, most)]
+        evaluation.evaluate()
+        evaluation.accumulate()
+
+    # Axes: IoU 0.5, 0.55 ... 0.95 and class. A class with no true box holds -1.
+    average = evaluation.eval["precision"][..., 0, 0].mean(axis=1)
+    present = average[0] >= 0
+    by_iou = average[:, present].sum(axis=1) / max(present.sum(), 1)
+    found, claimed, ships = _count(evaluation, threshold)
+    return Metrics(
+        map50=float(by_iou[0]),
+        map75=float(by_iou[5]),
+        map=float(by_iou.mean()),
+        precision=found / max(claimed, 1),
+        recall=found / max(ships, 1),
+        f1=2 * found / max(claimed + ships, 1),
+        ap50={n: float(ap) if ap >= 0 else None for n, ap in zip(classes, average[0], strict=True)},
+    )
+
+
+def match(truth: Labelled, detections: Detected, iou: float = 0.5) -> Int[np.ndarray, " ships"]:
+    """For each true box, the index of its detection or -1, whatever their classes.
+
+    As in COCO, detections choose in order of score, each the free box that it overlaps most.
+    """
+    matches = np.full(len(truth.boxes), -1)
+    if not len(truth.boxes) or not len(detections.boxes):
+        return matches
+    overlaps = mask.iou(coco_boxes(detections.boxes), coco_boxes(truth.boxes), [0] * len(matches))
+    for index in np.argsort(-detections.scores, kind="stable"):
+        free = np.where(matches < 0, overlaps[index], -np.inf)
+        if free.max() >= iou:
+            matches[free.argmax()] = index
+    return matches
+
+
+def coco_boxes(boxes: Real[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4"]:
+    """Corners as COCO's x, y, width, height."""
+    corners = boxes.astype(np.float64)
+    return np.concatenate([corners[:, :2], corners[:, 2:] - corners[:, :2]], axis=1)
+
+
+def _check(boxes: np.ndarray, **columns: np.ndarray) -> None:
+    if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all():
+        raise InputError(f"boxes has shape {boxes.shape}. Give finite corners of shape (n, 4).")
+    for name, column in columns.items():
+        if column.shape != (len(boxes),) or not np.isfinite(column).all():
+            raise InputError(f"{name} must hold one finite value for each of {len(boxes)} boxes.")
+
+
+def _index(images: Sequence[Labelled | Detected], classes: Sequence[str]) -> COCO:
+    annotations: list[dict[str, Any]] = []
+    for image_id, image in enumerate(images):
+        for row, box in enumerate(coco_boxes(image.boxes).tolist()):
+            category = int(image.classes[row])
+            if not 0 <= category < len(classes):
+                raise InputError(
+                    f"Image {image_id} has class {category}; the classes are {classes}."
+                )
+            # pycocotools takes an id of 0 to mean "unmatched".
+            annotation = {"id": len(annotations) + 1, "image_id": image_id, "category_id": category}
+            annotation |= {"bbox": box, "area": box[2] * box[3]}
+            if isinstance(image, Labelled):
+                annotations.append({**annotation, "iscrowd": int(image.is_crowd[row])})
+            else:
+                annotations.append({**annotation, "score": float(image.scores[row])})
+    index = COCO()
+    index.dataset = {
+        "images": [{"id": image_id} for image_id in range(len(images))],
+        "categories": [{"id": category} for category in range(len(classes))],
+        "annotations": annotations,
+    }
+    index.createIndex()
+    return index
+
+
+def _count(evaluation: COCOeval, threshold: float) -> tuple[int, int, int]:
+    """The numbers of right detections, of all detections and of true boxes, at IoU 0.5."""
+    found = claimed = ships = 0
+    for image in filter(None, evaluation.evalImgs):
+        counted = (np.array(image["dtScores"]) >= threshold) & ~image["dtIgnore"][0]
+        found += int(np.sum(counted & (image["dtMatches"][0] > 0)))
+        claimed += int(np.sum(counted))
+        ships += int(np.sum(image["gtIgnore"] == 0))
+    return found, claimed, ships

@@ -1,0 +1,254 @@
+"""COCO truth files and results lists."""
+
+import dataclasses
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+import pydantic
+from jaxtyping import Float
+
+from sarjax.detection.metrics import Detected, Labelled, coco_boxes
+from sarjax.errors import InputError
+from sarjax.files import atomic
+
+FORMAT_VERSION = 1
+# A state's place here is its category id.
+STATES = ("static", "moving")
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelledImage:
+    """An image to list in a truth file."""
+
+    file_name: str
+    height: int
+    width: int
+    labels: Labelled
+
+
+@dataclasses.dataclass(frozen=True)
+class DetectedImage:
+    """What the named weights found in one input. Without phase, a ship's state is unknown."""
+
+    file_name: str
+    detections: Detected
+    weights: str
+    has_phase: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Truth:
+    """A truth file. The first three fields run over its images, the last two over its classes."""
+
+    labels: tuple[Labelled, ...]
+    image_ids: tuple[int | str, ...]
+    file_names: tuple[str | None, ...]
+    classes: tuple[str, ...]
+    category_ids: tuple[int | str, ...]
+
+
+_Length = Annotated[pydantic.FiniteFloat, pydantic.Field(ge=0)]
+_Parsed = TypeVar("_Parsed", bound=pydantic.BaseModel)
+
+
+class _Image(pydantic.BaseModel):
+    id: int | str
+    file_name: str | None = None
+
+
+class _Category(pydantic.BaseModel):
+    id: int | str
+    name: str
+
+
+class _Box(pydantic.BaseModel):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[pydantic.FiniteFloat, pydantic.FiniteFloat, _Length, _Length]
+
+
+class _Annotation(_Box):
+    iscrowd: bool = False
+
+
+class _Result(_Box):
+    score: pydantic.FiniteFloat
+    file_name: str | None = None
+
+
+class _Results(pydantic.RootModel):
+    root: list[_Result]
+
+
+class _TruthFile(pydantic.BaseModel):
+    images: list[_Image] = pydantic.Field(min_length=1)
+    categories: list[_Category] = pydantic.Field(min_length=1)
+    annotations: list[_Annotation]
+
+
+def read_truth(path: str | os.PathLike[str]) -> Truth:
+    """Reads a COCO truth file. Class indices follow the order of its categories."""
+    file = _parse(path, _TruthFile, "truth file")
+    # COCO breaks ties between scores in order of image id.
+    images = sorted(file.images, key=lambda image: (isinstance(image.id, str), image.id))
+    image_ids = tuple(image.id for image in images)
+    category_ids = tuple(category.id for category in file.categories)
+    classes = tuple(category.name for category in file.categories)
+    for field, values in ("image id", image_ids), ("category id", category_ids), ("name", classes):
+        value, count = Counter(map(str, values)).most_common(1)[0]
+        if count > 1:
+            raise InputError(f"{path}: the {field} {value} appears {count} times. Make it unique.")
+
+    by_id, categories = _places(image_ids), _places(category_ids)
+    groups: list[list[_Annotation]] = [[] for _ in images]
+    for annotation in file.annotations:
+        groups[_find(path, "image_id", annotation.image_id, by_id)].append(annotation)
+    labels = tuple(
+        Labelled(
+            _corners(group),
+            np.array([_find(path, "category_id", a.category_id, categories) for a in group], int),
+            np.array([annotation.iscrowd for annotation in group], bool),
+        )
+        for group in groups
+    )
+    return Truth(labels, image_ids, tuple(i.file_name for i in images), classes, category_ids)
+
+
+def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Detected]:
+    """Reads a COCO results list into one record for each image of `truth`.
+
+    A `file_name` outranks `image_id`, since `sarjax detect` numbers its inputs itself. Folder and
+    suffix may differ from the truth's, so that scene_0000.npz pairs with scene_0000.png.
+    """
+    results = _parse(path, _Results, "results list").root
+    by_id, categories = _places(truth.image_ids), _places(truth.category_ids)
+    by_name = _pair_names(path, {r.file_name for r in results if r.file_name}, truth)
+    groups: list[list[_Result]] = [[] for _ in truth.labels]
+    for result in results:
+        if result.file_name in by_name:
+            groups[by_name[result.file_name]].append(result)
+        else:
+            groups[_find(path, "image_id", result.image_id, by_id)].append(result)
+    return [
+        Detected(
+            _corners(group),
+            np.array([result.score for result in group], float),
+            np.array([_find(path, "category_id", r.category_id, categories) for r in group], int),
+        )
+        for group in groups
+    ]
+
+
+def write_truth(
+    path: str | os.PathLike[str], images: Sequence[LabelledImage], classes: Sequence[str] = STATES
+) -> None:
+    """Writes a COCO truth file. Images and categories are numbered from 0."""
+    annotations = [
+        {"image_id": image_id, "category_id": int(category), "bbox": box}
+        | {"area": box[2] * box[3], "iscrowd": int(crowd)}
+        for image_id, labels in enumerate(image.labels for image in images)
+        for box, category, crowd in zip(
+            _rounded(labels.boxes), labels.classes, labels.is_crowd, strict=True
+        )
+    ]
+    contents = {
+        "info": {"description": "Written by sarjax", "version": str(FORMAT_VERSION)},
+        "images": [
+            {"id": i, "file_name": m.file_name, "height": int(m.height), "width": int(m.width)}
+            for i, m in enumerate(images)
+        ],
+        "categories": [{"id": category, "name": name} for category, name in enumerate(classes)],
+        # From 1, since pycocotools takes an id of 0 to mean "unmatched".
+        "annotations": [{"id": number, **entry} for number, entry in enumerate(annotations, 1)],
+    }
+    _dump(path, contents)
+
+
+def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImage]) -> None:
+    """Writes a COCO results list. Images are numbered from 0, as `write_truth` numbers them."""
+    results = []
+    for image_id, image in enumerate(images):
+        found = image.detections
+        results += [
+            {
+                "image_id": image_id,
+                "file_name": image.file_name,
+                "bbox": box,
+                "score": float(score),
+                "category_id": int(category),
+                "state": STATES[category] if image.has_phase else "unknown",
+                "weights": image.weights,
+            }
+            for box, score, category in zip(
+                _rounded(found.boxes), found.scores, found.classes, strict=True
+            )
+        ]
+    _dump(path, results)
+
+
+def _parse(path: str | os.PathLike[str], schema: type[_Parsed], kind: str) -> _Parsed:
+    try:
+        return schema.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give a COCO {kind}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Give a COCO {kind}.") from error
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "top level"
+        raise InputError(f"{path}, {field}: {first['msg']}. Give a COCO {kind}.") from error
+
+
+def _dump(path: str | os.PathLike[str], contents: Any) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")
+
+
+def _places(ids: Sequence[int | str]) -> dict[str, int]:
+    return {str(value): place for place, value in enumerate(ids)}
+
+
+def _find(
+    path: str | os.PathLike[str], field: str, value: int | str, places: Mapping[str, int]
+) -> int:
+    if str(value) not in places:
+        known = ", ".join(list(places)[:5]) + (" ..." if len(places) > 5 else "")
+        raise InputError(f"{path}: {field} {value} is not in the truth. Use one of {known}.")
+    return places[str(value)]
+
+
+def _pair_names(path: str | os.PathLike[str], names: set[str], truth: Truth) -> dict[str, int]:
+    """The image that each name means; nothing where the truth names no files."""
+    by_stem: dict[str, list[int]] = {}
+    for place, known in enumerate(truth.file_names):
+        if known:
+            by_stem.setdefault(PurePath(known).stem, []).append(place)
+    paired: dict[int, str] = {}
+    for name in sorted(names) if by_stem else ():
+        alike = by_stem.get(PurePath(name).stem, [])
+        alike = [place for place in alike if truth.file_names[place] == name] or alike
+        if len(alike) != 1:
+            raise InputError(
+                f"{path}: file_name {name} matches {len(alike)} images of the truth. "
+                "Name it as the truth does, or leave file_name out to match by image_id."
+            )
+        if paired.setdefault(alike[0], name) != name:
+            raise InputError(
+                f"{path}: file_name {paired[alike[0]]} and {name} both match the truth's "
+                f"{truth.file_names[alike[0]]}. Keep the detections of one."
+            )
+    return {name: place for place, name in paired.items()}
+
+
+def _corners(entries: Sequence[_Box]) -> Float[np.ndarray, "boxes 4"]:
+    boxes = np.array([entry.bbox for entry in entries], float).reshape(-1, 4)
+    return np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], axis=1)
+
+
+def _rounded(boxes: np.ndarray) -> list[list[float]]:
+    return coco_boxes(boxes).round(3).tolist()

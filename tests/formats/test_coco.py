@@ -1,0 +1,141 @@
+import json
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from sarjax.detection.metrics import Detected, Labelled, score
+from sarjax.errors import InputError
+from sarjax.formats import coco
+
+BOX = [1, 2, 10, 20]
+
+
+def truth_file(**changes):
+    return {
+        "images": [{"id": "a", "file_name": "a.png"}, {"id": "b", "file_name": "b.png"}],
+        "categories": [{"id": 0, "name": "ship"}],
+        "annotations": [{"id": 0, "image_id": "b", "category_id": 0, "bbox": BOX}],
+    } | changes
+
+
+def result(**changes):
+    return {"image_id": "b", "category_id": 0, "bbox": BOX, "score": 0.9} | changes
+
+
+def evaluate(folder):
+    truth = coco.read_truth(folder / "truth.json")
+    found = coco.read_detections(folder / "found.json", truth)
+    return score(truth.labels, found, classes=truth.classes)
+
+
+def evaluate_json(folder, truth, results, encoding="utf-8"):
+    (folder / "truth.json").write_text(json.dumps(truth), encoding=encoding)
+    (folder / "found.json").write_text(json.dumps(results), encoding=encoding)
+    return evaluate(folder)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_class_zero_annotation_zero_and_string_ids_count_as_any_other(tmp_path, encoding):
+    assert evaluate_json(tmp_path, truth_file(), [result()], encoding).map == pytest.approx(1)
+
+
+def test_no_detections_score_zero(tmp_path):
+    assert evaluate_json(tmp_path, truth_file(), []).map50 == 0
+
+
+def test_sparse_category_ids_and_crowds_are_read(tmp_path):
+    truth = truth_file(
+        categories=[{"id": 7, "name": "buoy"}, {"id": 3, "name": "ship"}],
+        annotations=[
+            {"image_id": "b", "category_id": 3, "bbox": BOX},
+            {"image_id": "a", "category_id": 3, "bbox": BOX, "iscrowd": 1},
+        ],
+    )
+    metrics = evaluate_json(tmp_path, truth, [result(category_id=3)])
+    assert metrics.ap50 == {"buoy": None, "ship": pytest.approx(1)}
+
+
+def test_a_file_name_outranks_the_image_id_where_the_truth_has_names(tmp_path):
+    named = [result(image_id="a", file_name="scenes/b.npz")]
+    assert evaluate_json(tmp_path, truth_file(), named).recall == 1
+    assert evaluate_json(tmp_path, truth_file(images=[{"id": "a"}, {"id": "b"}]), named).recall == 0
+
+
+def test_a_shared_stem_needs_the_whole_name(tmp_path):
+    images = [{"id": "a", "file_name": "x/1.png"}, {"id": "b", "file_name": "y/1.png"}]
+    truth = truth_file(images=images)
+    assert evaluate_json(tmp_path, truth, [result(image_id=0, file_name="y/1.png")]).recall == 1
+    with pytest.raises(InputError, match="matches 2 images"):
+        evaluate_json(tmp_path, truth, [result(file_name="1.npz")])
+
+
+@pytest.mark.parametrize(
+    ("truth", "results", "message"),
+    [
+        (truth_file(), [result(image_id="c")], "found.json: image_id c"),
+        (truth_file(), [result(category_id=1)], "found.json: category_id 1"),
+        (truth_file(), [result(file_name="c.npz")], "found.json: file_name c.npz"),
+        (truth_file(), [result(file_name=f"{d}/b.npz") for d in "xy"], "both match"),
+        (truth_file(), [result(bbox=[0, 0, -1, 5])], r"found.json, 0.bbox.2"),
+        (truth_file(), [result(score=float("nan"))], r"found.json, 0.score"),
+        (truth_file(), truth_file(), "found.json, top level.*results list"),
+        ([result()], [], "truth.json, top level.*truth file"),
+        (truth_file(images=[{"id": "a"}]), [], "truth.json: image_id b"),
+        (truth_file(images=[{"id": "b"}, {"id": "b"}]), [], "image id b appears 2 times"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file(tmp_path, truth, results, message):
+    with pytest.raises(InputError, match=message):
+        evaluate_json(tmp_path, truth, results)
+
+
+@pytest.mark.parametrize("contents", [None, b"", b'{"images": [', b"\x89PNG"])
+def test_a_missing_empty_truncated_or_binary_file_is_named(tmp_path, contents):
+    if contents is not None:
+        (tmp_path / "truth.json").write_bytes(contents)
+    with pytest.raises(InputError, match=r"truth\.json"):
+        coco.read_truth(tmp_path / "truth.json")
+
+
+def test_an_entry_has_its_box_state_and_weights(tmp_path):
+    found = Detected(np.float32([[1, 2, 11, 22]]), np.float32([0.5]), np.int32([1]))
+    images = [coco.DetectedImage("a.npz", found, "w"), coco.DetectedImage("b", found, "w", False)]
+    coco.write_detections(tmp_path / "found.json", images)
+    entry = {"bbox": BOX, "score": 0.5, "category_id": 1, "weights": "w"}
+    assert json.loads((tmp_path / "found.json").read_text()) == [
+        entry | {"image_id": 0, "file_name": "a.npz", "state": "moving"},
+        entry | {"image_id": 1, "file_name": "b", "state": "unknown"},
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pycocotools_reads_our_files_and_agrees_with_our_scores(tmp_path, seed):
+    random, truth, found = np.random.default_rng(seed), [], []
+    for ships in range(8):
+        corners = random.uniform(0, 200, (ships, 2))
+        boxes = np.hstack([corners, corners + random.uniform(20, 60, (ships, 2))])
+        classes = random.integers(2, size=ships)
+        truth.append(coco.LabelledImage(f"{ships}.png", 256, 256, Labelled(boxes, classes)))
+        guesses = np.repeat(boxes, 2, 0) + random.normal(0, 3, (2 * ships, 4))
+        guessed = np.repeat(classes, 2) ^ (random.random(2 * ships) < 0.2)
+        detections = Detected(guesses, random.random(2 * ships).round(1), guessed)
+        found.append(coco.DetectedImage(f"{ships}.npz", detections, "w"))
+    coco.write_truth(tmp_path / "truth.json", truth)
+    coco.write_detections(tmp_path / "found.json", found)
+
+    index = COCO(str(tmp_path / "truth.json"))
+    peer = COCOeval(index, index.loadRes(str(tmp_path / "found.json")), "bbox")
+    peer.evaluate()
+    peer.accumulate()
+    peer.summarize()
+    ours = evaluate(tmp_path)
+    assert 0 < ours.map < ours.map50 < 1
+    assert (ours.map, ours.map50, ours.map75) == pytest.approx(tuple(peer.stats[:3]))
+
+
+def test_ssdd_scores_one_against_itself(tmp_path, real_data):
+    truth = json.loads((real_data / "ssdd" / "test.coco.json").read_text())
+    metrics = evaluate_json(tmp_path, truth, [a | {"score": 1} for a in truth["annotations"]])
+    assert (metrics.map, metrics.f1) == pytest.approx((1, 1))
