@@ -1,0 +1,116 @@
+"""Trained networks in one compressed `.npz`, without pickles.
+
+`metadata` is JSON text: the format version, each network's architecture, and a description. Every
+other key is `network/path/to/array`. Kernels, which are nearly all of the file, are float16.
+Vectors stay float32, because a batch variance can lie outside float16's range at either end.
+"""
+
+import dataclasses
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from sarjax.errors import InputError
+from sarjax.files import atomic
+from sarjax.models.yolo import Architecture, Yolo
+
+FORMAT = "sarjax weights"
+FORMAT_VERSION = 1
+
+
+def write_weights(
+    path: str | os.PathLike[str], networks: Mapping[str, Yolo], description: Mapping[str, Any]
+) -> None:
+    """Writes named networks, with a description that JSON can hold."""
+    metadata = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "networks": {name: dataclasses.asdict(net.architecture) for name, net in networks.items()},
+        "description": dict(description),
+    }
+    arrays: dict[str, Any] = {"metadata": json.dumps(metadata)}
+    for name, network in networks.items():
+        for key, variable in _variables(name, network).items():
+            value = np.asarray(variable.get_value())
+            stored = np.float16 if value.ndim > 1 else np.float32
+            if not np.all(np.abs(value) <= np.finfo(stored).max):
+                raise InputError(
+                    f"Cannot write {path}: {key} is not finite as {stored.__name__}. "
+                    "Train again with a lower learning_rate."
+                )
+            arrays[key] = value.astype(stored)
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def read_weights(
+    path: str | os.PathLike[str], *, dtype: Any = jnp.float32
+) -> tuple[dict[str, Yolo], dict[str, Any]]:
+    """The networks, in evaluation mode and computing in `dtype`, and the description."""
+    with _open(path) as (arrays, metadata):
+        networks = {
+            name: _network(name, architecture, arrays, dtype)
+            for name, architecture in metadata["networks"].items()
+        }
+        return networks, metadata["description"]
+
+
+def read_description(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The description alone, without reading any network."""
+    with _open(path) as (_, metadata):
+        return metadata["description"]
+
+
+@contextmanager
+def _open(path: str | os.PathLike[str]) -> Iterator[tuple[Mapping[str, np.ndarray], Any]]:
+    """The arrays and metadata. They load lazily, so damage may also come to light in the block."""
+    fix = "Give a weights file that sarjax wrote."
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            metadata = json.loads(str(arrays["metadata"]))
+            if not isinstance(metadata, dict) or metadata.get("format") != FORMAT:
+                raise InputError(f"it holds no weights. {fix}")
+            if metadata["version"] != FORMAT_VERSION:
+                raise InputError(
+                    f"its format version is {metadata['version']}, and this sarjax reads "
+                    f"{FORMAT_VERSION}. Upgrade sarjax."
+                )
+            yield arrays, metadata
+    except InputError as error:
+        raise InputError(f"Cannot use {path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {fix}") from error
+    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged or holds no weights. {fix}") from error
+
+
+def _network(name: str, fields: Any, arrays: Mapping[str, np.ndarray], dtype: Any) -> Yolo:
+    architecture = Architecture(**fields)
+    network = nnx.eval_shape(lambda: Yolo(architecture, rngs=nnx.Rngs(0), dtype=dtype))
+    for key, variable in _variables(name, network).items():
+        value, expected = arrays[key], variable.get_value()
+        if value.shape != expected.shape or not np.isfinite(value).all():
+            raise InputError(
+                f"{key} should be finite and of shape {expected.shape}. Write the weights again."
+            )
+        variable.set_value(jax.device_put(value.astype(expected.dtype)))
+    network.eval()
+    return network
+
+
+def _variables(name: str, network: Yolo) -> dict[str, nnx.Variable]:
+    return {
+        "/".join(map(str, (name, *path))): node
+        for path, node in nnx.iter_graph(network)
+        if isinstance(node, nnx.Variable)
+    }

@@ -1,0 +1,125 @@
+"""A run's checkpoints, kept by Orbax in `checkpoints/` of its working folder.
+
+Orbax writes each under a temporary name and renames it when whole, so a kill loses only that one.
+"""
+
+import dataclasses
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+from flax import nnx
+
+from sarjax.errors import InputError
+from sarjax.files import unwritable
+from sarjax.training.optimiser import Schedule
+from sarjax.training.packing import Layout
+from sarjax.training.step import TrainState, initial_state
+
+FORMAT_VERSION = 1
+KEPT = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A state on the host, and the seconds of training that led to it."""
+
+    state: TrainState
+    seconds: float
+
+
+@contextmanager
+def exclusive(workdir: str | os.PathLike[str]) -> Iterator[None]:
+    """Makes `workdir` and keeps other runs out of it. A killed run's lock goes with it."""
+    workdir = Path(workdir)
+    try:
+        workdir.mkdir(parents=True, exist_ok=True)
+        lock = (workdir / ".lock").open("a")
+    except OSError as error:
+        raise unwritable(workdir, error) from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            message = f"Another run is training in {workdir}. Wait for it, or use another folder."
+            raise InputError(message) from error
+        yield
+
+
+def save(workdir: str | os.PathLike[str], layout: Layout, checkpoint: Checkpoint) -> None:
+    """Writes `checkpoint` and drops all but the last two. Call it inside `exclusive`."""
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=KEPT, enable_async_checkpointing=False, cleanup_tmp_directories=True
+    )
+    run = {"version": FORMAT_VERSION, "network": layout.fingerprint, "seconds": checkpoint.seconds}
+    # NumPy arrays carry no device, so a run begun on a GPU resumes on a CPU.
+    state = jax.device_get(checkpoint.state)
+    items = ocp.args.Composite(state=ocp.args.StandardSave(state), run=ocp.args.JsonSave(run))
+    try:
+        with ocp.CheckpointManager(_folder(workdir), options=options) as manager:
+            manager.save(int(state.step), args=items)
+    except OSError as error:
+        raise unwritable(_folder(workdir), error) from error
+
+
+def latest_step(workdir: str | os.PathLike[str]) -> int | None:
+    """The step of the last whole checkpoint, if there is one."""
+    steps = [int(path.name) for path in _folder(workdir).glob("*") if path.name.isdecimal()]
+    return max(steps, default=None)
+
+
+def restore(workdir: str | os.PathLike[str], layout: Layout) -> Checkpoint | None:
+    """The last whole checkpoint, if there is one. It changes nothing, so is safe beside a run."""
+    step = latest_step(workdir)
+    if step is None:
+        return None
+    path = _folder(workdir) / str(step)
+    run = _read(path, run=ocp.args.JsonRestore())["run"]
+    if run.get("version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {run.get('version')}, and this sarjax reads "
+            f"{FORMAT_VERSION}. Use the sarjax that wrote it, or train in another folder."
+        )
+    if run["network"] != layout.fingerprint:
+        raise InputError(f"{path} holds another network. Use its config, or another folder.")
+    # Every schedule gives a state of the same shapes.
+    shapes = jax.eval_shape(lambda: initial_state(layout.empty(), Schedule(steps=1)))
+    template = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+    return Checkpoint(
+        _read(path, state=ocp.args.StandardRestore(template))["state"], run["seconds"]
+    )
+
+
+def latest_model(model: nnx.Module, workdir: str | os.PathLike[str]) -> tuple[Any, int]:
+    """The averaged network of a run's last checkpoint, in evaluation mode, and its step.
+
+    `model` gives the structure only, and may be an abstract one from `nnx.eval_shape`.
+    """
+    layout = Layout.of(model)
+    checkpoint = restore(workdir, layout)
+    if checkpoint is None:
+        raise InputError(f"{workdir} holds no checkpoint. Train there first.")
+    return layout.for_inference(checkpoint.state.average), int(checkpoint.state.step)
+
+
+def _folder(workdir: str | os.PathLike[str]) -> Path:
+    # Orbax takes absolute paths only.
+    return Path(workdir).resolve() / "checkpoints"
+
+
+def _read(path: Path, **items: Any) -> Any:
+    try:
+        with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
+            return checkpointer.restore(path, args=ocp.args.Composite(**items))
+    # Orbax reports a damaged array as a bare Exception.
+    except Exception as error:
+        raise InputError(
+            f"Cannot read the checkpoint {path}. Move that folder away to go back to the one "
+            f"before it. The cause was: {str(error)[:200]}"
+        ) from error

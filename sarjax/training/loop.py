@@ -1,0 +1,138 @@
+"""The training loop: simulate a batch, take a step, and now and then report and save."""
+
+import dataclasses
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from sarjax.detection.losses import LossSettings, Targets
+from sarjax.errors import InputError
+from sarjax.training import checkpoints
+from sarjax.training.checkpoints import Checkpoint
+from sarjax.training.optimiser import Schedule
+from sarjax.training.packing import Layout
+from sarjax.training.progress import Progress
+from sarjax.training.step import Averages, initial_state, step_function
+
+# Enough to keep a GPU busy; few enough that the bar, the time limit and Ctrl-C stay prompt.
+STEPS_IN_FLIGHT = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """Where a run stands.
+
+    Attributes:
+        model: The moving average of the network, in evaluation mode.
+        step: Steps taken, over all resumes.
+        finished: False where the time limit stopped the run short of its schedule.
+        seconds: Wall-clock time over all resumes, compilation included.
+    """
+
+    model: Any
+    step: int
+    finished: bool
+    seconds: float
+
+
+def train(
+    model: nnx.Module,
+    batches: Callable[[Array], tuple[Array, Targets]],
+    schedule: Schedule,
+    workdir: str | os.PathLike[str],
+    *,
+    loss: LossSettings = LossSettings(),
+    name: str = "training",
+    checkpoint_every: int = 1000,
+    log_every: int = 50,
+    validate: Callable[[Any], Mapping[str, float]] | None = None,
+    time_limit_s: float | None = None,
+) -> Trained:
+    """Trains a copy of `model`, or resumes the run in `workdir`.
+
+    Args:
+        model: Maps images to predictions. On a resume it gives the structure only.
+        batches: A pure, compiled function from the step, an int32 scalar that starts at 0, to
+            images and targets. Its purity is what makes a resume exact.
+        schedule: The optimiser's settings and the length of the run.
+        workdir: Gets `checkpoints/` and TensorBoard's `events/`.
+        loss: The loss's settings.
+        name: Labels the progress bar.
+        checkpoint_every: Steps between checkpoints; an interrupted run loses no more.
+        log_every: Steps between reports; no array returns to the host between them.
+        validate: Scores the averaged network at each checkpoint, for the report.
+        time_limit_s: Once this call has taken so long, and at least one step, it saves and returns.
+    """
+    for field, steps in ("checkpoint_every", checkpoint_every), ("log_every", log_every):
+        if steps < 1:
+            raise InputError(f"{field} is {steps}. Give 1 or more steps.")
+    started, layout = time.monotonic(), Layout.of(model)
+    with checkpoints.exclusive(workdir):
+        saved = checkpoints.restore(workdir, layout)
+        if saved is None:
+            saved = Checkpoint(jax.device_get(initial_state(layout.pack(model, np), schedule)), 0.0)
+        step, earlier = int(saved.state.step), saved.seconds
+        if step >= schedule.steps:
+            return _result(layout, saved, schedule)
+
+        train_step = step_function(layout, schedule, loss)
+        # A copy, since on a CPU the device would share the memory that a step writes over.
+        state = jax.device_put(jax.tree.map(np.array, saved.state))
+        averages = empty = Averages.empty()
+        in_flight: deque[Array] = deque()
+        with closing(Progress(Path(workdir), name, step, schedule.steps)) as progress:
+            stopping = False
+            while not stopping:
+                images, targets = batches(jax.device_put(np.int32(step)))
+                state, averages, total = train_step(state, averages, images, targets)
+                in_flight.append(total)
+                if len(in_flight) > STEPS_IN_FLIGHT:
+                    in_flight.popleft().block_until_ready()
+                step += 1
+                progress.advance()
+
+                late = time_limit_s is not None and time.monotonic() - started >= time_limit_s
+                stopping = late or step == schedule.steps
+                saving = stopping or step % checkpoint_every == 0
+                if saving or step % log_every == 0:
+                    scalars = {k: float(v) for k, v in jax.device_get(averages).compute().items()}
+                    _require_finite(scalars, "loss or its gradient", step, workdir)
+                    progress.training(step, scalars)
+                    averages = empty
+                if saving:
+                    seconds = earlier + time.monotonic() - started
+                    saved = Checkpoint(jax.tree.map(np.array, state), seconds)
+                    _require_finite(saved.state, "network", step, workdir)
+                    checkpoints.save(workdir, layout, saved)
+                    if validate is not None:
+                        average = layout.for_inference(saved.state.average)
+                        progress.validation(step, validate(average))
+        return _result(layout, saved, schedule)
+
+
+def _result(layout: Layout, saved: Checkpoint, schedule: Schedule) -> Trained:
+    model, step = layout.for_inference(saved.state.average), int(saved.state.step)
+    return Trained(model, step, step >= schedule.steps, saved.seconds)
+
+
+def _require_finite(values: Any, what: str, step: int, workdir: str | os.PathLike[str]) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(values)):
+        good = checkpoints.latest_step(workdir)
+        kept = (
+            "No checkpoint was written"
+            if good is None
+            else f"The checkpoint of step {good} is kept"
+        )
+        raise InputError(
+            f"Training in {workdir} stopped: by step {step} the {what} was not finite. {kept}. "
+            "Lower learning_rate, or check that the batches are finite."
+        )

@@ -1,0 +1,53 @@
+"""What a run shows of itself: TensorBoard events, and its progress on standard error."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+
+class Progress:
+    """A bar on a terminal; in a log file, which cannot redraw one, a line at each report."""
+
+    def __init__(self, workdir: Path, name: str, step: int, steps: int) -> None:
+        self._name = name
+        # Hides what a killed run logged after its last checkpoint.
+        self._events = SummaryWriter(str(workdir.resolve() / "events"), purge_step=step + 1)
+        self._terminal = sys.stderr.isatty()
+        # Off a terminal the bar keeps the count and the pace, and is never due to be drawn.
+        delay = 0.0 if self._terminal else float("inf")
+        self._bar = tqdm(
+            desc=name, initial=step, total=steps, unit="step", dynamic_ncols=True, delay=delay
+        )
+
+    def advance(self) -> None:
+        self._bar.update()
+
+    def training(self, step: int, scalars: Mapping[str, float]) -> None:
+        """Reports the averages since the last report."""
+        self._record("train", step, scalars)
+        self._bar.set_postfix_str(f"loss {scalars['loss']:.3f}", refresh=False)
+        if not self._terminal:
+            line = "{desc}: step {n}/{total} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
+            meter = self._bar.format_dict | {"bar_format": line, "ncols": None}
+            print(tqdm.format_meter(**meter), file=sys.stderr, flush=True)
+
+    def validation(self, step: int, scalars: Mapping[str, float]) -> None:
+        self._record("validation", step, scalars)
+        scores = ", ".join(f"{key} {value:.3f}" for key, value in scalars.items())
+        line = f"{self._name}: validation at step {step}: {scores}"
+        if self._terminal:
+            self._bar.write(line, file=sys.stderr)
+        else:
+            print(line, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        self._bar.close()
+        self._events.close()
+
+    def _record(self, group: str, step: int, scalars: Mapping[str, float]) -> None:
+        for key, value in scalars.items():
+            self._events.add_scalar(f"{group}/{key}", value, step)
+        self._events.flush()

@@ -1,0 +1,58 @@
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from sarjax.errors import InputError
+from sarjax.training.optimiser import Schedule, adamw, ema_decay, learning_rates
+
+
+def test_the_rate_rises_linearly_then_follows_a_cosine():
+    rates = learning_rates(Schedule(100, learning_rate=1, warmup_fraction=0.1, final_fraction=0.2))
+    cosine = 0.2 + 0.8 * (1 + np.cos(np.pi * np.arange(91) / 90)) / 2
+    expected = np.r_[np.arange(1, 11) / 11, cosine]
+    np.testing.assert_allclose(rates(jnp.arange(101)), expected, rtol=1e-5)
+
+
+def test_a_single_step_runs_at_the_full_rate():
+    assert learning_rates(Schedule(1, learning_rate=0.5))(0) == pytest.approx(0.5)
+
+
+def test_only_kernels_decay_and_the_gradient_is_clipped_as_a_whole():
+    optimiser = adamw(Schedule(1, learning_rate=0.1, weight_decay=0.5, clip_norm=5))
+    parameters = jnp.full(1, 2.0), jnp.full(1, 2.0)
+    gradients = jnp.full(1, 30.0), jnp.full(1, 40.0)
+    updates, state = optimiser.update(gradients, optimiser.init(parameters), parameters)
+    # Adam's first update is the rate times the gradient's sign.
+    np.testing.assert_allclose(np.ravel(updates), [-0.1 * (1 + 0.5 * 2), -0.1], rtol=1e-4)
+    np.testing.assert_allclose(np.ravel(optax.tree.get(state, "mu")), [0.3, 0.4], rtol=1e-5)
+
+
+@pytest.mark.parametrize("steps", [30, 1000, 100_000])
+def test_the_average_forgets_the_random_start_and_lags_by_a_twentieth_of_the_run(steps):
+    schedule = Schedule(steps)
+    average = 1e9
+    for step in range(steps):
+        if step % max(step // 100, 1) == 0:
+            keep = float(ema_decay(schedule, jnp.int32(step)))
+        average = keep * average + (1 - keep) * step
+    assert steps - 1 - average == pytest.approx((steps - 1) / 20, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("steps", 0),
+        ("steps", 2.5),
+        ("learning_rate", float("nan")),
+        ("warmup_fraction", 1),
+        ("final_fraction", 2),
+        ("weight_decay", -1),
+        ("clip_norm", 0),
+        ("ema_decay", 1),
+        ("ema_ramp", 0),
+    ],
+)
+def test_a_bad_setting_is_named(field, value):
+    with pytest.raises(InputError, match=f"^{field} is"):
+        Schedule(**{"steps": 10, field: value})
