@@ -4,7 +4,7 @@ Every cell of every pyramid level is an anchor. It predicts a score for each cla
 side of a box, a distribution over the distance from the cell's centre to that side.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ import numpy as np
 from flax import nnx, struct
 from jaxtyping import Array, Float
 
+from sarjax.models.blocks import Layer
 from sarjax.models.layers import Convolution, Projection
 from sarjax.models.pyramid import Pyramid
 
@@ -98,7 +99,7 @@ class Head(nnx.Module):
         self.bins = bins
 
     def __call__(self, pyramid: Pyramid) -> Predictions:
-        def per_anchor(branches: nnx.List) -> Array:
+        def per_anchor(branches: Iterable[Layer]) -> Array:
             levels = [branch(level) for branch, level in zip(branches, pyramid, strict=True)]
             return jnp.concatenate([jax.lax.collapse(level, 1, 3) for level in levels], axis=1)
 
