@@ -1,0 +1,1 @@
+"""Streams of scenes, and the batches that each stage trains on."""

@@ -1,0 +1,58 @@
+"""From a region of a focused image back to its slow-time signal."""
+
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Complex, Float, Int
+
+from sarjax.imaging.image import Image
+from sarjax.physics.phasor import fraction, phasor
+from sarjax.physics.radar import Radar
+
+
+@struct.dataclass
+class Patch:
+    """A window of fixed size, cut from an image at a place that may be traced."""
+
+    pixels: Complex[Array, "*batch azimuth range"]
+    range_m: Float[Array, "*batch"]
+    """Slant range of its middle column."""
+    radar: Radar = struct.field(pytree_node=False)
+
+
+def cut_patch(image: Image, corner: Int[Array, " 2"], shape: tuple[int, int]) -> Patch:
+    """The pixels from the row and column `corner` on, with zeros beyond the image's edges."""
+    rows, columns = corner[0] + jnp.arange(shape[0]), corner[1] + jnp.arange(shape[1])
+    pixels = image.pixels.at[rows[:, None], columns[None]].get(
+        mode="fill", fill_value=0, wrap_negative_indices=False
+    )
+    middle = image.grid.origin_m[1] + image.grid.step_m[1] * columns[shape[1] // 2]
+    return Patch(pixels, middle, image.radar)
+
+
+def slow_time_s(radar: Radar, range_m: float, rows: int) -> np.ndarray:
+    """The times of `backtrack`'s rows, from the moment at which the beam's nominal centre crosses
+    the patch's middle row.
+    """
+    step = radar.prf_hz / (rows * radar.azimuth_rate_hz_per_s(range_m))
+    return step * (np.arange(rows) - rows // 2)
+
+
+def backtrack(patch: Patch) -> Complex[Array, "time range"]:
+    """The range-compressed, migration-corrected signal, deramped by that of a stationary point in
+    the patch's middle row, and decimated to the bandwidth that the patch's length holds.
+
+    Undoing the azimuth filter is a convolution with the chirp `exp(-j pi Ka t^2)`, far longer
+    than the patch. With the ramp taken off, it is one short FFT:
+
+        s(t) exp(j pi Ka t^2) = sum_u image(u) exp(-j pi Ka u^2) exp(j 2 pi Ka t u)
+
+    A stationary point `u` seconds from the middle is then a tone at `Ka u`, centred on `t = u`.
+    Radial speed moves it along the time axis, and acceleration makes it a chirp.
+    """
+    radar, rows = patch.radar, patch.pixels.shape[0]
+    u = (np.arange(rows) - rows // 2) / radar.prf_hz
+    rate = radar.azimuth_rate_hz_per_s(1.0) / patch.range_m
+    turns = jnp.asarray(fraction(-radar.doppler_centroid_hz * u)) - rate * jnp.asarray(u**2 / 2)
+    chirped = jnp.fft.ifftshift(patch.pixels * phasor(turns)[:, None], axes=0)
+    return jnp.fft.fftshift(jnp.fft.ifft(chirped, axis=0, norm="ortho"), axes=0)

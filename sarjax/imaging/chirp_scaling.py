@@ -1,0 +1,102 @@
+"""Chirp scaling (Raney and others, 1994): four FFTs with three phase functions between them.
+
+With `D = sqrt(1 - (lambda f_a / 2 V)^2)`, a point at closest range `R0` lies at `R0 / D` in the
+range-Doppler domain, as a chirp of rate `1 / Km = 1 / Kr - 2 R0 (1 - D^2) / (c f0 D^3)`.
+
+Each phase is a polynomial along range with one set of coefficients per Doppler bin. Those are
+worked out in float64, with whole turns dropped, so no table of the image's size is stored.
+"""
+
+import math
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from sarjax.imaging.image import Grid, Image, doppler_offsets_hz
+from sarjax.physics.echo import Block, Echo
+from sarjax.physics.phasor import fraction, phasor
+from sarjax.physics.radar import SPEED_OF_LIGHT, Radar
+
+
+def reference_range_m(radar: Radar, block: Block) -> float:
+    """Closest range of the middle one of the points whose whole pulse is in the block."""
+    middle = max(block.shape[1] - radar.pulse_samples, 0) / 2
+    return (block.near_range_m + middle * radar.range_step_m) * math.cos(radar.squint())
+
+
+def focused_grid(radar: Radar, block: Block) -> Grid:
+    """The axes of `focus`: shifted so that a point stays near the pulse at which the beam crosses
+    it and the sample at which its echo begins, by whole pixels.
+    """
+    reference, squint = reference_range_m(radar, block), radar.squint()
+    rows = round(reference * math.tan(squint) / radar.azimuth_step_m)
+    columns = round(reference * (1 / math.cos(squint) - 1) / radar.range_step_m)
+    origin = (
+        (block.first_pulse + rows) * radar.azimuth_step_m,
+        block.near_range_m - columns * radar.range_step_m,
+    )
+    return Grid(origin, (radar.azimuth_step_m, radar.range_step_m), block.shape)
+
+
+def focus(echo: Echo) -> Image:
+    """Focus one block, unweighted, over the whole sampled band. The convolution is circular."""
+    radar, block = echo.radar, echo.block
+    grid, reference = focused_grid(radar, block), reference_range_m(radar, block)
+    pulses, samples = block.shape
+    c, f0, wavelength = SPEED_OF_LIGHT, radar.carrier_hz, radar.wavelength_m
+
+    doppler = radar.doppler_centroid_hz + doppler_offsets_hz(radar, pulses)
+    sine2 = (wavelength * doppler / (2 * radar.velocity_mps)) ** 2
+    d = np.sqrt(1 - sine2)
+    km = 1 / (1 / radar.chirp_rate_hz_per_s - 2 * reference * sine2 / (c * f0 * d**3))
+    frequency = np.fft.fftfreq(samples, 1 / radar.sample_rate_hz)
+    from_reference = grid.range_m - reference
+
+    # Scale every chirp so that all ranges migrate as the reference does:
+    # pi Km (1 / D - 1) (tau - 2 Rref / (c D))^2, with tau counted to a chirp's centre.
+    first_delay = 2 * block.near_range_m / c - radar.pulse_s / 2
+    delay = (np.arange(samples) - samples / 2) / radar.sample_rate_hz
+    centre = first_delay - delay[0] - 2 * reference / (c * d)
+    rate = km * (1 / d - 1) / 2
+    scaling = _phase(delay, [rate * centre**2, 2 * rate * centre, rate])
+
+    # Compress in range, to third order, and remove the migration that is now common to all.
+    advance = 2 * reference * (1 / d - 1) / c + 2 * grid.origin_m[1] / c - first_delay
+    quadratic = d / (2 * km)
+    cubic = reference * sine2 / (c * f0**2 * d**5)
+    compression = _phase(frequency, [np.zeros(pulses), advance, quadratic, cubic])
+    # A point's spectrum is thinner where its azimuth rate is higher, as a matched filter's is.
+    compression *= jnp.asarray((1 + frequency / f0) ** -0.5)[None]
+
+    # Compress in azimuth, 4 pi R0 (D - 1) / lambda, and undo the phase that scaling left.
+    shift_s = grid.origin_m[0] / radar.velocity_mps - block.first_pulse / radar.prf_hz
+    per_metre = 2 * (d - 1) / wavelength
+    constant = reference * per_metre + doppler * shift_s + 1 / 8
+    azimuth = _phase(from_reference, [constant, per_metre, -2 * km * (1 - d) / (c * d) ** 2])
+    gain = [
+        (radar.azimuth_rate_hz_per_s(r) * radar.aperture_s(r) ** 2) ** -0.5 for r in grid.range_m
+    ]
+    azimuth *= jnp.asarray(gain)[None]
+
+    range_doppler = jnp.fft.fft(echo.samples, axis=0) * scaling
+    spectrum = jnp.fft.fft(range_doppler, axis=1) * compression
+    compressed = jnp.fft.ifft(spectrum, axis=1) * azimuth
+    return Image(jnp.fft.ifft(compressed, axis=0), grid, radar)
+
+
+def _phase(x: np.ndarray, coefficients: Sequence[np.ndarray]) -> Array:
+    """`exp(2 pi j sum_k coefficients[k][row] x[column]^k)`.
+
+    What all rows share can be hundreds of turns, and is reduced in float64 too.
+    """
+    constant, *rest = coefficients
+    scale = np.abs(x).max() or 1.0
+    shared = sum(term.mean() * x ** (k + 1) for k, term in enumerate(rest))
+    unit = jnp.asarray(x / scale)[None]
+    turns = jnp.zeros(())
+    for k, term in reversed(list(enumerate(rest))):
+        turns = (turns + jnp.asarray((term - term.mean()) * scale ** (k + 1))[:, None]) * unit
+    row, column = jnp.asarray(fraction(constant)), jnp.asarray(fraction(np.asarray(shared)))
+    return phasor(turns + row[:, None] + column[None])

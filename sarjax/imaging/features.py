@@ -1,0 +1,150 @@
+"""The three channels that the second stage sees of a region: SAR, TFD and RID."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Complex, Float
+
+from sarjax import boxes
+from sarjax.errors import InputError
+from sarjax.imaging.backtracking import backtrack, cut_patch
+from sarjax.imaging.image import Image, power
+from sarjax.physics.radar import Radar
+
+CHANNELS = ("SAR", "TFD", "RID")
+PAPER_WINDOW = 128
+"""Hamming 128 with overlap 120 and an FFT of 256; a shorter window keeps those proportions."""
+
+DYNAMIC_RANGE_DB = (60.0, 30.0, 50.0)
+"""Per channel, how far below its peak the logarithm levels off."""
+
+
+@dataclass(frozen=True)
+class ChipSettings:
+    """How a region becomes a chip. Pairs are azimuth, range, in the image's pixels."""
+
+    size: int = 96
+    patch: tuple[int, int] = (256, 256)
+    """The fixed window cut about a region, and so the most that a chip can show."""
+    context: float = 1.4
+    margin: tuple[int, int] = (16, 12)
+    """A chip shows `context` times the region and this much more on each side. The TFD and RID
+    come from the region alone, faded out over the margin, so that neighbours stay out of them."""
+
+    def __post_init__(self) -> None:
+        if self.size < 64 or self.size % 32:
+            raise InputError(f"size is {self.size}; give a multiple of 32 from 64 up")
+        if len(self.patch) != 2 or min(self.patch) < 32 or any(side % 2 for side in self.patch):
+            raise InputError(f"patch is {self.patch}; give two even numbers from 32 up")
+        if len(self.margin) != 2 or min(self.margin) < 1 or self.context < 1:
+            raise InputError("margin must be two numbers, and they and context at least 1")
+
+
+def chip_frame(
+    region: Float[Array, "*batch 4"], settings: ChipSettings
+) -> Float[Array, "*batch 4"]:
+    """The box of the image that a region's chip shows."""
+    size = boxes.size(region)
+    margin, patch = (
+        jnp.broadcast_to(jnp.asarray(pair[::-1]), size.shape)
+        for pair in (settings.margin, settings.patch)
+    )
+    shown = jnp.minimum(settings.context * size + 2 * margin, patch - 2)
+    return boxes.from_centre(boxes.centre(region), shown)
+
+
+def into_chip(box: Array, frame: Array, settings: ChipSettings) -> Array:
+    """A box of the image in the pixels of the chip that shows `frame`."""
+    return (box - jnp.tile(frame[..., :2], 2)) * settings.size / jnp.tile(boxes.size(frame), 2)
+
+
+def out_of_chip(box: Array, frame: Array, settings: ChipSettings) -> Array:
+    return box * jnp.tile(boxes.size(frame), 2) / settings.size + jnp.tile(frame[..., :2], 2)
+
+
+def window_length(radar: Radar, range_m: float, rows: int) -> int:
+    """The paper's window, or a third of the aperture where that is shorter, in steps of 16."""
+    aperture = rows * radar.doppler_bandwidth_hz(range_m) / radar.prf_hz
+    return int(np.clip(aperture / 3 // 16 * 16, 16, PAPER_WINDOW))
+
+
+def short_time_spectra(
+    signal: Complex[Array, "time range"], window: int, hop: int
+) -> Complex[Array, "frame range doppler"]:
+    """Hamming-windowed spectra, padded to twice the window, with zero Doppler in the middle.
+
+    Frame `i` is centred on sample `i hop`. The signal is periodic, as sampled Doppler is.
+    """
+    taps = np.arange(window) - window // 2
+    index = (np.arange(0, signal.shape[0], hop)[:, None] + taps) % signal.shape[0]
+    # Alternate signs put zero Doppler in the middle at no cost.
+    weights = np.hamming(window + 1)[:-1] * (-1.0) ** taps
+    frames = jnp.swapaxes(signal[index], 1, 2) * jnp.asarray(weights)[None, None]
+    return jnp.fft.fft(frames, 2 * window)
+
+
+def chip(
+    image: Image, region: Float[Array, " 4"], settings: ChipSettings
+) -> Float[Array, "size size 3"]:
+    """SAR, TFD and RID of one region, each in decibels scaled to 0 to 1.
+
+    After deramping, Doppler is proportional to azimuth, and all three have it down their rows.
+    Columns are range in the SAR and RID channels. In the TFD they are slow time over one PRF of
+    Doppler, with the scene's centroid in the middle. Boxes refer to the SAR channel.
+    """
+    (rows, columns), size = settings.patch, settings.size
+    corner = jnp.round(boxes.centre(region)[::-1]).astype(int) - jnp.array([rows, columns]) // 2
+    patch = cut_patch(image, corner, settings.patch)
+    to_patch = jnp.tile(corner[::-1], 2)
+    x0, y0, x1, y1 = chip_frame(region, settings) - to_patch
+
+    mask = _mask(region - to_patch, settings)
+    signal = backtrack(patch.replace(pixels=patch.pixels * mask))
+    window = window_length(image.radar, image.grid.middle_range_m, rows)
+    # Frames closer than the chip's columns would only be averaged away by the resize.
+    hop = max(window // 16, rows // size)
+    spectra = power(short_time_spectra(signal, window, hop))
+    frames, _, bins = spectra.shape
+
+    # Bin `bins / 2` is centred on the patch's row `rows / 2`.
+    d0, d1 = ((y - 0.5) * bins / rows + 0.5 for y in (y0, y1))
+    maps = (
+        _resample(power(patch.pixels), (y0, y1), (x0, x1), size),
+        _resample(spectra.sum(axis=1).T, (d0, d1), (0.5, frames + 0.5), size),
+        _resample(spectra[round(rows / 2 / hop)].T, (d0, d1), (x0, x1), size),
+    )
+    return jnp.stack([_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)], axis=-1)
+
+
+def _mask(region: Array, settings: ChipSettings) -> Array:
+    """One inside the region, falling smoothly to zero over the margin."""
+
+    def taper(low: Array, high: Array, count: int, margin: int) -> Array:
+        place = jnp.arange(count) + 0.5
+        near = 1 - jnp.clip(jnp.maximum(low - place, place - high) / margin, 0, 1)
+        return near**2 * (3 - 2 * near)
+
+    x0, y0, x1, y1 = region
+    (rows, columns), (above, beside) = settings.patch, settings.margin
+    return jnp.outer(taper(y0, y1, rows, above), taper(x0, x1, columns, beside))
+
+
+Span = tuple[Array | float, Array | float]
+
+
+def _resample(values: Array, rows: Span, columns: Span, size: int) -> Array:
+    """Bilinear resize of a part of `values`, averaging where it shrinks."""
+    start, stop = jnp.asarray([rows[0], columns[0]]), jnp.asarray([rows[1], columns[1]])
+    scale = size / (stop - start)
+    return jax.image.scale_and_translate(
+        values, (size, size), (0, 1), scale, -start * scale, "linear"
+    )
+
+
+def _scaled(values: Array, dynamic_range_db: float) -> Array:
+    """Logarithm, then min-max. A constant map becomes zeros."""
+    peak = values.max()
+    level = jnp.log(values / jnp.where(peak > 0, peak, 1) + 10 ** (-dynamic_range_db / 10))
+    return (level - level.min()) / jnp.maximum(level.max() - level.min(), 1e-3)

@@ -1,0 +1,74 @@
+"""Blocks of raw samples with room enough that circular focusing wraps nothing into an image."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from scipy.fft import next_fast_len
+
+from sarjax.imaging.chirp_scaling import focus, focused_grid
+from sarjax.imaging.image import Grid, Image
+from sarjax.physics.echo import Block, Echo
+from sarjax.physics.radar import Radar
+
+GUARD = 16
+"""Pixels beyond an image's edges from which scatterers still throw their sidelobes into it."""
+
+
+def filter_reach(radar: Radar, near_m: float, far_m: float) -> tuple[int, int]:
+    """By how many pulses and samples focusing can move energy, besides its shift of the whole."""
+    angles = np.array([radar.squint(side * radar.prf_hz / 2) for side in (-1, 0, 1)])
+    ranges, middle = np.array([[near_m], [far_m]]), (near_m + far_m) / 2
+    along = np.abs(ranges * np.tan(angles) - middle * np.tan(angles[1])).max()
+    across = np.abs(ranges * (1 / np.cos(angles) - 1) - middle * (1 / np.cos(angles[1]) - 1)).max()
+    # The lowest frequency of the pulse has the widest beam.
+    along *= 1 + radar.bandwidth_hz / (2 * radar.carrier_hz)
+    return (
+        math.ceil(along / radar.azimuth_step_m) + GUARD,
+        math.ceil(across / radar.range_step_m) + GUARD,
+    )
+
+
+def block_for(radar: Radar, grid: Grid) -> Block:
+    """The raw block that holds every sample whose energy can land on `grid`."""
+    rows, columns = filter_reach(radar, grid.origin_m[1], float(grid.range_m[-1]))
+    squint, middle = radar.squint(), grid.middle_range_m
+    first = round((grid.origin_m[0] - middle * math.tan(squint)) / radar.azimuth_step_m) - rows
+    migration = round(middle * (1 / math.cos(squint) - 1) / radar.range_step_m)
+    shape = (grid.shape[0] + 2 * rows, grid.shape[1] + 2 * columns + radar.pulse_samples)
+    near = grid.origin_m[1] + (migration - columns) * radar.range_step_m
+    return Block(first, near, fast_shape(shape))
+
+
+def fast_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    """The next shape whose sides have only the factors 2, 3 and 5."""
+    return next_fast_len(shape[0], real=True), next_fast_len(shape[1], real=True)
+
+
+def focus_onto(echo: Echo, grid: Grid) -> Image:
+    """Focus a block, and keep the part of it that `grid` covers."""
+    whole = focus(echo)
+    row, column = (
+        round((grid.origin_m[axis] - whole.grid.origin_m[axis]) / grid.step_m[axis])
+        for axis in (0, 1)
+    )
+    return whole.crop((row, column), grid.shape).replace(grid=grid)
+
+
+def padded_block(radar: Radar, block: Block) -> Block:
+    """`block` within margins that take the energy of targets which lie outside it."""
+    far = block.near_range_m + block.shape[1] * radar.range_step_m
+    rows, columns = filter_reach(radar, block.near_range_m, far)
+    shape = (block.shape[0] + rows, block.shape[1] + columns + radar.pulse_samples)
+    return Block(block.first_pulse, block.near_range_m, fast_shape(shape))
+
+
+def focus_recorded(echo: Echo) -> Image:
+    """Focus a recording into an image of its own shape. Targets near its edges are only partly
+    focused, but those beyond the edges do not come round to the other side.
+    """
+    block = padded_block(echo.radar, echo.block)
+    widths = [(0, new - old) for new, old in zip(block.shape, echo.block.shape, strict=True)]
+    padded = Echo(jnp.pad(echo.samples, widths), echo.radar, block)
+    grid = focused_grid(echo.radar, block)
+    return focus_onto(padded, Grid(grid.origin_m, grid.step_m, echo.block.shape))

@@ -1,0 +1,1 @@
+"""The radar, the sea, ships and their motion, and the echo that they give."""

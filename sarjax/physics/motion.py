@@ -1,0 +1,56 @@
+"""A ship's six oscillations over time, and the attitude that they give."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Complex, Float
+
+from sarjax.physics.phasor import cosine_and_sine, phasor
+from sarjax.physics.sea import Sea, wave_amplitudes
+from sarjax.physics.seakeeping import encounter_ratio, response
+from sarjax.physics.ship import Seaway, Ship
+
+Vector = tuple[Array, Array, Array]
+
+
+def wave_response(
+    ship: Ship, seaway: Seaway, sea: Sea
+) -> tuple[Complex[Array, "6 wave"], Float[Array, " wave"]]:
+    """Each wave's share of the six motions, and the angular frequency at which it is met."""
+    waves = seaway.waves
+    bearing = sea.direction + waves.spread - ship.heading
+    elevation = seaway.gain * wave_amplitudes(sea, waves) * phasor(waves.phase / (2 * jnp.pi))
+    shares = response(seaway.hull, waves.frequency, bearing, ship.speed) * elevation[None]
+    return shares, waves.frequency * encounter_ratio(waves.frequency, bearing, ship.speed)
+
+
+def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Array, "6 time"]:
+    """Surge, sway and heave in metres; roll, pitch and yaw in radians."""
+    total = jnp.zeros((6, time.size), time.dtype)
+    if (terms := ship.oscillations) is not None:
+        start = terms.phase[..., None] / (2 * jnp.pi)
+        cosine, _ = cosine_and_sine(start + time[None, None] / terms.period[..., None])
+        total += jnp.sum(terms.amplitude[..., None] * cosine, axis=1)
+    if (seaway := ship.seaway) is not None:
+        shares, encounter = wave_response(ship, seaway, sea)
+        turns = jnp.outer(encounter / (2 * jnp.pi), time - seaway.waves.epoch)
+        cosine, sine = cosine_and_sine(turns)
+        # A GPU's default matrix product keeps ten bits: radians of phase in a metre of heave.
+        total += jnp.matmul(shares.real, cosine, precision="highest")
+        total -= jnp.matmul(shares.imag, sine, precision="highest")
+    return total
+
+
+def into_turned_axes(vector: Vector, axis: int, angle: Array) -> Vector:
+    """A vector's components in axes that are turned, right-handed, by `angle` about `axis`."""
+    first, second = (axis + 1) % 3, (axis + 2) % 3
+    cosine, sine = jnp.cos(angle), jnp.sin(angle)
+    turned = list(vector)
+    turned[first] = cosine * vector[first] + sine * vector[second]
+    turned[second] = cosine * vector[second] - sine * vector[first]
+    return turned[0], turned[1], turned[2]
+
+
+def into_body_axes(vector: Vector, roll: Array, pitch: Array, yaw: Array) -> Vector:
+    """Undo `Rz(yaw) Ry(pitch) Rx(roll)`."""
+    for axis, angle in ((2, yaw), (1, pitch), (0, roll)):
+        vector = into_turned_axes(vector, axis, angle)
+    return vector

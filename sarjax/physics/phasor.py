@@ -1,0 +1,44 @@
+"""Unit complex numbers from phases counted in turns, which reduce without rounding."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Complex, Float
+
+# Half a turn either way is a quarter turn doubled, where these Taylor series are good to 6e-8.
+_SINE = [(-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(6)]
+_COSINE = [(-1) ** n * math.pi ** (2 * n) / math.factorial(2 * n) for n in range(7)]
+
+
+def fraction(turns: np.ndarray) -> np.ndarray:
+    """Drop whole turns in float64, so that what is left survives float32."""
+    return turns - np.round(turns)
+
+
+def cosine_and_sine(
+    turns: Float[ArrayLike, "*shape"],
+) -> tuple[Float[Array, "*shape"], Float[Array, "*shape"]]:
+    """`cos(2 pi turns)` and `sin(2 pi turns)`.
+
+    In float32 they are polynomials, which XLA vectorises on a CPU as it does not `sin` and `cos`.
+    """
+    reduced = turns - jnp.round(turns)
+    if reduced.dtype == jnp.float64:
+        return jnp.cos(2 * jnp.pi * reduced), jnp.sin(2 * jnp.pi * reduced)
+    square = reduced * reduced
+    cosine, sine = _series(_COSINE, square), reduced * _series(_SINE, square)
+    return (cosine - sine) * (cosine + sine), 2 * sine * cosine
+
+
+def phasor(turns: Float[ArrayLike, "*shape"]) -> Complex[Array, "*shape"]:
+    """`exp(2 pi j turns)`."""
+    return jax.lax.complex(*cosine_and_sine(turns))
+
+
+def _series(coefficients: list[float], x: Array) -> Array:
+    total = jnp.full_like(x, coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total

@@ -1,0 +1,141 @@
+"""A radar's signal, and the sensor that flies it over a flat Earth."""
+
+import math
+from dataclasses import dataclass, fields
+
+from sarjax.errors import InputError
+
+SPEED_OF_LIGHT = 299_792_458.0
+MODES = ("stripmap",)
+
+
+@dataclass(frozen=True)
+class Radar:
+    """All that focusing and backtracking need to know about an acquisition.
+
+    The pulse is `exp(j pi Kr t^2)`, so a negative chirp rate is a down-chirp. With
+    `integration_s`, a scatterer is lit uniformly for that long; without, by the two-way pattern
+    `sinc^2` of the antenna.
+    """
+
+    carrier_hz: float
+    prf_hz: float
+    sample_rate_hz: float
+    chirp_rate_hz_per_s: float
+    pulse_s: float
+    velocity_mps: float
+    antenna_m: float
+    doppler_centroid_hz: float = 0.0
+    integration_s: float | None = None
+    mode: str = "stripmap"
+
+    def __post_init__(self) -> None:
+        if self.mode not in MODES:
+            raise InputError(f"mode is {self.mode!r}; use one of: {', '.join(MODES)}")
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name == "mode" or value is None:
+                continue
+            signed = field.name in ("chirp_rate_hz_per_s", "doppler_centroid_hz")
+            if not math.isfinite(value) or not (signed or value > 0):
+                kind = "finite" if signed else "positive"
+                raise InputError(f"{field.name} is {value}; give a {kind} number")
+        if not 0 < self.bandwidth_hz <= min(self.sample_rate_hz, self.carrier_hz):
+            raise InputError(
+                f"chirp_rate_hz_per_s x pulse_s is a bandwidth of {self.bandwidth_hz:g} Hz, which "
+                "must be above zero and within sample_rate_hz and carrier_hz; check their units"
+            )
+        highest = abs(self.doppler_centroid_hz) + self.prf_hz / 2
+        if highest >= 2 * self.velocity_mps / self.wavelength_m:
+            raise InputError(
+                f"doppler_centroid_hz and prf_hz reach {highest:g} Hz, more than a radar at "
+                f"velocity_mps {self.velocity_mps:g} can see at this carrier_hz; check their units"
+            )
+
+    @property
+    def wavelength_m(self) -> float:
+        return SPEED_OF_LIGHT / self.carrier_hz
+
+    @property
+    def bandwidth_hz(self) -> float:
+        return abs(self.chirp_rate_hz_per_s) * self.pulse_s
+
+    @property
+    def pulse_samples(self) -> int:
+        return math.ceil(self.pulse_s * self.sample_rate_hz - 1e-6)
+
+    @property
+    def azimuth_step_m(self) -> float:
+        return self.velocity_mps / self.prf_hz
+
+    @property
+    def range_step_m(self) -> float:
+        return SPEED_OF_LIGHT / (2 * self.sample_rate_hz)
+
+    @property
+    def range_resolution_m(self) -> float:
+        return SPEED_OF_LIGHT / (2 * self.bandwidth_hz)
+
+    def squint(self, offset_hz: float = 0.0) -> float:
+        """The angle ahead of broadside at `offset_hz` from the Doppler centroid."""
+        doppler = self.doppler_centroid_hz + offset_hz
+        return math.asin(self.wavelength_m * doppler / (2 * self.velocity_mps))
+
+    def azimuth_rate_hz_per_s(self, range_m: float) -> float:
+        """`Ka = 2 V^2 cos^3(squint) / (lambda R)`: how fast a still point's Doppler falls."""
+        cosine = math.cos(self.squint())
+        return 2 * self.velocity_mps**2 * cosine**3 / (self.wavelength_m * range_m)
+
+    def aperture_s(self, range_m: float) -> float:
+        """The time integral of the illumination: `integration_s`, or the beam's dwell."""
+        if self.integration_s is not None:
+            return self.integration_s
+        return 2 * self.velocity_mps / self.antenna_m / self.azimuth_rate_hz_per_s(range_m)
+
+    def doppler_bandwidth_hz(self, range_m: float) -> float:
+        return self.azimuth_rate_hz_per_s(range_m) * self.aperture_s(range_m)
+
+    def azimuth_resolution_m(self, range_m: float) -> float:
+        return self.velocity_mps / self.doppler_bandwidth_hz(range_m)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """A radar at `(V t, -H tan(incidence), H)`, with the scene's centre at the origin."""
+
+    radar: Radar
+    altitude_m: float
+    incidence: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.altitude_m < math.inf:
+            raise InputError(f"altitude_m is {self.altitude_m}; give a positive number")
+        if not 0 < self.incidence < math.pi / 2:
+            degrees = math.degrees(self.incidence)
+            raise InputError(f"incidence_deg is {degrees:g}; give an angle between 0 and 90")
+        doppler = self.radar.doppler_bandwidth_hz(self.range_m)
+        if self.radar.integration_s is not None and doppler > self.radar.prf_hz:
+            longest = self.radar.integration_s * self.radar.prf_hz / doppler
+            raise InputError(
+                f"integration_s {self.radar.integration_s:g} sweeps {doppler:.0f} Hz of Doppler, "
+                f"more than prf_hz; keep it under {longest:.3g} s or raise prf_hz"
+            )
+
+    @property
+    def range_m(self) -> float:
+        """Slant range of the scene's centre at closest approach."""
+        return self.altitude_m / math.cos(self.incidence)
+
+    @property
+    def ground_range_m(self) -> float:
+        return self.altitude_m * math.tan(self.incidence)
+
+    @property
+    def cell_m(self) -> tuple[float, float]:
+        """Resolution in azimuth and slant range, from peak to first null."""
+        return self.radar.azimuth_resolution_m(self.range_m), self.radar.range_resolution_m
+
+    @property
+    def cell_pixels(self) -> tuple[float, float]:
+        azimuth, slant = self.cell_m
+        return azimuth / self.radar.azimuth_step_m, slant / self.radar.range_step_m

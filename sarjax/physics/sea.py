@@ -1,0 +1,70 @@
+"""A fully developed, short-crested sea as a sum of plane waves."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+GRAVITY = 9.81
+WIND_AT_19_5_M = 1.026
+"""The spectrum's wind, measured 19.5 m above the sea, per unit of the usual 10 m wind."""
+
+BAND = (0.2, 6.0)
+"""Angular frequencies in rad/s that hold the energy of winds from 3 to 25 m/s."""
+
+
+@struct.dataclass
+class Sea:
+    """The wind at 10 m, and the direction in which its waves travel, from +x toward +y."""
+
+    wind: Float[Array, "*batch"]
+    direction: Float[Array, "*batch"]
+
+
+@struct.dataclass
+class Waves:
+    """One realisation of the sea at a ship. It does not depend on the wind, which sets only the
+    amplitudes, so that a ship's motion is a smooth function of the sea state.
+    """
+
+    frequency: Float[Array, "*batch wave"]
+    bandwidth: Float[Array, "*batch wave"]
+    spread: Float[Array, "*batch wave"]
+    """Each wave's direction, from the sea's."""
+    phase: Float[Array, "*batch wave"]
+    epoch: Float[Array, "*batch"]
+    """The time at which the waves have those phases at the ship."""
+
+
+def root_spectrum(frequency: Float[ArrayLike, "*shape"], wind: Float[ArrayLike, ""]) -> Array:
+    """The square root of Pierson and Moskowitz's `0.0081 g^2 w^-5 exp(-0.74 (g / (U w))^4)`.
+
+    Taken term by term, it keeps a finite gradient where the spectrum underflows.
+    """
+    speed = WIND_AT_19_5_M * jnp.maximum(wind, 0.1)
+    cutoff = jnp.exp(-0.37 * (GRAVITY / (speed * frequency)) ** 4)
+    return 0.09 * GRAVITY * jnp.power(frequency, -2.5) * cutoff
+
+
+def wave_amplitudes(sea: Sea, waves: Waves) -> Float[Array, " wave"]:
+    """`sqrt(2 S(w) dw)`, in metres."""
+    return jnp.sqrt(2 * waves.bandwidth) * root_spectrum(waves.frequency, sea.wind)
+
+
+def draw_waves(key: PRNGKeyArray, count: int = 128) -> Waves:
+    """One wave at a random frequency in each logarithmic bin, so that the sum never repeats,
+    with directions from the `cos^2` spreading function.
+    """
+    edges = np.geomspace(*BAND, count + 1)
+    bandwidth = jnp.asarray(np.diff(edges))
+    place, quantile, turn = jax.random.uniform(key, (3, count))
+    angles = np.linspace(-np.pi / 2, np.pi / 2, 33)
+    cumulative = 0.5 + (angles + np.sin(2 * angles) / 2) / np.pi
+    return Waves(
+        frequency=edges[:-1] + place * bandwidth,
+        bandwidth=bandwidth,
+        spread=jnp.interp(quantile, cumulative, angles),
+        phase=2 * jnp.pi * turn,
+        epoch=jnp.zeros(()),
+    )

@@ -1,0 +1,1 @@
+"""Describing, drawing and simulating a scene, with its clutter and labels."""

@@ -1,0 +1,58 @@
+"""The static half of a scene: what is compiled in, as against the arrays that may be traced."""
+
+import math
+from dataclasses import dataclass
+
+from sarjax.errors import InputError
+from sarjax.imaging.image import Grid
+from sarjax.imaging.margins import block_for
+from sarjax.physics.echo import REACH_M, Block
+from sarjax.physics.geometry import lit_pulses
+from sarjax.physics.radar import Sensor
+
+LONGEST_EXTENT_M = 200e3
+BYTES_PER_RAW_SAMPLE = 64
+BYTES_PER_IMPULSE = 96
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """A sensor, and the azimuth and slant-range extent of its image about the scene's centre."""
+
+    sensor: Sensor
+    extent_m: tuple[float, float]
+    reach_m: float = REACH_M
+    """How far along the flight a scatterer may be from its ship's track."""
+
+    def __post_init__(self) -> None:
+        cell = self.sensor.cell_m
+        if len(self.extent_m) != 2 or not all(
+            2 * least <= extent <= LONGEST_EXTENT_M
+            for extent, least in zip(self.extent_m, cell, strict=True)
+        ):
+            raise InputError(
+                f"extent_m is {list(self.extent_m)}; give azimuth and slant range in metres, from "
+                f"[{2 * cell[0]:.3g}, {2 * cell[1]:.3g}] up to {LONGEST_EXTENT_M:g} each"
+            )
+        if self.sensor.range_m - self.extent_m[1] / 2 <= self.sensor.altitude_m:
+            raise InputError("extent_m reaches in range to below the radar; make it smaller")
+
+    @property
+    def grid(self) -> Grid:
+        """The image's axes. The scene's centre is the centre of the middle pixel."""
+        radar = self.sensor.radar
+        step = radar.azimuth_step_m, radar.range_step_m
+        rows, columns = (round(self.extent_m[axis] / step[axis]) for axis in (0, 1))
+        origin = -(rows // 2) * step[0], self.sensor.range_m - columns // 2 * step[1]
+        return Grid(origin, step, (rows, columns))
+
+    @property
+    def block(self) -> Block:
+        return block_for(self.sensor.radar, self.grid)
+
+    def memory_bytes(self, scatterers: int) -> int:
+        """About the most that simulating one scene with so many scatterers in all holds at once."""
+        pulses, samples = self.block.shape
+        reach = 2 * self.reach_m / self.sensor.radar.azimuth_step_m
+        lit = min(pulses, math.ceil(lit_pulses(self.sensor) + reach))
+        return BYTES_PER_RAW_SAMPLE * pulses * samples + BYTES_PER_IMPULSE * lit * scatterers

@@ -1,0 +1,104 @@
+"""K-distributed sea clutter, a Gamma texture times Gaussian speckle, and thermal noise."""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.special
+from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
+
+from sarjax import boxes
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.labels import ENERGY, Labels
+from sarjax.scenes.land import land_echo
+from sarjax.scenes.scene import Clutter
+from sarjax.scenes.speckle import coloured, system_gain, white
+
+TEXTURE_CELLS = (3.0, 1.5)
+"""The standard deviations of the texture's Gaussian kernel, in azimuth and range cells."""
+
+SHAPES = (0.1, 1000.0)
+_LOG_SHAPES = np.linspace(*np.log(SHAPES), 161)
+_DEVIATES = np.linspace(-6.0, 6.0, 241)
+
+
+def sea_level(acquisition: Acquisition, sigma0_db: Float[ArrayLike, ""]) -> Float[Array, ""]:
+    """The mean intensity of a surface: sigma-nought times a resolution cell's area on the ground."""
+    sensor = acquisition.sensor
+    area = math.prod(sensor.cell_m) / math.sin(sensor.incidence)
+    effective = 1.0 if sensor.radar.integration_s is not None else 2 / 3  # the integral of sinc^4
+    return effective * area * jnp.power(10.0, sigma0_db / 10)
+
+
+def box_intensity(labels: Labels) -> Float[Array, " ships"]:
+    """Each ship's expected mean intensity within its box."""
+    return ENERGY * labels.energy / jnp.where(labels.valid, boxes.area(labels.boxes), 1.0)
+
+
+def clutter_level(acquisition: Acquisition, clutter: Clutter, labels: Labels) -> Float[Array, ""]:
+    """The clutter's mean intensity. With a ratio and no ship in the image, it is one."""
+    if clutter.sigma0_db is not None:
+        return sea_level(acquisition, clutter.sigma0_db)
+    assert clutter.scr_db is not None, "one of scr_db and sigma0_db sets the clutter's level"
+    dimmest = jnp.min(box_intensity(labels), where=labels.valid, initial=jnp.inf)
+    any_ship = labels.valid.any()
+    return jnp.where(any_ship, jnp.where(any_ship, dimmest, 1) / 10 ** (clutter.scr_db / 10), 1.0)
+
+
+def texture(
+    key: PRNGKeyArray, acquisition: Acquisition, shape: Float[Array, ""]
+) -> Float[Array, "rows columns"]:
+    """A correlated field of mean one with a Gamma marginal: a smoothed Gaussian field, passed
+    through its own distribution function and the Gamma quantile function.
+    """
+    kernels = (
+        jnp.exp(-2 * (jnp.pi * cells * pixels * jnp.fft.fftfreq(count)) ** 2)
+        for cells, pixels, count in zip(
+            TEXTURE_CELLS, acquisition.sensor.cell_pixels, acquisition.grid.shape, strict=True
+        )
+    )
+    gaussian = math.sqrt(2) * coloured(key, jnp.outer(*kernels)).real
+    quantiles = _look_up(jnp.asarray(_log_quantiles()), _LOG_SHAPES, jnp.log(shape))
+    return jnp.exp(_look_up(quantiles, _DEVIATES, gaussian))
+
+
+def background(
+    key: PRNGKeyArray,
+    acquisition: Acquisition,
+    clutter: Clutter,
+    labels: Labels,
+    pointing_hz: Float[Array, ""],
+) -> Complex[Array, "rows columns"]:
+    """All of an image but its ships. The speckle has the spectrum of a stationary target."""
+    texture_key, speckle_key, noise_key, land_key = jax.random.split(key, 4)
+    # The sea's own ambiguities come from more sea, and so only fill in its spectrum.
+    orders = (0,) if acquisition.sensor.radar.integration_s is not None else (-1, 0, 1)
+    gain = _root(sum(system_gain(acquisition, pointing_hz, order) ** 2 for order in orders))
+    sea = _root(texture(texture_key, acquisition, clutter.shape)) * coloured(speckle_key, gain)
+    noise = 10 ** (-clutter.cnr_db / 10)
+    field = sea + jnp.sqrt(noise) * white(noise_key, sea.shape)
+    if clutter.land is not None:
+        land = land_echo(land_key, acquisition, clutter.land, labels, pointing_hz)
+        field += jnp.sqrt(1 + noise) * land
+    return jnp.sqrt(clutter_level(acquisition, clutter, labels)) * field
+
+
+def _root(power: ArrayLike) -> Array:
+    return jnp.sqrt(power + 1e-20)
+
+
+@functools.cache
+def _log_quantiles() -> np.ndarray:
+    """The logarithm of the unit-mean Gamma quantile, by shape and standard normal deviate."""
+    shape = np.exp(_LOG_SHAPES)[:, None]
+    return np.log(scipy.special.gammaincinv(shape, scipy.special.ndtr(_DEVIATES)) / shape)
+
+
+def _look_up(table: Array, axis: np.ndarray, value: Array) -> Array:
+    """Linear interpolation down a table's evenly spaced first axis."""
+    place = jnp.clip((value - axis[0]) / (axis[1] - axis[0]), 0, axis.size - 1.001)
+    below = jnp.floor(place)
+    index = below.astype(int)
+    return table[index] + (place - below) * (table[index + 1] - table[index])

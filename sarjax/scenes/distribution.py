@@ -1,0 +1,67 @@
+"""What random scenes are drawn from."""
+
+import math
+from dataclasses import dataclass, fields
+
+from sarjax.errors import InputError
+from sarjax.physics.hulls import CLASS_NAMES, SCATTERERS
+from sarjax.scenes.scene import CLUTTER_TO_NOISE_DB
+
+MOST_SHIPS = 256
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A pair is the range of a uniform draw. The defaults are the paper's scenes."""
+
+    static_ships: tuple[int, int] = (2, 4)
+    moving_ships: tuple[int, int] = (2, 4)
+    ghost_ships: tuple[int, int] = (0, 0)
+    """Stationary ships outside the image, placed so that an azimuth ambiguity falls in it."""
+    classes: tuple[str, ...] = CLASS_NAMES
+    """Drawn equally often, so name one twice to favour it."""
+    size: tuple[float, float] = (1.0, 1.0)
+    """A hull's size, over its class's."""
+    scatterers: int = SCATTERERS
+    wind_mps: tuple[float, float] = (3.0, 16.0)
+    riding_fraction: float = 0.0
+    """The part of the static ships that ride the waves at anchor."""
+    scr_db: tuple[float, float] = (5.0, 20.0)
+    """The dimmest ship's mean intensity in its box, over the clutter's."""
+    own_contrast: bool = False
+    """Draw that ratio for every ship, against clutter and noise, by scaling its cross-section."""
+    cnr_db: tuple[float, float] = (CLUTTER_TO_NOISE_DB, CLUTTER_TO_NOISE_DB)
+    clear_fraction: float = 0.0
+    """The part of the scenes in which clutter and noise are far below the ships' sidelobes."""
+    pointing_error_hz: float = 0.0
+    """The most by which a scene's true Doppler centroid differs from the nominal one."""
+    land_fraction: float = 0.0
+    """The part of the scenes that have land, and the part that have ambiguities of land."""
+    land_db: tuple[float, float] = (3.0, 20.0)
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if name.endswith("_fraction") and not 0 <= value <= 1:
+                raise InputError(f"{name} is {value}; give a number from 0 to 1")
+            if isinstance(value, tuple) and name != "classes":
+                floor = -math.inf if name.endswith("_db") else 0
+                if len(value) != 2 or not floor <= value[0] <= value[1] < math.inf:
+                    sign = "" if floor else ", neither negative"
+                    raise InputError(f"{name} is {value}; give (lowest, highest){sign}")
+        if not self.classes or not set(self.classes) <= set(CLASS_NAMES):
+            raise InputError(f"classes is {self.classes}; choose among {', '.join(CLASS_NAMES)}")
+        if not 1 <= self.slots <= MOST_SHIPS:
+            raise InputError(
+                f"static_ships, moving_ships and ghost_ships allow {self.slots} ships in all; "
+                f"allow from 1 to {MOST_SHIPS}"
+            )
+        if self.scatterers < 16 or self.size[0] <= 0 or self.pointing_error_hz < 0:
+            raise InputError(
+                "scatterers must be 16 or more, size above zero and pointing_error_hz not negative"
+            )
+
+    @property
+    def slots(self) -> int:
+        """The size of the padded fleet."""
+        return self.static_ships[1] + self.moving_ships[1] + self.ghost_ships[1]

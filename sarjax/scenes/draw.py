@@ -1,0 +1,95 @@
+"""Drawing a random scene, on the device and with static shapes."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from sarjax.physics.hulls import CLASS_NAMES, class_value, draw_hull
+from sarjax.physics.sea import Sea, draw_waves
+from sarjax.physics.ship import Seaway, Ship
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.clutter import box_intensity, sea_level
+from sarjax.scenes.distribution import Distribution
+from sarjax.scenes.labels import label
+from sarjax.scenes.placement import place
+from sarjax.scenes.scene import Clutter, Land, Scene
+
+CALM, ROUGH = (3.0, 10.0), (16.0, 1.0)
+"""Wind in m/s and the K distribution's shape, which falls geometrically between the two."""
+
+CLEAR_DB = 40.0
+SIGMA0_DB = -25.0
+"""The sea's level where each ship is given its own contrast."""
+
+
+def clutter_shape(wind: Array) -> Array:
+    winds, shapes = zip(CALM, ROUGH, strict=True)
+    return jnp.exp(jnp.interp(wind, jnp.array(winds), jnp.log(jnp.array(shapes))))
+
+
+def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distribution) -> Scene:
+    """A scene with `distribution.slots` ships, of which those that were not drawn have no echo."""
+    scene_key, ship_key, place_key, contrast_key = jax.random.split(key, 4)
+    d = distribution
+    *counts, wind, direction, scr, cnr, clear, pointing, land, ghost_land, land_db = (
+        jax.random.uniform(scene_key, (12,))
+    )
+
+    ranges = (d.static_ships, d.moving_ships, d.ghost_ships)
+    group = np.repeat(np.arange(3), [most for _, most in ranges])
+    present = jnp.concatenate(
+        [
+            jnp.arange(most) < jnp.floor(_within((least, most + 1), count))
+            for (least, most), count in zip(ranges, counts, strict=True)
+        ]
+    )
+    ships = jax.vmap(lambda *slot: _draw_ship(d, *slot))(
+        jax.random.split(ship_key, d.slots), present, jnp.asarray(group == 1)
+    )
+    sea = Sea(_within(d.wind_mps, wind), 2 * jnp.pi * direction)
+    scene = Scene(ships, sea, None, d.pointing_error_hz * (2 * pointing - 1))
+    unplaced = label(acquisition, scene, cropped=False)
+    ships = place(place_key, acquisition, ships, unplaced, group == 2)
+
+    clearance_db = CLEAR_DB * (clear < d.clear_fraction)
+    clutter = Clutter(clutter_shape(sea.wind), _within(d.cnr_db, cnr))
+    if d.own_contrast:
+        contrast_db = _within(d.scr_db, jax.random.uniform(contrast_key, (d.slots,)))
+        floor = sea_level(acquisition, SIGMA0_DB) * (1 + 10 ** (-clutter.cnr_db / 10))
+        now = jnp.where(unplaced.valid, box_intensity(unplaced), 1.0)
+        gain = jnp.sqrt(floor * 10 ** (contrast_db / 10) / now)
+        points = ships.scatterers.replace(amplitude=ships.scatterers.amplitude * gain[:, None])
+        ships = ships.replace(scatterers=points)
+        clutter = clutter.replace(sigma0_db=SIGMA0_DB - clearance_db)
+    else:
+        clutter = clutter.replace(scr_db=_within(d.scr_db, scr) + clearance_db)
+    if d.land_fraction:
+        cover, ghost_cover = (jnp.maximum(1 - u / d.land_fraction, 0) for u in (land, ghost_land))
+        clutter = clutter.replace(land=Land(cover, ghost_cover, _within(d.land_db, land_db)))
+    return scene.replace(ships=ships, clutter=clutter)
+
+
+def _within(bounds: tuple[float, float] | Array, uniform: Array) -> Array:
+    return bounds[0] + (bounds[1] - bounds[0]) * uniform
+
+
+def _draw_ship(
+    distribution: Distribution, key: PRNGKeyArray, present: Bool[Array, ""], moving: Bool[Array, ""]
+) -> Ship:
+    """A ship at the scene's centre."""
+    course_key, hull_key, wave_key = jax.random.split(key, 3)
+    choice, size, heading, speed, riding = jax.random.uniform(course_key, (5,))
+    kinds = jnp.array([CLASS_NAMES.index(name) for name in distribution.classes])
+    kind = kinds[(choice * kinds.size).astype(int)]
+    scale = _within(distribution.size, size)
+    scatterers, hull = draw_hull(hull_key, kind, scale, distribution.scatterers)
+    rides = moving | (riding < distribution.riding_fraction)
+    return Ship(
+        scatterers=scatterers.replace(amplitude=scatterers.amplitude * present),
+        position=jnp.zeros(2),
+        heading=2 * jnp.pi * heading,
+        speed=_within(class_value("speed", kind), speed) * moving,
+        seaway=Seaway(hull, draw_waves(wave_key), rides.astype(speed.dtype)),
+        kind=kind,
+    )

@@ -1,0 +1,122 @@
+"""Boxes from geometry, with no second image.
+
+At time t a scatterer's energy lands at azimuth `V t - R R' / V` and range
+`R sqrt(1 - (R' / V)^2)`, so a ship's image is a weighted cloud of such points.
+"""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Bool, Float
+
+from sarjax import boxes
+from sarjax.physics.geometry import crossing_pulse, doppler_offset_hz, lit_pulses, sight
+from sarjax.physics.ship import Ship
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.scene import Scene
+
+ENERGY = 0.95
+"""The central part of a ship's energy, on each axis, that its box holds."""
+
+LEAST_VISIBLE = 0.02
+"""A ship with less of its energy in the image has no label."""
+
+TIMES = 33
+BINS = 256
+
+
+@struct.dataclass
+class Labels:
+    """One entry per ship of the fleet. Boxes are x0, y0, x1, y1 in pixels, and x is range."""
+
+    boxes: Float[Array, "*ships 4"]
+    """The central energy joined with the displaced hull, padded by a resolution cell."""
+    hulls: Float[Array, "*ships 4"]
+    """The hull's outline, moved to where its energy lands on average."""
+    visible: Float[Array, "*ships"]
+    """The part of the ship's energy that lands in the image, ambiguities apart."""
+    energy: Float[Array, "*ships"]
+    """That part, as the expected sum of intensity over pixels."""
+    moving: Bool[Array, "*ships"]
+    valid: Bool[Array, "*ships"]
+
+
+def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Labels:
+    """Label each ship by what the image shows of it, or if not `cropped`, by all of it."""
+    return jax.vmap(lambda ship: _label(acquisition, scene, ship, cropped))(scene.ships)
+
+
+def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) -> Labels:
+    sensor, grid = acquisition.sensor, acquisition.grid
+    radar, (rows, columns) = sensor.radar, grid.shape
+    step = (lit_pulses(sensor) + 2 * acquisition.reach_m / radar.azimuth_step_m) / TIMES
+    offsets = step * (jnp.arange(TIMES) - TIMES // 2)
+    pulse = crossing_pulse(sensor, ship, scene.pointing_hz) + offsets
+    seen = sight(sensor, ship, scene.sea, scene.pointing_hz, pulse)
+    distance, flown = sensor.range_m + seen.range, radar.azimuth_step_m * pulse[:, None]
+
+    def pixels(sine: Array) -> tuple[Array, Array]:
+        """Where a stationary point would be that is seen at this range and squint."""
+        closest = seen.range - distance * sine**2 / (1 + jnp.sqrt(1 - sine**2))
+        x = (closest + (sensor.range_m - grid.origin_m[1])) / grid.step_m[1]
+        return x + 0.5, (flown + distance * sine - grid.origin_m[0]) / grid.step_m[0] + 0.5
+
+    x, y = pixels(-seen.range_rate / radar.velocity_mps)
+    lit = seen.amplitude**2
+    focused = lit * (jnp.abs(doppler_offset_hz(radar, seen)) < radar.prf_hz / 2)
+    inside = (x > 0) & (x < columns) & (y > 0) & (y < rows)
+    shown = focused * inside if cropped else focused
+
+    true_x, true_y = (place[TIMES // 2] for place in pixels(seen.ahead / distance))
+    x0, x1 = _displaced(true_x, x, focused, ship.scatterers.amplitude != 0)
+    y0, y1 = _displaced(true_y, y, focused, ship.scatterers.amplitude != 0)
+    (left, right), (top, bottom) = _central(x, shown), _central(y, shown)
+    tall, wide = sensor.cell_pixels
+    low = jnp.minimum(jnp.stack([x0, y0]), jnp.stack([left, top])) - jnp.array([wide, tall])
+    high = jnp.maximum(jnp.stack([x1, y1]), jnp.stack([right, bottom])) + jnp.array([wide, tall])
+    box = jnp.concatenate([low, high])
+
+    visible = _ratio(shown.sum(), lit.sum())
+    valid = visible > LEAST_VISIBLE
+    return Labels(
+        boxes=jnp.where(valid, boxes.clip(box, rows, columns) if cropped else box, 0.0),
+        hulls=jnp.stack([x0, y0, x1, y1]),
+        visible=visible,
+        energy=shown.sum() * step / (radar.aperture_s(sensor.range_m) * radar.prf_hz) * tall * wide,
+        moving=ship.moving,
+        valid=valid,
+    )
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    return part / jnp.where(whole > 0, whole, 1)
+
+
+def _extremes(values: Array, counted: Array) -> tuple[Array, Array]:
+    """The least and greatest of the counted values, or zeros if there are none."""
+    least = jnp.min(values, where=counted, initial=jnp.inf)
+    greatest = jnp.max(values, where=counted, initial=-jnp.inf)
+    return jnp.where(counted.any(), least, 0), jnp.where(counted.any(), greatest, 0)
+
+
+def _displaced(true: Array, landing: Array, weights: Array, real: Array) -> tuple[Array, Array]:
+    shift = _ratio(jnp.sum(weights * (landing - true[None])), weights.sum())
+    least, greatest = _extremes(true, real)
+    return least + shift, greatest + shift
+
+
+def _central(values: Array, weights: Array) -> Array:
+    """The interval that holds the central `ENERGY`, from a histogram, which unlike a sort is
+    cheap and moves smoothly with the values.
+    """
+    least, greatest = _extremes(values, weights > 0)
+    width = (greatest - least + 1e-2) / (BINS - 1)
+    place = jnp.clip((values.ravel() - least) / width, 0, BINS - 1)
+    below = jnp.floor(place)
+    share = _ratio(weights.ravel(), weights.sum())
+    index = below.astype(int) + 1
+    histogram = jnp.zeros(BINS + 2, share.dtype).at[index].add(share * (1 - (place - below)))
+    histogram = histogram.at[index + 1].add(share * (place - below))
+    edges = least + width * (jnp.arange(BINS + 2) - 0.5)
+    tails = jnp.array([1 - ENERGY, 1 + ENERGY]) / 2
+    return jnp.interp(tails, jnp.cumsum(histogram), edges)

@@ -1,0 +1,71 @@
+"""Placing ships by where their images fall, which may be far from where they are."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from sarjax import boxes
+from sarjax.physics.ship import Ship
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.labels import Labels
+
+CANDIDATES = 48
+CLEARANCE = 4.0
+"""Pixels kept free round each box, where there is room."""
+
+
+def place(
+    key: PRNGKeyArray,
+    acquisition: Acquisition,
+    ships: Ship,
+    labels: Labels,
+    ghosts: Bool[np.ndarray, " ships"],
+) -> Ship:
+    """Move ships, given their uncropped labels, so that their boxes are in the image and apart.
+
+    For the `ghosts`, it is an azimuth ambiguity that is put there.
+    """
+    spot_key, side_key = jax.random.split(key)
+    sensor, grid = acquisition.sensor, acquisition.grid
+    radar = sensor.radar
+    centres = _free_centres(spot_key, boxes.size(labels.boxes), labels.valid, grid.shape)
+    across, along = (centres - boxes.centre(labels.boxes)).T
+    along, across = along * grid.step_m[0], across * grid.step_m[1]
+
+    apart_s = radar.prf_hz / radar.azimuth_rate_hz_per_s(sensor.range_m)
+    ahead = jax.random.rademacher(side_key, ghosts.shape) * ghosts * radar.velocity_mps * apart_s
+    along, across = along + ahead, across - ahead * math.tan(radar.squint())
+
+    # The beam reaches the new place later. Delaying the voyage and the waves as much leaves the
+    # ship's image as it was.
+    delay = along / radar.velocity_mps
+    x = along - delay * ships.speed * jnp.cos(ships.heading)
+    y = across / math.sin(sensor.incidence) - delay * ships.speed * jnp.sin(ships.heading)
+    ships = ships.replace(position=ships.position + jnp.stack([x, y], axis=-1))
+    if ships.seaway is None:
+        return ships
+    waves = ships.seaway.waves.replace(epoch=ships.seaway.waves.epoch + delay)
+    return ships.replace(seaway=ships.seaway.replace(waves=waves))
+
+
+def _free_centres(
+    key: PRNGKeyArray, sizes: Float[Array, "ships 2"], present: Array, shape: tuple[int, int]
+) -> Float[Array, "ships 2"]:
+    """Largest first, give each box the first of some random places that overlaps least."""
+    count = sizes.shape[0]
+    whole = jnp.array(shape[::-1], sizes.dtype)
+    draws = jax.random.uniform(key, (count, CANDIDATES, 2), minval=-0.5, maxval=0.5)
+    order = jnp.argsort(-sizes.prod(axis=-1))
+
+    def settle(step: Array, taken: Array) -> Array:
+        ship = order[step]
+        size = sizes[ship] + 2 * CLEARANCE
+        centres = whole[None] / 2 + draws[ship] * jnp.maximum(whole - size, 0)[None]
+        options = boxes.from_centre(centres, size[None] * present[ship])
+        overlap = boxes.intersection(options[:, None], taken[None]).sum(axis=1)
+        return taken.at[ship].set(options[jnp.argmin(overlap)])
+
+    return boxes.centre(jax.lax.fori_loop(0, count, settle, jnp.zeros((count, 4), sizes.dtype)))
