@@ -1,6 +1,7 @@
 """What a run shows of itself: TensorBoard events, and its progress on standard error."""
 
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,10 +14,11 @@ class Progress:
 
     def __init__(self, workdir: Path, name: str, step: int, steps: int) -> None:
         self._name = name
+        self._reported = step, time.perf_counter()
         # Hides what a killed run logged after its last checkpoint.
         self._events = SummaryWriter(str(workdir.resolve() / "events"), purge_step=step + 1)
         self._terminal = sys.stderr.isatty()
-        # Off a terminal the bar keeps the count and the pace, and is never due to be drawn.
+        # Off a terminal the bar only keeps count, and is never due to be drawn.
         delay = 0.0 if self._terminal else float("inf")
         self._bar = tqdm(
             desc=name, initial=step, total=steps, unit="step", dynamic_ncols=True, delay=delay
@@ -31,7 +33,10 @@ class Progress:
         self._bar.set_postfix_str(f"loss {scalars['loss']:.3f}", refresh=False)
         if not self._terminal:
             line = "{desc}: step {n}/{total} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
-            meter = self._bar.format_dict | {"bar_format": line, "ncols": None}
+            # The pace since the last line, which leaves compilation out of the estimate.
+            (before, then), now = self._reported, time.perf_counter()
+            rate, self._reported = (step - before) / (now - then), (step, now)
+            meter = self._bar.format_dict | {"bar_format": line, "ncols": None, "rate": rate}
             print(tqdm.format_meter(**meter), file=sys.stderr, flush=True)
 
     def validation(self, step: int, scalars: Mapping[str, float]) -> None:
