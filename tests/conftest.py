@@ -35,3 +35,16 @@ def real_data(pytestconfig):
     if not folder.is_dir():
         pytest.skip(f"no real data at {folder}: set SARJAX_TEST_DATA to its folder")
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--figures", action="store_true", help="list the figures that tests measured")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("figures"):
+        terminalreporter.section("measured figures")
+        for outcome in ("passed", "failed"):
+            for report in terminalreporter.getreports(outcome):
+                for name, figure in report.user_properties:
+                    terminalreporter.line(f"{name}: {figure}")

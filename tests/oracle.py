@@ -1,0 +1,154 @@
+"""A slow float64 SAR, written from the conventions alone, against which the simulator is judged.
+
+It imports nothing from sarjax. Of a sensor or a ship it reads only the parameters.
+"""
+
+import numpy as np
+
+C = 299_792_458.0
+G = 9.81
+
+
+def exact(value):
+    return np.asarray(value, np.float64)
+
+
+def error_db(found, expected):
+    """The energy of the complex difference over that of `expected`. Nothing is fitted."""
+    return 20 * np.log10(np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected))
+
+
+def correlation(a, b):
+    return abs(np.vdot(a, b)) / (np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def rotation(axis, angle):
+    """Right-handed rotation matrices, one for each angle."""
+    c, s, zero, one = np.cos(angle), np.sin(angle), 0 * angle, 0 * angle + 1
+    rows = {
+        "x": [[one, zero, zero], [zero, c, -s], [zero, s, c]],
+        "y": [[c, zero, s], [zero, one, zero], [-s, zero, c]],
+        "z": [[c, -s, zero], [s, c, zero], [zero, zero, one]],
+    }[axis]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+def pierson_moskowitz(frequency, wind_at_10_m):
+    wind = 1.026 * wind_at_10_m
+    return 0.0081 * G**2 * frequency**-5 * np.exp(-0.74 * (G / (wind * frequency)) ** 4)
+
+
+def prescribed_motion(ship, time):
+    """Surge, sway, heave, roll, pitch and yaw, each a sum of `A cos(2 pi t / period + phase)`."""
+    if (terms := ship.oscillations) is None:
+        return np.zeros((6, time.size))
+    angle = 2 * np.pi * time / exact(terms.period)[..., None] + exact(terms.phase)[..., None]
+    return np.sum(exact(terms.amplitude)[..., None] * np.cos(angle), axis=1)
+
+
+def wave_motion(ship, sea, rao, time):
+    """The six motions as a sum over waves, given `rao(frequency, bearing)` for the ship."""
+    waves = ship.seaway.waves
+    frequency = exact(waves.frequency)
+    bearing = exact(sea.direction) + exact(waves.spread) - exact(ship.heading)
+    height = np.sqrt(2 * pierson_moskowitz(frequency, exact(sea.wind)) * exact(waves.bandwidth))
+    met = frequency - frequency**2 * exact(ship.speed) * np.cos(bearing) / G
+    angle = np.outer(met, time - exact(waves.epoch)) + exact(waves.phase)[:, None]
+    return (rao(frequency, bearing) @ (height[:, None] * np.exp(1j * angle))).real
+
+
+def positions(ship, time, motion=prescribed_motion):
+    """`[time, scatterer, xyz]` in the scene's axes."""
+    surge, sway, heave, roll, pitch, yaw = motion(ship, time)
+    attitude = rotation("z", yaw) @ rotation("y", pitch) @ rotation("x", roll)
+    body = np.einsum("tij,sj->tsi", attitude, exact(ship.scatterers.position))
+    travel = np.stack([exact(ship.speed) * time + surge, sway, heave], axis=-1)
+    start = exact(ship.position)
+    if ship.position_remainder is not None:
+        start = start + exact(ship.position_remainder)
+    return np.append(start, 0) + (travel[:, None] + body) @ rotation("z", exact(ship.heading)).T
+
+
+class Oracle:
+    def __init__(self, sensor):
+        radar = self.radar = sensor.radar
+        self.height, self.incidence = sensor.altitude_m, sensor.incidence
+        self.centre_range = self.height / np.cos(self.incidence)
+        self.speed, self.prf = radar.velocity_mps, radar.prf_hz
+        self.wavelength = C / radar.carrier_hz
+        self.resolution = C / (2 * abs(radar.chirp_rate_hz_per_s) * radar.pulse_s)
+        self.squint_sine = self.wavelength * radar.doppler_centroid_hz / (2 * self.speed)
+        self.squint_slope = np.tan(np.arcsin(self.squint_sine))
+
+    def rate(self, closest):
+        """The azimuth FM rate at the beam's centre."""
+        return 2 * self.speed**2 * (1 - self.squint_sine**2) ** 1.5 / (self.wavelength * closest)
+
+    def dwell(self, closest):
+        """The time integral of a still point's illumination."""
+        beam = 2 * self.speed / self.radar.antenna_m / self.rate(closest)
+        return self.radar.integration_s or beam
+
+    def sight(self, ship, time, motion=prescribed_motion):
+        """Range and complex echo, `[time, scatterer]`, of isotropic scatterers."""
+        across = -self.height * np.tan(self.incidence)
+        radar = np.stack([self.speed * time, 0 * time + across, 0 * time + self.height], axis=-1)
+        look = positions(ship, time, motion) - radar[:, None]
+        distance = np.linalg.norm(look, axis=-1)
+        if self.radar.integration_s is None:
+            sine = look[..., 0] / distance - self.squint_sine
+            off_beam = self.radar.antenna_m * sine / self.wavelength
+            gain = np.sinc(off_beam) ** 2 * (np.abs(off_beam) < 2)
+        elif self.radar.mode == "spotlight":
+            gain = np.abs(time)[:, None] <= self.radar.integration_s / 2
+        else:
+            off_beam = look[..., 0] - distance * self.squint_sine
+            gain = np.abs(off_beam) <= self.speed * self.radar.integration_s / 2
+        own = exact(ship.scatterers.amplitude) * np.exp(1j * exact(ship.scatterers.phase))
+        return distance, gain * own * np.exp(-4j * np.pi * distance / self.wavelength)
+
+    def compressed(self, distance, echo, at):
+        """The range-compressed signal at the ranges `at[time, ...]`: a direct sum of sincs."""
+        flat = at.reshape(len(at), -1)
+        total = np.zeros(flat.shape, complex)
+        for own_range, own_echo in zip(distance.T, echo.T, strict=True):
+            total += own_echo[:, None] * np.sinc((flat - own_range[:, None]) / self.resolution)
+        return total.reshape(at.shape)
+
+    def aperture(self, azimuth, closest, pulses):
+        """The times of the pulses that can reach some pixels, and the interval between them."""
+        if self.radar.mode == "spotlight":
+            step = self.radar.integration_s / pulses
+            return step * (np.arange(pulses) - (pulses - 1) / 2), step
+        crossing = (azimuth - closest * self.squint_slope) / self.speed
+        half = 0.51 * self.prf / self.rate(closest.max())
+        first, last = (crossing.min() - half) * self.prf, (crossing.max() + half) * self.prf
+        return np.arange(np.floor(first), last + 1) / self.prf, 1 / self.prf
+
+    def image(self, ship, azimuth, closest, motion=prescribed_motion, pulses=None):
+        """Time-domain back-projection onto the pixels at `azimuth` and `closest` range.
+
+        In stripmap a pixel takes the pulses within half a PRF of the Doppler centroid. In
+        spotlight it takes all of them, here `pulses` at the midpoints of equal intervals.
+        """
+        azimuth, closest = np.broadcast_arrays(exact(azimuth), exact(closest))
+        times, step = self.aperture(azimuth, closest, pulses)
+        distance, echo = self.sight(ship, times, motion)
+        lit = np.flatnonzero(np.any(echo != 0, axis=1))
+        total = np.zeros(azimuth.size, complex)
+        for part in np.array_split(lit, lit.size * azimuth.size // 50_000 + 1):
+            ahead = azimuth.ravel() - self.speed * times[part, None]
+            to_pixel = np.hypot(ahead, closest.ravel())
+            signal = self.compressed(distance[part], echo[part], to_pixel)
+            if self.radar.mode == "stripmap":
+                doppler = 2 * self.speed * (ahead / to_pixel - self.squint_sine) / self.wavelength
+                signal *= np.abs(doppler) <= self.prf / 2
+            extra = to_pixel - closest.ravel()
+            total += np.sum(signal * np.exp(4j * np.pi * extra / self.wavelength), axis=0)
+        return total.reshape(azimuth.shape) * step / self.dwell(closest)
+
+    def landing(self, ship, time, motion=prescribed_motion):
+        """Azimuth `V t - R R' / V` and range `R sqrt(1 - (R' / V)^2)`, `[time, scatterer]`."""
+        before, distance, after = (self.sight(ship, time + d, motion)[0] for d in (-1e-3, 0, 1e-3))
+        sine = (before - after) / 2e-3 / self.speed
+        return self.speed * time[:, None] + distance * sine, distance * np.sqrt(1 - sine**2)
