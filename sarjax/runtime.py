@@ -45,7 +45,7 @@ def _runs_on_cpu() -> bool:
 def _cache_compilations() -> None:
     import jax  # Here, so that importing this module stays instant.
 
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     folder = cache_folder() / "compiled"
     with contextlib.suppress(OSError):  # A read-only home only costs time.
@@ -67,8 +67,9 @@ def _xla_accepts(flag: str) -> bool:
     Success is remembered for each version of jaxlib. Failure is not, as it may have other causes.
     """
     marker = cache_folder() / f"jaxlib-{importlib.metadata.version('jaxlib')}-accepts{flag}"
-    if os.path.exists(marker):
-        return True
+    with contextlib.suppress(OSError):
+        if marker.exists():
+            return True
     trial = subprocess.run(
         [sys.executable, "-P", "-c", "import jax; jax.numpy.ones(2).sum().block_until_ready()"],
         env=os.environ | {"XLA_FLAGS": flag, "JAX_PLATFORMS": "cpu"},
