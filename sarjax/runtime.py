@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-# By default XLA also hands convolutions and products to YNNPACK, which trains more slowly.
+# Use YNNPACK for reductions alone. A training step is slower with its other kernels.
 _FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 _FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
 
