@@ -1,0 +1,140 @@
+"""One function for each command, whose docstring is its help. Each imports only its own work."""
+
+import dataclasses
+import json
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sarjax.cli.tables import table
+from sarjax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """Text for standard output, and a message for each input that could not be used."""
+
+    text: str
+    failures: Sequence[str] = ()
+
+
+def demo(options: Namespace) -> Outcome:
+    """Train briefly on simulated scenes, then find and draw the ships of a new one."""
+    from sarjax.workflows.demo import demo
+
+    return Outcome(demo(options.out))
+
+
+def describe(options: Namespace) -> Outcome:
+    """Give resolution, pulses, shift, smear, memory and parameters, without simulating."""
+    from sarjax.workflows.describe import describe
+
+    return _shown(describe(options.config, options.scene, options.overrides), options)
+
+
+def simulate(options: Namespace) -> Outcome:
+    """Write simulated scenes as complex images and pictures, with COCO labels."""
+    from sarjax.workflows.simulate import simulate_scene, simulate_scenes
+
+    if options.scene is None:
+        count = options.count or 1
+        images = simulate_scenes(
+            options.config, options.seed, count, options.out, options.overrides
+        )
+        ships = sum(len(image.labels.boxes) for image in images)
+        return Outcome(
+            f"Wrote {_counted(count, 'scene')} with {_counted(ships, 'ship')} to {options.out}"
+        )
+    if options.count not in (None, 1):
+        raise InputError("A scene file is one scene. Leave out --count, and vary --seed.")
+    truth = simulate_scene(options.scene, options.out, options.seed)["ships"]
+    unseen = [
+        f"ships.{ship['ship']} lands outside the image and has no box. "
+        "sarjax describe gives its shift."
+        for ship in truth
+        if ship["box"] is None
+    ]
+    seen = _counted(len(truth) - len(unseen), "ship")
+    return Outcome("\n".join([f"Wrote 1 scene with {seen} to {options.out}", *unseen]))
+
+
+def focus(options: Namespace) -> Outcome:
+    """Focus raw echoes into a complex image, with a picture beside it."""
+    from sarjax.workflows.focus import focus_file, picture_path
+
+    rows, columns = focus_file(options.raw, options.radar, options.out, options.variable).grid.shape
+    return Outcome(
+        f"Wrote {options.out} and {picture_path(options.out)}: {rows} x {columns} pixels"
+    )
+
+
+def train(options: Namespace) -> Outcome:
+    """Train both stages of the detector on streamed scenes, or resume a run."""
+    from sarjax.workflows.experiment import load_experiment
+    from sarjax.workflows.train import train
+
+    experiment = load_experiment(options.config, options.overrides)
+    weights = train(experiment, options.workdir, time_limit_s=options.time_limit)
+    if weights is None:
+        return Outcome("Stopped at the time limit. Run the same command again to resume.")
+    return Outcome(f"The weights are in {weights}")
+
+
+def evaluate(options: Namespace) -> Outcome:
+    """Score a run, weights or a file of detections by COCO's rules."""
+    if (options.predictions is None) != (options.truth is None):
+        raise InputError("--predictions and --truth go together. Give both, or neither.")
+    if options.config is not None and options.weights is None:
+        raise InputError("--config goes with --weights only. Leave it out.")
+    if options.predictions is not None and (options.count or options.split):
+        raise InputError("--count and --split do not apply to --predictions. Leave them out.")
+
+    from sarjax.workflows.evaluate import evaluate_predictions, evaluate_run, evaluate_weights
+    from sarjax.workflows.experiment import load_experiment
+
+    if options.predictions is not None:
+        scores = evaluate_predictions(
+            options.predictions, options.truth, threshold=options.threshold
+        )
+        return _shown(scores, options)
+    scenes = {"count": options.count, "split": options.split or "test"}
+    if options.workdir is not None:
+        scores = evaluate_run(options.workdir, **scenes, threshold=options.threshold)
+    else:
+        config = options.config
+        experiment = None if config is None else load_experiment(config, options.overrides)
+        scores = evaluate_weights(
+            options.weights, experiment, **scenes, threshold=options.threshold
+        )
+    return _shown(scores, options)
+
+
+def detect(options: Namespace) -> Outcome:
+    """Find the ships in complex images, and tell the moving from the static."""
+    from sarjax.workflows.detect import detect_files
+
+    report = detect_files(
+        options.inputs, options.out, weights=options.weights, threshold=options.threshold
+    )
+    lines = [
+        f"{path}: {static} static, {moving} moving (weights: {weights})"
+        for path, weights, static, moving in report.found
+    ]
+    if lines:
+        lines.append(f"Wrote {options.out / 'detections.json'} and a picture of each image")
+    return Outcome("\n".join(lines), report.failures)
+
+
+def benchmark(options: Namespace) -> Outcome:
+    """Time each stage beside its baseline or peer."""
+    from sarjax.workflows.benchmark import benchmark, format_table
+
+    return _shown(benchmark(), options, format_table)
+
+
+def _shown(result: Any, options: Namespace, as_table: Callable[[Any], str] = table) -> Outcome:
+    return Outcome(json.dumps(result, indent=2) if options.json else as_table(result))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,33 @@
+"""A nested result as two aligned columns, under the same keys as its JSON."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def table(result: Mapping[Any, Any]) -> str:
+    rows = list(_rows(result, ""))
+    width = max((len(name) for name, _ in rows), default=0)
+    return "\n".join(f"{name:<{width}}  {value}".rstrip() for name, value in rows)
+
+
+def _rows(result: Mapping[Any, Any], indent: str) -> Iterator[tuple[str, str]]:
+    for key, value in result.items():
+        if isinstance(value, Mapping):
+            yield f"{indent}{key}", ""
+            yield from _rows(value, f"{indent}  ")
+        elif isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+            yield from _rows({f"{key}.{i}": entry for i, entry in enumerate(value)}, indent)
+        else:
+            yield f"{indent}{key}", _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return str(value) if abs(value) < 10_000 else f"{value:,}"
+    if isinstance(value, float):
+        return f"{value + 0.0:.4g}" if abs(value) < 10_000 else f"{value:,.0f}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_text, value))}]"
+    return "-" if value is None else str(value)

@@ -1,0 +1,169 @@
+"""YAML and JSON that people write by hand, checked against a schema."""
+
+import difflib
+import json
+import os
+import re
+import reprlib
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+import yaml
+
+from sarjax.errors import InputError
+
+MOST_BYTES = 2**22
+
+_INTEGER, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
+_FIXES = {
+    "missing": "is missing. Add it",
+    "greater_than": "is {input}. Give a number above {gt:g}",
+    "greater_than_equal": "is {input}. Give {ge:g} or more",
+    "less_than": "is {input}. Give a number below {lt:g}",
+    "less_than_equal": "is {input}. Give {le:g} or less",
+    "finite_number": "is {input}. Give a finite number",
+    "float_parsing": "is {input}. Give a plain number such as 0.5 or 9.6e9, in the key's unit",
+    "float_type": "is {input}. Give a number",
+    "model_type": "is {input}. Give keys with their values",
+    "list_type": "is {input}. Give a list",
+    "tuple_type": "is {input}. Give a list of numbers in square brackets",
+    "too_long": "has {actual_length} entries. Give at most {max_length}",
+    "too_short": "has {actual_length} entries. Give at least {min_length}",
+}
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError(f"{str(value).lower()} is not a number. Give one.")
+    return value
+
+
+Number = Annotated[pydantic.FiniteFloat, pydantic.BeforeValidator(_not_boolean)]
+Whole = Annotated[int, pydantic.BeforeValidator(_not_boolean)]
+Positive = Annotated[Number, pydantic.Field(gt=0)]
+
+
+class Section(pydantic.BaseModel):
+    """A mapping whose keys are all known."""
+
+    model_config = pydantic.ConfigDict(frozen=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, value: Any) -> Any:
+        for key in value if isinstance(value, dict) else ():
+            known(key, cls.model_fields, "key")
+        return value
+
+    @classmethod
+    def checked(cls, value: Any, *within: str) -> Self:
+        """The section that `value` holds, or an error that names the field below `within`."""
+        try:
+            return cls.model_validate(value)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, (*within, *first["loc"])))
+            context, given = first.get("ctx", {}), reprlib.repr(first["input"])
+            if first["type"] == "value_error":
+                problem = str(context["error"])
+                raise InputError(f"{field}: {problem}" if field else problem) from error
+            fix = _FIXES.get(first["type"], "is {input}. {message}")
+            given = "empty" if first["input"] is None else given
+            problem = fix.format(input=given, message=first["msg"], **context)
+            raise InputError(f"{field or 'the top level'} {problem}.") from error
+
+
+def known(name: Any, names: Iterable[str], kind: str) -> str:
+    """`name` if it is one of `names`, and otherwise an error that suggests the nearest."""
+    names = list(names)
+    if name in names:
+        return name
+    typed = name.lower() if isinstance(name, str) else ""
+    # A key that only lacks its unit is nearer than any misspelling.
+    nearest = [other for other in names if other.startswith(f"{typed}_")]
+    nearest += difflib.get_close_matches(typed, names, n=1)
+    fix = f"Did you mean {nearest[0]}?" if nearest else f"Use one of {', '.join(names)}."
+    raise InputError(f"unknown {kind} {reprlib.repr(name)}. {fix}")
+
+
+def refuse_newer(document: Any, version: int) -> None:
+    """Comes before the schema, to which a later version's keys would be misspellings."""
+    if isinstance(document, dict) and document.get("version", version) != version:
+        raise InputError(
+            f"version is {reprlib.repr(document['version'])}, and this sarjax reads {version}. "
+            "Upgrade sarjax."
+        )
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Puts the file's name before any complaint about what it holds."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_document(path: str | os.PathLike[str]) -> Any:
+    """What a YAML file, or one named `.json`, holds. A key given twice is an error."""
+    try:
+        with Path(path).open("rb") as file:
+            text = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with naming(path):
+        if len(text) > MOST_BYTES:
+            raise InputError(f"it is over {MOST_BYTES // 2**20} MiB. Give a smaller text file.")
+        try:
+            if Path(path).suffix.lower() == ".json":
+                return json.loads(text, object_pairs_hook=_unique)
+            return yaml.load(text, _Loader)
+        except InputError:
+            raise
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {error.lineno}: {error.msg}. Correct the JSON.") from error
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise InputError(f"line {line}: {error.problem}. Correct the YAML.") from error
+        except (RecursionError, ValueError, yaml.YAMLError) as error:
+            raise InputError("it is not YAML or JSON text. Save it as UTF-8.") from error
+
+
+def _unique(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Hashable, Any]:
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise InputError(f"the key {key} is given twice. Keep one.")
+        mapping[key] = value
+    return mapping
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads numbers in decimal. To YAML 1.1, `9.6e9` is text and a heading of `045` is 37."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag not in (_INTEGER, _FLOAT)]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                line = key.start_mark.line + 1
+                raise InputError(f"line {line}: the key {key.value} is given twice. Keep one.")
+            seen.add(key.value)
+        return node
+
+
+_Loader.add_implicit_resolver(_INTEGER, re.compile(r"[-+]?[0-9]+$"), list("-+0123456789"))
+_Loader.add_implicit_resolver(
+    _FLOAT,
+    re.compile(r"(?i)([-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan)$"),
+    list("-+.0123456789"),
+)
+_Loader.add_constructor(_INTEGER, lambda _, node: int(node.value))

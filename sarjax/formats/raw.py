@@ -1,0 +1,103 @@
+"""Raw echoes, pulses by range samples, from MATLAB's `.mat` or NumPy's `.npy`. No pickles."""
+
+import math
+import os
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any, BinaryIO
+
+import numpy as np
+import scipy.io
+from jaxtyping import Complex
+
+from sarjax.errors import InputError
+from sarjax.formats.documents import known, naming
+
+MOST_SAMPLES = 2**30
+
+# SciPy and NumPy let all of these out of a file that is cut short or is something else.
+_DAMAGE = (
+    *(EOFError, IndexError, OSError, OverflowError, TokenError, TypeError, ValueError),
+    *(scipy.io.matlab.MatReadError, zlib.error),
+)
+
+
+def read_raw(
+    path: str | os.PathLike[str], variable: str | None = None
+) -> Complex[np.ndarray, "pulse sample"]:
+    """The samples as complex64. A `.mat` file's one complex matrix, unless `variable` names it."""
+    suffix = Path(path).suffix.lower()
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with file, naming(path):
+        if suffix not in (".mat", ".npy"):
+            raise InputError("raw echoes are read from .mat and .npy files. Give one of those.")
+        if suffix == ".npy" and variable is not None:
+            raise InputError("an .npy file has no named variables. Leave out --variable.")
+        try:
+            if suffix == ".mat":
+                return _samples(_from_mat(file, variable))
+            # Mapped, so that its type and size are checked before any of it is read.
+            return _samples(np.lib.format.open_memmap(path, mode="r"))
+        except InputError:
+            raise
+        except MemoryError as error:
+            raise InputError("it is larger than memory. Save fewer pulses to a file.") from error
+        except _DAMAGE as error:
+            raise InputError(
+                f"it is empty, damaged or not a {suffix} file of numbers. Save it again."
+            ) from error
+
+
+def _from_mat(file: BinaryIO, variable: str | None) -> Any:
+    if scipy.io.matlab.matfile_version(file)[0] == 2:
+        raise InputError(
+            "it is a MATLAB v7.3 file, which is HDF5. Save it again with save(..., '-v7'), "
+            "or as .npy."
+        )
+    shapes = {name: shape for name, shape, _ in scipy.io.whosmat(file)}
+    if variable is not None:
+        _refuse_huge(shapes[known(variable, shapes, "variable")])
+        return scipy.io.loadmat(file, variable_names=[variable])[variable]
+    names = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
+    for name in names:
+        _refuse_huge(shapes[name])
+    loaded = scipy.io.loadmat(file, variable_names=names) if names else {}
+    names = [name for name in names if np.iscomplexobj(loaded[name])]
+    if len(names) > 1:
+        raise InputError(f"{', '.join(names)} are all complex. Choose one with --variable.")
+    if not names:
+        raise InputError(
+            f"it holds no complex matrix, only: {', '.join(shapes) or 'nothing'}. "
+            "Save the echoes as one matrix of I + jQ."
+        )
+    return loaded[names[0]]
+
+
+def _refuse_huge(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MOST_SAMPLES:
+        raise InputError(
+            f"its shape {shape} is over {MOST_SAMPLES:,} samples. Save fewer pulses to a file."
+        )
+
+
+def _samples(array: Any) -> Complex[np.ndarray, "pulse sample"]:
+    array = np.asarray(array)
+    if array.dtype.kind != "c" or array.ndim != 2 or min(array.shape) < 2:
+        raise InputError(
+            f"the echoes are {array.dtype} of shape {array.shape}. "
+            "Give a complex matrix of I + jQ, pulses by range samples."
+        )
+    _refuse_huge(array.shape)
+    with np.errstate(over="ignore"):
+        samples = np.array(array, np.complex64, order="C")
+    if not (finite := np.isfinite(samples)).all():
+        pulse, sample = np.unravel_index(finite.argmin(), finite.shape)
+        raise InputError(
+            f"pulse {pulse}, sample {sample} is not finite as complex64. "
+            "Set missing samples to zero."
+        )
+    return samples

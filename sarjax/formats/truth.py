@@ -1,0 +1,107 @@
+"""A simulated scene's ships in the scene file's keys and units, for JSON."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from sarjax.physics.hulls import CLASS_NAMES
+from sarjax.physics.motion import wave_response
+from sarjax.physics.radar import Sensor
+from sarjax.physics.sea import Sea
+from sarjax.physics.seakeeping import MOTIONS
+from sarjax.physics.ship import STATES, Seaway, Ship
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.labels import Labels
+from sarjax.scenes.scene import Scene
+
+_UNITS = ("m",) * 3 + ("deg",) * 3
+_PER_SI = np.array([1.0] * 3 + [math.degrees(1.0)] * 3)
+
+
+def scene_truth(acquisition: Acquisition, scene: Scene, labels: Labels) -> dict[str, Any]:
+    """Each ship that has an echo, with its index among the image file's boxes, or None."""
+    seaway = scene.ships.seaway
+    spreads = None if seaway is None else np.asarray(_spreads(scene.ships, seaway, scene.sea))
+    scene, labels = jax.device_get((scene, labels))
+    ships = scene.ships
+    position = np.asarray(ships.position, float)
+    if ships.position_remainder is not None:
+        position = position + np.asarray(ships.position_remainder)
+    box_index = np.cumsum(labels.valid) - 1
+    records = []
+    for index in np.flatnonzero(np.any(ships.scatterers.amplitude, axis=-1)).tolist():
+        kind = -1 if ships.kind is None else int(ships.kind[index])
+        heading, speed = float(ships.heading[index]), float(ships.speed[index])
+        radial = radial_speed_mps(acquisition.sensor, position[index, 1], heading, speed)
+        motion = _prescribed(ships, index)
+        if spreads is not None and ships.seaway is not None and ships.seaway.gain[index]:
+            motion["waves"] = _waves(scene.sea, spreads[index])
+        records.append(
+            {
+                "ship": index,
+                "class": CLASS_NAMES[kind] if kind >= 0 else None,
+                "state": STATES[int(labels.moving[index])],
+                "position_m": position[index].round(6).tolist(),
+                "heading_deg": _short(math.degrees(heading)),
+                "speed_mps": _short(speed),
+                "radial_speed_mps": _short(radial),
+                "motion": motion or None,
+                "visible": _short(labels.visible[index]),
+                "hull_box": [_short(edge) for edge in labels.hulls[index]],
+                "box": int(box_index[index]) if labels.valid[index] else None,
+            }
+        )
+    return {"ships": records}
+
+
+def radial_speed_mps(sensor: Sensor, y_m: float, heading: float, speed: float) -> float:
+    """A ship's speed along the beam's centre line, positive away from the radar."""
+    squint, incidence = (
+        sensor.radar.squint(),
+        math.atan2(sensor.ground_range_m + y_m, sensor.altitude_m),
+    )
+    across = math.sin(heading) * math.sin(incidence) * math.cos(squint)
+    return speed * (across + math.cos(heading) * math.sin(squint))
+
+
+@jax.jit
+def _spreads(ships: Ship, seaway: Seaway, sea: Sea) -> Float[Array, "ships 6"]:
+    """Each motion's standard deviation: a wave of amplitude A adds `A^2 / 2` to its variance."""
+    shares, _ = jax.vmap(wave_response, (0, 0, None))(ships, seaway, sea)
+    return jnp.sqrt(jnp.sum(jnp.abs(shares) ** 2, axis=-1) / 2)
+
+
+def _waves(sea: Sea, spread: np.ndarray) -> dict[str, Any]:
+    return {
+        "wind_mps": _short(sea.wind),
+        "direction_deg": _short(math.degrees(sea.direction)),
+        "standard_deviation": {
+            f"{name}_{unit}": _short(value)
+            for name, unit, value in zip(MOTIONS, _UNITS, spread * _PER_SI, strict=True)
+        },
+    }
+
+
+def _prescribed(ships: Ship, index: int) -> dict[str, Any]:
+    motion: dict[str, Any] = {}
+    if (terms := ships.oscillations) is None:
+        return motion
+    for axis, term in np.argwhere(terms.amplitude[index]):
+        place = index, axis, term
+        motion.setdefault(MOTIONS[axis], []).append(
+            {
+                f"amplitude_{_UNITS[axis]}": _short(terms.amplitude[place] * _PER_SI[axis]),
+                "period_s": _short(terms.period[place]),
+                "phase_deg": _short(math.degrees(terms.phase[place])),
+            }
+        )
+    return motion
+
+
+def _short(value: Any) -> float:
+    """The six figures that float32 keeps, so that 0.4 comes back as 0.4."""
+    return float(f"{float(value):.6g}")

@@ -1,0 +1,69 @@
+"""Focusing a file of raw echoes."""
+
+import math
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from sarjax.errors import InputError
+from sarjax.figures.picture import write_picture
+from sarjax.formats.image_file import write_image
+from sarjax.formats.radar_file import read_radar
+from sarjax.formats.raw import read_raw
+from sarjax.imaging.image import Image
+from sarjax.imaging.margins import focus_recorded, padded_block
+from sarjax.physics.echo import Block, Echo
+from sarjax.scenes.acquisition import BYTES_PER_RAW_SAMPLE
+from sarjax.workflows.memory import require_memory
+
+_focus = jax.jit(focus_recorded)
+
+
+def focus_file(
+    raw: str | os.PathLike[str],
+    radar: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    variable: str | None = None,
+) -> Image:
+    """Writes the complex image to `out` and its picture to `picture_path(out)`, and returns it."""
+    if Path(out).suffix.lower() != ".npz":
+        raise InputError(f"{out} does not end in .npz. Name the image, as in --out image.npz.")
+    for path in (out, picture_path(out)):
+        if os.path.lexists(path):
+            raise InputError(f"{path} already exists. Choose another --out, or remove it.")
+    image = _focus(_read_echo(raw, radar, variable))
+    if not np.isfinite(np.asarray(image.pixels)).all():
+        raise InputError(f"{raw}: the samples overflow float32 when focused. Scale them down.")
+    write_image(out, image)
+    try:
+        write_picture(picture_path(out), image)
+    except BaseException:
+        Path(out).unlink()
+        raise
+    return image
+
+
+def picture_path(out: str | os.PathLike[str]) -> Path:
+    return Path(out).with_suffix(".png")
+
+
+def _read_echo(
+    raw: str | os.PathLike[str], radar_file: str | os.PathLike[str], variable: str | None
+) -> Echo:
+    recording = read_radar(radar_file)
+    samples, radar = read_raw(raw, variable), recording.radar
+    if samples.shape[1] < radar.pulse_samples:
+        raise InputError(
+            f"{raw} has {samples.shape[1]} columns, fewer than the {radar.pulse_samples} samples of "
+            f"one pulse. Give pulses as rows, and check pulse_s and sample_rate_hz in {radar_file}."
+        )
+    block = Block(0, recording.near_range_m, samples.shape)
+    padded = padded_block(radar, block).shape
+    require_memory(
+        BYTES_PER_RAW_SAMPLE * math.prod(padded),
+        f"With its margins, {raw} is {padded[0]:,} pulses by {padded[1]:,} samples. Save fewer "
+        f"to a file, or check near_range_m and prf_hz in {radar_file}.",
+    )
+    return Echo(jax.device_put(samples), radar, block)

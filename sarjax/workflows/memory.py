@@ -1,0 +1,74 @@
+"""Refusing work that cannot fit, before the system kills it without a word."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import jax
+
+from sarjax.errors import InputError
+
+# For control groups of versions 2 and 1: where they are, their limit, their use, and the entries
+# of memory.stat for cached files, which the kernel gives up when asked.
+_CONTROL_GROUPS = {
+    "": ("sys/fs/cgroup", "memory.max", "memory.current", ""),
+    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
+
+
+def require_memory(size_bytes: int, advice: str) -> None:
+    """Raises an InputError that ends with `advice`, a sentence, unless so much memory is free."""
+    if size_bytes > (free := free_bytes()):
+        raise InputError(
+            f"This needs about {size_text(size_bytes)} of memory, and {size_text(free)} is free. "
+            f"{advice}"
+        )
+
+
+def size_text(size_bytes: int) -> str:
+    if size_bytes < 2**30:
+        return f"{size_bytes / 2**20:,.0f} MiB"
+    return f"{size_bytes / 2**30:,.1f} GiB"
+
+
+def free_bytes() -> int:
+    """What JAX can still allocate on its first device."""
+    use = jax.local_devices()[0].memory_stats() or {}
+    if "bytes_limit" in use:
+        return use["bytes_limit"] - use["bytes_in_use"]
+    return free_host_bytes()
+
+
+def free_host_bytes(root: Path = Path("/")) -> int:
+    """The least of what the machine has free and what a container allows. Off Linux, all it has."""
+    free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, KeyError):
+        free = 1024 * _counters(root / "proc/meminfo")["MemAvailable:"]
+    with suppress(OSError):
+        free = min([free, *_allowances(root)])
+    return max(free, 0)
+
+
+def _allowances(root: Path) -> Iterator[int]:
+    """What is left in this process's control group, and in each one above it."""
+    for line in (root / "proc/self/cgroup").read_text().splitlines():
+        _, controller, name = line.split(":", 2)
+        if controller not in _CONTROL_GROUPS:
+            continue
+        mount, limit, usage, prefix = _CONTROL_GROUPS[controller]
+        group = Path(name.lstrip("/"))
+        for folder in (root / mount / part for part in (group, *group.parents)):
+            with suppress(OSError, ValueError):  # No such group here, or a limit of "max".
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stat = (
+                    _counters(folder / "memory.stat") if (folder / "memory.stat").exists() else {}
+                )
+                yield left + sum(
+                    stat.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive")
+                )
+
+
+def _counters(path: Path) -> dict[str, int]:
+    rows = (line.split() for line in path.read_text().splitlines())
+    return {row[0]: int(row[1]) for row in rows if len(row) > 1}
