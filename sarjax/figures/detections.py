@@ -191,9 +191,10 @@ def _draw_heading(axes: Axes, title: str, states: list[str]) -> None:
 
 def _draw_card(panels: list[Axes], chip: np.ndarray, number: int, state: str, score: float) -> None:
     for index, (axes, name) in enumerate(zip(panels, CHANNELS, strict=True)):
-        # Turned as the scene is, with azimuth or Doppler across the page.
-        colours = SEA if name == "SAR" else "magma"
-        axes.imshow(chip[..., index].T, colours, vmin=0, vmax=1, origin="lower", aspect="auto")
+        # Turned as the scene is, with azimuth or Doppler across the page, and with a dark sea.
+        values, colours = chip[..., index].T, SEA if name == "SAR" else "magma"
+        black = min(float(np.quantile(values, 0.3)), 0.8)
+        axes.imshow(values, colours, vmin=black, vmax=1, origin="lower", aspect="auto")
         axes.set(xticks=[], yticks=[])
         plate = {"boxstyle": "square,pad=0.2", "facecolor": PAPER, "alpha": 0.6, "linewidth": 0}
         axes.text(0.04, 0.05, name, transform=axes.transAxes, color=INK, fontsize=7.5, bbox=plate)

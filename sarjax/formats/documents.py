@@ -59,13 +59,13 @@ class Section(pydantic.BaseModel):
         return value
 
     @classmethod
-    def checked(cls, value: Any, *within: str) -> Self:
-        """The section that `value` holds, or an error that names the field below `within`."""
+    def checked(cls, value: Any) -> Self:
+        """The section that `value` holds, or an error that names the field."""
         try:
             return cls.model_validate(value)
         except pydantic.ValidationError as error:
             first = error.errors()[0]
-            field = ".".join(map(str, (*within, *first["loc"])))
+            field = ".".join(map(str, first["loc"]))
             context, given = first.get("ctx", {}), reprlib.repr(first["input"])
             if first["type"] == "value_error":
                 problem = str(context["error"])

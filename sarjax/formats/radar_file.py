@@ -1,8 +1,10 @@
-"""The parameters of a recording of raw echoes, in YAML or JSON."""
+"""Radars as people write them: a recording's radar file, and a scene's or config's `radar`."""
 
 import dataclasses
+import math
 import os
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import pydantic
 
@@ -12,13 +14,19 @@ from sarjax.formats.documents import (
     Positive,
     Section,
     Whole,
+    known,
     naming,
     read_document,
     refuse_newer,
 )
-from sarjax.physics.radar import Radar
+from sarjax.physics import presets
+from sarjax.physics.radar import MODES, Radar, Sensor
 
 FORMAT_VERSION = 1
+PULSE_S = 0.5e-6
+"""The default. The focused image does not depend on it, and a short pulse is cheap."""
+
+_NEEDED = ("carrier_hz", "velocity_mps", "antenna_m", "altitude_m", "incidence_deg")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +37,7 @@ class RadarFile:
     near_range_m: float
 
 
-class _Fields(Section):
+class _RecordingFields(Section):
     version: Whole = FORMAT_VERSION
     mode: str = "stripmap"
     carrier_hz: Positive
@@ -48,7 +56,7 @@ def read_radar(path: str | os.PathLike[str]) -> RadarFile:
     document = read_document(path)
     with naming(path):
         refuse_newer(document, FORMAT_VERSION)
-        fields = _Fields.checked(document)
+        fields = _RecordingFields.checked(document)
         radar = Radar(**fields.model_dump(exclude={"version", "near_range_m"}))
         if radar.aperture_s(fields.near_range_m) * radar.prf_hz < 2:
             raise InputError(
@@ -57,3 +65,83 @@ def read_radar(path: str | os.PathLike[str]) -> RadarFile:
                 "antenna_m."
             )
     return RadarFile(radar, fields.near_range_m)
+
+
+class _SensorFields(Section):
+    preset: str | None = None
+    mode: str | None = None
+    carrier_hz: Positive | None = None
+    bandwidth_hz: Positive | None = None
+    chirp_rate_hz_per_s: Number | None = None
+    pulse_s: Positive | None = None
+    sample_rate_hz: Positive | None = None
+    prf_hz: Positive | None = None
+    velocity_mps: Positive | None = None
+    antenna_m: Positive | None = None
+    doppler_centroid_hz: Number | None = None
+    integration_s: Positive | None = None
+    altitude_m: Positive | None = None
+    incidence_deg: Number | None = None
+
+
+def sensor_from(value: Any) -> Sensor:
+    """The sensor that a preset's name, or a mapping of fields, describes."""
+    if isinstance(value, str):
+        value = {"preset": value}
+    if not isinstance(value, Mapping):
+        raise InputError(f"give its fields, or one of {', '.join(presets.PRESETS)}.")
+    fields = _SensorFields.checked(dict(value))
+    given = fields.model_dump(exclude_none=True, exclude={"preset"})
+    if "integration_s" in fields.model_fields_set:
+        given["integration_s"] = fields.integration_s  # Null asks for the antenna's pattern.
+    if fields.mode is not None:
+        known(fields.mode, MODES, "mode")
+    if fields.bandwidth_hz is not None and fields.chirp_rate_hz_per_s is not None:
+        raise InputError("bandwidth_hz and chirp_rate_hz_per_s both set the chirp. Keep one.")
+    return _sensor(_own(given) if fields.preset is None else _changed(fields.preset, given))
+
+
+def _changed(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A preset with changes. It keeps its bandwidth, its pulse and its oversampling in range."""
+    sensor = presets.PRESETS[known(name, presets.PRESETS, "preset")]
+    if given.get("mode", sensor.radar.mode) != sensor.radar.mode:
+        sensor = presets.with_mode(sensor, given["mode"])
+    radar = sensor.radar
+    fields = dataclasses.asdict(radar) | {"altitude_m": sensor.altitude_m}
+    fields |= {"incidence": sensor.incidence} | given
+    if "chirp_rate_hz_per_s" in given:
+        widening = abs(fields["chirp_rate_hz_per_s"]) * fields["pulse_s"] / radar.bandwidth_hz
+    else:
+        widening = fields.pop("bandwidth_hz", radar.bandwidth_hz) / radar.bandwidth_hz
+        fields["chirp_rate_hz_per_s"] *= widening * (radar.pulse_s / fields["pulse_s"])
+    if "sample_rate_hz" not in given and widening:
+        fields["sample_rate_hz"] *= widening
+    return fields
+
+
+def _own(given: dict[str, Any]) -> dict[str, Any]:
+    """A radar given in full. Its rates default to those of the paper's presets."""
+    missing = [name for name in _NEEDED if name not in given]
+    if not {"bandwidth_hz", "chirp_rate_hz_per_s"} & given.keys():
+        missing.append("bandwidth_hz")
+    if "chirp_rate_hz_per_s" in given and "pulse_s" not in given:
+        missing.append("pulse_s")
+    if missing:
+        raise InputError(f"it lacks {', '.join(missing)}. Add each, or name a preset to change.")
+    fields = {"pulse_s": PULSE_S} | given
+    if "bandwidth_hz" in fields:
+        bandwidth = fields.pop("bandwidth_hz")
+        fields["chirp_rate_hz_per_s"] = bandwidth / fields["pulse_s"]
+    else:
+        bandwidth = abs(fields["chirp_rate_hz_per_s"]) * fields["pulse_s"]
+    return {
+        "sample_rate_hz": presets.OVERSAMPLING * bandwidth,
+        "prf_hz": presets.OVERSAMPLING * 2 * fields["velocity_mps"] / fields["antenna_m"],
+    } | fields
+
+
+def _sensor(fields: dict[str, Any]) -> Sensor:
+    altitude_m, incidence = fields.pop("altitude_m"), fields.pop("incidence", math.nan)
+    if "incidence_deg" in fields:
+        incidence = math.radians(fields.pop("incidence_deg"))
+    return Sensor(Radar(**fields), altitude_m, incidence)

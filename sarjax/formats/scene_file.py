@@ -19,7 +19,6 @@ from sarjax.formats.scene_schema import (
     SeaEntry,
     ShipEntry,
 )
-from sarjax.formats.sensor_fields import sensor_from
 from sarjax.physics.geometry import lit_pulses
 from sarjax.physics.hulls import CLASS_NAMES, draw_hull
 from sarjax.physics.radar import Sensor
@@ -58,7 +57,7 @@ def read_scene(path: str | os.PathLike[str], *, seed: int | None = None) -> Scen
         refuse_newer(document, FORMAT_VERSION)
         entry = SceneEntry.checked(document)
         seed = entry.seed if seed is None else seed
-        acquisition = Acquisition(sensor_from(entry.radar), entry.extent_m)
+        acquisition = Acquisition(entry.radar, entry.extent_m)
         _refuse_racing(acquisition.sensor, entry.ships)
     scene = _scene(entry, seed)
     reach_m = _reach_m(acquisition.sensor, scene.ships)

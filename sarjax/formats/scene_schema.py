@@ -6,7 +6,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import Number, Positive, Section, Whole, known
+from sarjax.formats.radar_file import sensor_from
 from sarjax.physics.hulls import CLASS_NAMES
+from sarjax.physics.radar import Sensor
 from sarjax.scenes.clutter import SHAPES
 from sarjax.scenes.distribution import MOST_SHIPS
 from sarjax.scenes.scene import CLUTTER_TO_NOISE_DB
@@ -106,8 +108,7 @@ class ClutterEntry(Section):
     scr_db: _Decibels | None = None
     sigma0_db: _Decibels | None = None
     shape: Annotated[Number, Field(ge=SHAPES[0], le=SHAPES[1])] = 2.0
-    cnr_db: _Class = Annotated[str, AfterValidator(lambda name: known(name, CLASS_NAMES, "class"))]
-_Decibels = CLUTTER_TO_NOISE_DB
+    cnr_db: _Decibels = CLUTTER_TO_NOISE_DB
 
     @model_validator(mode="after")
     def _has_one_level(self) -> Self:
@@ -119,7 +120,7 @@ _Decibels = CLUTTER_TO_NOISE_DB
 class SceneEntry(Section):
     version: Whole = FORMAT_VERSION
     seed: Annotated[Whole, Field(ge=0, lt=2**31)] = 0
-    radar: Any
+    radar: Annotated[Sensor, PlainValidator(sensor_from)]
     extent_m: Annotated[tuple[Positive, Positive], _row("azimuth", "slant range")]
     sea: SeaEntry | None = None
     clutter: ClutterEntry | None = None

@@ -56,8 +56,9 @@ def _read_echo(
     samples, radar = read_raw(raw, variable), recording.radar
     if samples.shape[1] < radar.pulse_samples:
         raise InputError(
-            f"{raw} has {samples.shape[1]} columns, fewer than the {radar.pulse_samples} samples of "
-            f"one pulse. Give pulses as rows, and check pulse_s and sample_rate_hz in {radar_file}."
+            f"{raw} has {samples.shape[1]} columns, fewer than the {radar.pulse_samples} samples "
+            "of one pulse. Give pulses as rows, and check pulse_s and sample_rate_hz in "
+            f"{radar_file}."
         )
     block = Block(0, recording.near_range_m, samples.shape)
     padded = padded_block(radar, block).shape
