@@ -8,7 +8,7 @@ import reprlib
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 import yaml
@@ -17,6 +17,7 @@ from sarjax.errors import InputError
 
 MOST_BYTES = 2**22
 
+_Checked = TypeVar("_Checked", bound=pydantic.BaseModel)
 _INTEGER, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 _FIXES = {
     "missing": "is missing. Add it",
@@ -59,7 +60,7 @@ class Section(pydantic.BaseModel):
         return value
 
     @classmethod
-    def checked(cls, value: Any) -> Self:
+    def checked(cls: type[_Checked], value: Any) -> _Checked:
         """The section that `value` holds, or an error that names the field."""
         try:
             return cls.model_validate(value)

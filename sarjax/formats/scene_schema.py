@@ -1,6 +1,6 @@
 """What a scene file may say. The bounds lie far beyond any ship, and keep float32 finite."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
@@ -88,7 +88,7 @@ class ShipEntry(Section):
     motion: Annotated[Prescribed | Literal["waves"] | None, PlainValidator(_motion)] = None
 
     @model_validator(mode="after")
-    def _has_one_body(self) -> Self:
+    def _has_one_body(self) -> Any:
         if (self.hull is None) == (self.scatterers is None):
             raise InputError(f"give either hull ({', '.join(CLASS_NAMES)}) or scatterers.")
         if self.motion == "waves" and self.hull is None:
@@ -111,7 +111,7 @@ class ClutterEntry(Section):
     cnr_db: _Decibels = CLUTTER_TO_NOISE_DB
 
     @model_validator(mode="after")
-    def _has_one_level(self) -> Self:
+    def _has_one_level(self) -> Any:
         if (self.scr_db is None) == (self.sigma0_db is None):
             raise InputError("give either scr_db or sigma0_db, or null for no clutter.")
         return self
@@ -131,7 +131,7 @@ class SceneEntry(Section):
     ]
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _is_whole(self) -> Any:
         for index, ship in enumerate(self.ships):
             if ship.motion == "waves" and self.sea is None:
                 raise InputError(

@@ -14,7 +14,8 @@ from sarjax.formats.radar_file import read_radar
 from sarjax.formats.raw import read_raw
 from sarjax.imaging.image import Image
 from sarjax.imaging.margins import focus_recorded, padded_block
-from sarjax.physics.echo import Block, Echo
+from sarjax.physics.block import Block
+from sarjax.physics.echo import Echo
 from sarjax.scenes.acquisition import BYTES_PER_RAW_SAMPLE
 from sarjax.workflows.memory import require_memory
 
