@@ -23,9 +23,6 @@ from sarjax.physics import presets
 from sarjax.physics.radar import MODES, Radar, Sensor
 
 FORMAT_VERSION = 1
-PULSE_S = 0.5e-6
-"""The default. The focused image does not depend on it, and a short pulse is cheap."""
-
 _NEEDED = ("carrier_hz", "velocity_mps", "antenna_m", "altitude_m", "incidence_deg")
 
 
@@ -64,6 +61,11 @@ def read_radar(path: str | os.PathLike[str]) -> RadarFile:
                 "pulses, which is no aperture. Check the units of near_range_m, prf_hz and "
                 "antenna_m."
             )
+        if radar.spotlight and radar.doppler_bandwidth_hz(fields.near_range_m) > radar.prf_hz:
+            raise InputError(
+                "over this integration_s a spotlight sweeps more Doppler than prf_hz, and would "
+                "alias. Upsample the echoes in azimuth, and give that rate as prf_hz."
+            )
     return RadarFile(radar, fields.near_range_m)
 
 
@@ -92,20 +94,27 @@ def sensor_from(value: Any) -> Sensor:
         raise InputError(f"give its fields, or one of {', '.join(presets.PRESETS)}.")
     fields = _SensorFields.checked(dict(value))
     given = fields.model_dump(exclude_none=True, exclude={"preset"})
+    if fields.incidence_deg is not None:
+        given["incidence"] = math.radians(fields.incidence_deg)
     if "integration_s" in fields.model_fields_set:
         given["integration_s"] = fields.integration_s  # Null asks for the antenna's pattern.
     if fields.mode is not None:
         known(fields.mode, MODES, "mode")
     if fields.bandwidth_hz is not None and fields.chirp_rate_hz_per_s is not None:
         raise InputError("bandwidth_hz and chirp_rate_hz_per_s both set the chirp. Keep one.")
-    return _sensor(_own(given) if fields.preset is None else _changed(fields.preset, given))
+    values = _own(given) if fields.preset is None else _changed(fields.preset, given)
+    values.pop("incidence_deg", None)
+    altitude_m, incidence = values.pop("altitude_m"), values.pop("incidence")
+    return Sensor(Radar(**values), altitude_m, incidence)
 
 
 def _changed(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    """A preset with changes. It keeps its bandwidth, its pulse and its oversampling in range."""
+    """A preset with changes. It keeps its bandwidth, its pulse and its oversampling in range, and
+    its PRF unless the changes need a higher one.
+    """
     sensor = presets.PRESETS[known(name, presets.PRESETS, "preset")]
-    if given.get("mode", sensor.radar.mode) != sensor.radar.mode:
-        sensor = presets.with_mode(sensor, given["mode"])
+    if given.get("mode") == "spotlight":
+        sensor = presets.with_mode(sensor, "spotlight")
     radar = sensor.radar
     fields = dataclasses.asdict(radar) | {"altitude_m": sensor.altitude_m}
     fields |= {"incidence": sensor.incidence} | given
@@ -116,6 +125,8 @@ def _changed(name: str, given: dict[str, Any]) -> dict[str, Any]:
         fields["chirp_rate_hz_per_s"] *= widening * (radar.pulse_s / fields["pulse_s"])
     if "sample_rate_hz" not in given and widening:
         fields["sample_rate_hz"] *= widening
+    if "prf_hz" not in given:
+        fields["prf_hz"] = max(radar.prf_hz, _usual_prf_hz(fields))
     return fields
 
 
@@ -128,7 +139,7 @@ def _own(given: dict[str, Any]) -> dict[str, Any]:
         missing.append("pulse_s")
     if missing:
         raise InputError(f"it lacks {', '.join(missing)}. Add each, or name a preset to change.")
-    fields = {"pulse_s": PULSE_S} | given
+    fields = {"pulse_s": presets.PULSE_S} | given
     if "bandwidth_hz" in fields:
         bandwidth = fields.pop("bandwidth_hz")
         fields["chirp_rate_hz_per_s"] = bandwidth / fields["pulse_s"]
@@ -136,12 +147,16 @@ def _own(given: dict[str, Any]) -> dict[str, Any]:
         bandwidth = abs(fields["chirp_rate_hz_per_s"]) * fields["pulse_s"]
     return {
         "sample_rate_hz": presets.OVERSAMPLING * bandwidth,
-        "prf_hz": presets.OVERSAMPLING * 2 * fields["velocity_mps"] / fields["antenna_m"],
+        "prf_hz": _usual_prf_hz(fields),
     } | fields
 
 
-def _sensor(fields: dict[str, Any]) -> Sensor:
-    altitude_m, incidence = fields.pop("altitude_m"), fields.pop("incidence", math.nan)
-    if "incidence_deg" in fields:
-        incidence = math.radians(fields.pop("incidence_deg"))
-    return Sensor(Radar(**fields), altitude_m, incidence)
+def _usual_prf_hz(fields: dict[str, Any]) -> float:
+    return presets.usual_prf_hz(
+        fields.get("mode", "stripmap"),
+        fields["carrier_hz"],
+        fields["velocity_mps"],
+        fields["antenna_m"],
+        fields.get("integration_s"),
+        fields["altitude_m"] / math.cos(fields["incidence"]),
+    )

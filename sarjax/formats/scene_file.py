@@ -82,7 +82,10 @@ def _scene(entry: SceneEntry, seed: int) -> Scene:
     wind, direction, pointing = _arrays(sea.wind_mps, math.radians(sea.direction_deg), 0.0)
     scene = Scene(_fleet(ships, seed), Sea(wind, direction), clutter, pointing)
     scene = jax.device_put(jax.tree.map(np.asarray, scene))
-    return scene.replace(ships=scene.ships.at(np.array([ship.position_m for ship in ships])))
+    # Over a long aperture, float32 would round a track by a good part of a wavelength.
+    fleet = scene.ships.at(np.array([ship.position_m for ship in ships]))
+    heading = np.radians([ship.heading_deg for ship in ships])
+    return scene.replace(ships=fleet.on_course(heading, np.array([s.speed_mps for s in ships])))
 
 
 def _arrays(*values: Any) -> list[Any]:
