@@ -4,11 +4,12 @@ import math
 import os
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
+from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from numpy.typing import ArrayLike
 
 from sarjax.figures.picture import intensity, shades
 from sarjax.files import atomic
@@ -145,7 +146,7 @@ def _draw_boxes(axes: Axes, image: Image, boxes: np.ndarray, states: list[str]) 
         outline.set_edgecolor(COLOURS[state])
         axes.add_artist(outline)
         if number <= MOST_NUMBERS:
-            above = far < top - 0.25 * across
+            above = bool(far < top - 0.25 * across)
             corner = min(max(first, axes.get_xlim()[0]), right - 0.25 * along)
             _badge(axes, number, state, (corner, far if above else near), "data", above)
 

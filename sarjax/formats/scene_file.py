@@ -125,7 +125,7 @@ def _stack(*arrays: Any) -> np.ndarray:
     largest = [max(sides) for sides in zip(*shapes, strict=True)]
     stacked = np.zeros((len(arrays), *largest), np.result_type(*arrays))
     for index, (array, shape) in enumerate(zip(arrays, shapes, strict=True)):
-        stacked[(index, *map(slice, shape))] = array
+        stacked[index, ...][tuple(map(slice, shape))] = array
     return stacked
 
 

@@ -60,7 +60,8 @@ def simulate_scenes(
         for index in tqdm(range(count), "simulating", unit="scene", mininterval=pace, leave=False):
             regime, stream = regimes[index % len(regimes)], streams[index % len(regimes)]
             source = {"config": experiment.name, "regime": regime.name, "seed": seed}
-            images.append(_write(place, index, stream.acquisition, *stream(index), source))
+            scene, result = stream(index)
+            images.append(_write(place, index, stream.acquisition, scene, result, source))
         write_truth(place(ANNOTATIONS), images)
     return images
 

@@ -32,6 +32,7 @@ def test_a_radar_file_in_any_notation(tmp_path):
         ("antenna_m: 15.0", "", "antenna_m is missing"),
         ("993513.0", "993.513", "units of near_range_m"),
         ("4175e-8", "41.75", "pulse_s"),
+        ("antenna_m", "mode: spotlight\nintegration_s: 3\nantenna_m", "would alias"),
     ],
 )
 def test_a_mistake_in_a_radar_file(tmp_path, old, new, message):
@@ -53,6 +54,14 @@ def test_pulse_and_bandwidth_change_one_at_a_time():
     wider = sensor_from({"preset": "short_cpi", "bandwidth_hz": 300e6}).radar
     assert wider.pulse_s == PRESETS["short_cpi"].radar.pulse_s
     assert (wider.bandwidth_hz, wider.sample_rate_hz) == pytest.approx((300e6, 360e6))
+
+
+def test_a_change_of_mode():
+    strip = sensor_from({"preset": "long_cpi", "mode": "stripmap", "integration_s": 4}).radar
+    assert (strip.mode, strip.integration_s) == ("stripmap", 4)
+    spot = sensor_from({"preset": "short_cpi", "mode": "spotlight", "integration_s": 3})
+    # The azimuth rate is 2 V^2 / (lambda R), 5,339 Hz/s.
+    assert spot.radar.prf_hz == pytest.approx(1.2 * 5339 * 3, rel=1e-3)
 
 
 def test_null_integration_asks_for_the_antenna_pattern():

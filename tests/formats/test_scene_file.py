@@ -65,7 +65,7 @@ def test_json_windows_text_and_other_spellings_are_the_same_scene(read):
     plain = read(SCENE)
     assert same(plain, read(json.dumps(yaml.safe_load(SCENE), indent="\t"), "scene.json"))
     assert same(plain, read(SCENE.replace("\n", "\r\n").encode("utf-8-sig")))
-    assert same(plain, read(SCENE.replace("45", "045").replace("500", "5e2")))
+    assert same(plain, read(SCENE.replace(": 45", ": 045").replace("500", "5e2")))
 
 
 def test_a_hull_depends_on_the_seed_and_its_place_alone(read):
