@@ -152,6 +152,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     add("--config", required=True, help=_CONFIG_HELP)
     add("--workdir", type=Path, required=True, metavar="DIR", help="a new folder, or a run's")
     add("--time-limit", type=_SECONDS, metavar="SECONDS", help="save and stop after this long")
+    add("--stage", choices=("screening", "classifying"), help="train only this one of the two")
 
 
 def _add_evaluate(parser: argparse.ArgumentParser) -> None:

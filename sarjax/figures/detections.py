@@ -59,7 +59,9 @@ def detections_figure(
     across the page, as scenes are mostly longer that way.
     """
     states = [STATES[int(index)] for index in np.asarray(classes)]
-    cards = np.empty(0) if chips is None else np.asarray(chips, np.float32)[:MOST_CARDS]
+    cards: np.ndarray = (
+        np.empty((0, 0, 0, 0)) if chips is None else np.asarray(chips, np.float32)[:MOST_CARDS]
+    )
     length, depth = np.multiply(image.grid.shape, image.grid.step_m)
     width = WIDTH - LEFT - RIGHT
     scene_height = float(np.clip(width * depth / length, *SCENE_HEIGHT))
@@ -137,7 +139,7 @@ def _draw_scene(axes: Axes, image: Image, size: tuple[float, float]) -> None:
 def _draw_boxes(axes: Axes, image: Image, boxes: np.ndarray, states: list[str]) -> None:
     """Each outline stands a little outside its box, so as not to hide a small ship."""
     (_, right), (_, top) = axes.get_xlim(), axes.get_ylim()
-    inches = axes.bbox.size / axes.figure.dpi
+    inches = np.divide(axes.bbox.size, axes.figure.dpi)
     along, across = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1) / inches
     for number, (box, state) in enumerate(zip(boxes, states, strict=True), 1):
         margin = BOX_MARGIN * np.array([-along, along, -across, across])
