@@ -74,9 +74,13 @@ def train(options: Namespace) -> Outcome:
     from sarjax.workflows.train import train
 
     experiment = load_experiment(options.config, options.overrides)
-    weights = train(experiment, options.workdir, time_limit_s=options.time_limit, stage=options.stage)
+    weights = train(
+        experiment, options.workdir, time_limit_s=options.time_limit, stage=options.stage
+    )
     if weights is None:
-        return Outcome("The run is not finished. Run the command again, without --stage, to resume.")
+        return Outcome(
+            "The run is not finished. Run the command again, without --stage, to resume."
+        )
     return Outcome(f"The weights are in {weights}")
 
 
