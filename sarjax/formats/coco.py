@@ -15,10 +15,9 @@ from jaxtyping import Float
 from sarjax.detection.metrics import Detected, Labelled, coco_boxes
 from sarjax.errors import InputError
 from sarjax.files import atomic
+from sarjax.physics.ship import STATES
 
 FORMAT_VERSION = 1
-# A state's place here is its category id.
-STATES = ("static", "moving")
 
 
 @dataclasses.dataclass(frozen=True)

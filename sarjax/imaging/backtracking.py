@@ -10,13 +10,13 @@ from sarjax.physics.phasor import fraction, phasor
 from sarjax.physics.radar import Radar
 
 
-@struct.dataclass
-class Patch:
+class Patch(struct.PyTreeNode):
     """A window of fixed size, cut from an image at a place that may be traced."""
 
     pixels: Complex[Array, "*batch azimuth range"]
+    azimuth_m: Float[Array, "*batch"]
     range_m: Float[Array, "*batch"]
-    """Slant range of its middle column."""
+    """The place of its middle pixel."""
     radar: Radar = struct.field(pytree_node=False)
 
 
@@ -26,13 +26,16 @@ def cut_patch(image: Image, corner: Int[Array, " 2"], shape: tuple[int, int]) ->
     pixels = image.pixels.at[rows[:, None], columns[None]].get(
         mode="fill", fill_value=0, wrap_negative_indices=False
     )
-    middle = image.grid.origin_m[1] + image.grid.step_m[1] * columns[shape[1] // 2]
-    return Patch(pixels, middle, image.radar)
+    azimuth, slant = (
+        image.grid.origin_m[axis] + image.grid.step_m[axis] * (corner[axis] + shape[axis] // 2)
+        for axis in (0, 1)
+    )
+    return Patch(pixels, azimuth, slant, image.radar)
 
 
 def slow_time_s(radar: Radar, range_m: float, rows: int) -> np.ndarray:
     """The times of `backtrack`'s rows, from the moment at which the beam's nominal centre crosses
-    the patch's middle row.
+    the patch's middle row, or from the middle of a spotlight's stare.
     """
     step = radar.prf_hz / (rows * radar.azimuth_rate_hz_per_s(range_m))
     return step * (np.arange(rows) - rows // 2)
@@ -48,11 +51,14 @@ def backtrack(patch: Patch) -> Complex[Array, "time range"]:
         s(t) exp(j pi Ka t^2) = sum_u image(u) exp(-j pi Ka u^2) exp(j 2 pi Ka t u)
 
     A stationary point `u` seconds from the middle is then a tone at `Ka u`, centred on `t = u`.
-    Radial speed moves it along the time axis, and acceleration makes it a chirp.
+    Radial speed moves it along the time axis, and acceleration makes it a chirp. A spotlight
+    lights everything at once, so there every tone is centred on `t = 0`.
     """
     radar, rows = patch.radar, patch.pixels.shape[0]
     u = (np.arange(rows) - rows // 2) / radar.prf_hz
     rate = radar.azimuth_rate_hz_per_s(1.0) / patch.range_m
     turns = jnp.asarray(fraction(-radar.doppler_centroid_hz * u)) - rate * jnp.asarray(u**2 / 2)
+    if radar.spotlight:
+        turns -= rate * patch.azimuth_m / radar.velocity_mps * jnp.asarray(u)
     chirped = jnp.fft.ifftshift(patch.pixels * phasor(turns)[:, None], axes=0)
     return jnp.fft.fftshift(jnp.fft.ifft(chirped, axis=0, norm="ortho"), axes=0)

@@ -15,7 +15,9 @@ import numpy as np
 from jaxtyping import Array
 
 from sarjax.imaging.image import Grid, Image, doppler_offsets_hz
-from sarjax.physics.echo import Block, Echo
+from sarjax.imaging.spotlight import unfolded_spectrum
+from sarjax.physics.block import Block
+from sarjax.physics.echo import Echo
 from sarjax.physics.phasor import fraction, phasor
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar
 
@@ -33,18 +35,29 @@ def focused_grid(radar: Radar, block: Block) -> Grid:
     reference, squint = reference_range_m(radar, block), radar.squint()
     rows = round(reference * math.tan(squint) / radar.azimuth_step_m)
     columns = round(reference * (1 / math.cos(squint) - 1) / radar.range_step_m)
+    first, lines = _lines(block)
     origin = (
-        (block.first_pulse + rows) * radar.azimuth_step_m,
+        (first + rows) * radar.azimuth_step_m,
         block.near_range_m - columns * radar.range_step_m,
     )
-    return Grid(origin, (radar.azimuth_step_m, radar.range_step_m), block.shape)
+    return Grid(origin, (radar.azimuth_step_m, radar.range_step_m), (lines, block.shape[1]))
 
 
-def focus(echo: Echo) -> Image:
-    """Focus one block, unweighted, over the whole sampled band. The convolution is circular."""
+def _lines(block: Block) -> tuple[int | float, int]:
+    """The first of the lines at the radar's full rate, and their number."""
+    if block.spot is None:
+        return block.first_pulse, block.shape[0]
+    return -(block.spot.lines // 2), block.spot.lines
+
+
+def focus(echo: Echo, columns: slice = slice(None)) -> Image:
+    """Focus one block, unweighted, over the whole sampled band. The convolution is circular.
+
+    Only `columns` of the image are finished and returned.
+    """
     radar, block = echo.radar, echo.block
     grid, reference = focused_grid(radar, block), reference_range_m(radar, block)
-    pulses, samples = block.shape
+    (first, pulses), samples = _lines(block), block.shape[1]
     c, f0, wavelength = SPEED_OF_LIGHT, radar.carrier_hz, radar.wavelength_m
 
     doppler = radar.doppler_centroid_hz + doppler_offsets_hz(radar, pulses)
@@ -52,15 +65,17 @@ def focus(echo: Echo) -> Image:
     d = np.sqrt(1 - sine2)
     km = 1 / (1 / radar.chirp_rate_hz_per_s - 2 * reference * sine2 / (c * f0 * d**3))
     frequency = np.fft.fftfreq(samples, 1 / radar.sample_rate_hz)
-    from_reference = grid.range_m - reference
+    ranges = grid.range_m[columns]
 
     # Scale every chirp so that all ranges migrate as the reference does:
     # pi Km (1 / D - 1) (tau - 2 Rref / (c D))^2, with tau counted to a chirp's centre.
     first_delay = 2 * block.near_range_m / c - radar.pulse_s / 2
-    delay = (np.arange(samples) - samples / 2) / radar.sample_rate_hz
-    centre = first_delay - delay[0] - 2 * reference / (c * d)
-    rate = km * (1 / d - 1) / 2
-    scaling = _phase(delay, [rate * centre**2, 2 * rate * centre, rate])
+    # Delays count modulo the line, as a spotlight's migration can be longer than that.
+    line_s = samples / radar.sample_rate_hz
+    start = jnp.asarray(fraction((first_delay - 2 * reference / (c * d)) / line_s))
+    delay = start[:, None] + jnp.asarray(np.arange(samples) / samples)[None]
+    rate = jnp.asarray(km * (1 / d - 1) / 2 * line_s**2)
+    scaling = phasor(rate[:, None] * (delay - jnp.round(delay)) ** 2)
 
     # Compress in range, to third order, and remove the migration that is now common to all.
     advance = 2 * reference * (1 / d - 1) / c + 2 * grid.origin_m[1] / c - first_delay
@@ -71,19 +86,21 @@ def focus(echo: Echo) -> Image:
     compression *= jnp.asarray((1 + frequency / f0) ** -0.5)[None]
 
     # Compress in azimuth, 4 pi R0 (D - 1) / lambda, and undo the phase that scaling left.
-    shift_s = grid.origin_m[0] / radar.velocity_mps - block.first_pulse / radar.prf_hz
+    shift_s = grid.origin_m[0] / radar.velocity_mps - first / radar.prf_hz
     per_metre = 2 * (d - 1) / wavelength
     constant = reference * per_metre + doppler * shift_s + 1 / 8
-    azimuth = _phase(from_reference, [constant, per_metre, -2 * km * (1 - d) / (c * d) ** 2])
-    gain = [
-        (radar.azimuth_rate_hz_per_s(r) * radar.aperture_s(r) ** 2) ** -0.5 for r in grid.range_m
-    ]
+    azimuth = _phase(ranges - reference, [constant, per_metre, -2 * km * (1 - d) / (c * d) ** 2])
+    gain = [(radar.azimuth_rate_hz_per_s(r) * radar.aperture_s(r) ** 2) ** -0.5 for r in ranges]
     azimuth *= jnp.asarray(gain)[None]
 
-    range_doppler = jnp.fft.fft(echo.samples, axis=0) * scaling
-    spectrum = jnp.fft.fft(range_doppler, axis=1) * compression
-    compressed = jnp.fft.ifft(spectrum, axis=1) * azimuth
-    return Image(jnp.fft.ifft(compressed, axis=0), grid, radar)
+    if block.spot is None:
+        range_doppler = jnp.fft.fft(echo.samples, axis=0)
+    else:
+        range_doppler = unfolded_spectrum(echo.samples, radar, block.spot)
+    spectrum = jnp.fft.fft(range_doppler * scaling, axis=1) * compression
+    compressed = jnp.fft.ifft(spectrum, axis=1)[:, columns] * azimuth
+    kept = Grid((grid.origin_m[0], float(ranges[0])), grid.step_m, (pulses, ranges.size))
+    return Image(jnp.fft.ifft(compressed, axis=0), kept, radar)
 
 
 def _phase(x: np.ndarray, coefficients: Sequence[np.ndarray]) -> Array:

@@ -1,5 +1,6 @@
 """The three channels that the second stage sees of a region: SAR, TFD and RID."""
 
+import functools
 from dataclasses import dataclass
 
 import jax
@@ -26,8 +27,8 @@ class ChipSettings:
     """How a region becomes a chip. Pairs are azimuth, range, in the image's pixels."""
 
     size: int = 96
-    patch: tuple[int, int] = (256, 256)
-    """The fixed window cut about a region, and so the most that a chip can show."""
+    patches: tuple[tuple[int, int], ...] = ((256, 256),)
+    """Fixed windows, from small to large. A region is cut out in the first that holds its chip."""
     context: float = 1.4
     margin: tuple[int, int] = (16, 12)
     """A chip shows `context` times the region and this much more on each side. The TFD and RID
@@ -36,8 +37,13 @@ class ChipSettings:
     def __post_init__(self) -> None:
         if self.size < 64 or self.size % 32:
             raise InputError(f"size is {self.size}; give a multiple of 32 from 64 up")
-        if len(self.patch) != 2 or min(self.patch) < 32 or any(side % 2 for side in self.patch):
-            raise InputError(f"patch is {self.patch}; give two even numbers from 32 up")
+        sides = np.array([patch for patch in self.patches if len(patch) == 2]).reshape(-1, 2)
+        whole = 0 < len(sides) == len(self.patches)
+        if not whole or (sides < 32).any() or (sides % 2).any() or (np.diff(sides.T) < 0).any():
+            raise InputError(
+                f"patches is {self.patches}; give pairs of even numbers from 32 up, in rising "
+                "order, as ((128, 128), (256, 256))"
+            )
         if len(self.margin) != 2 or min(self.margin) < 1 or self.context < 1:
             raise InputError("margin must be two numbers, and they and context at least 1")
 
@@ -49,7 +55,7 @@ def chip_frame(
     size = boxes.size(region)
     margin, patch = (
         jnp.broadcast_to(jnp.asarray(pair[::-1]), size.shape)
-        for pair in (settings.margin, settings.patch)
+        for pair in (settings.margin, settings.patches[-1])
     )
     shown = jnp.minimum(settings.context * size + 2 * margin, patch - 2)
     return boxes.from_centre(boxes.centre(region), shown)
@@ -94,13 +100,20 @@ def chip(
     Columns are range in the SAR and RID channels. In the TFD they are slow time over one PRF of
     Doppler, with the scene's centroid in the middle. Boxes refer to the SAR channel.
     """
-    (rows, columns), size = settings.patch, settings.size
+    needed = boxes.size(chip_frame(region, settings))[::-1]
+    too_small = (jnp.array(settings.patches) - 2 < needed[None] - 1e-3).any(axis=1)
+    branches = [functools.partial(_chip, settings, patch) for patch in settings.patches]
+    return jax.lax.switch(too_small.sum(), branches, image, region)
+
+
+def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: Array) -> Array:
+    (rows, columns), size = shape, settings.size
     corner = jnp.round(boxes.centre(region)[::-1]).astype(int) - jnp.array([rows, columns]) // 2
-    patch = cut_patch(image, corner, settings.patch)
+    patch = cut_patch(image, corner, shape)
     to_patch = jnp.tile(corner[::-1], 2)
     x0, y0, x1, y1 = chip_frame(region, settings) - to_patch
 
-    mask = _mask(region - to_patch, settings)
+    mask = _mask(region - to_patch, shape, settings.margin)
     signal = backtrack(patch.replace(pixels=patch.pixels * mask))
     window = window_length(image.radar, image.grid.middle_range_m, rows)
     # Frames closer than the chip's columns would only be averaged away by the resize.
@@ -118,7 +131,7 @@ def chip(
     return jnp.stack([_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)], axis=-1)
 
 
-def _mask(region: Array, settings: ChipSettings) -> Array:
+def _mask(region: Array, shape: tuple[int, int], margins: tuple[int, int]) -> Array:
     """One inside the region, falling smoothly to zero over the margin."""
 
     def taper(low: Array, high: Array, count: int, margin: int) -> Array:
@@ -127,7 +140,7 @@ def _mask(region: Array, settings: ChipSettings) -> Array:
         return near**2 * (3 - 2 * near)
 
     x0, y0, x1, y1 = region
-    (rows, columns), (above, beside) = settings.patch, settings.margin
+    (rows, columns), (above, beside) = shape, margins
     return jnp.outer(taper(y0, y1, rows, above), taper(x0, x1, columns, beside))
 
 

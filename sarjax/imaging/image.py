@@ -33,8 +33,7 @@ class Grid:
         return self.origin_m[1] + self.step_m[1] * (self.shape[1] // 2)
 
 
-@struct.dataclass
-class Image:
+class Image(struct.PyTreeNode):
     """A single-look complex image, `[azimuth, range]`.
 
     A stationary point peaks at `sqrt(rcs) exp(-j 4 pi R0 / lambda)`.

@@ -8,7 +8,9 @@ from scipy.fft import next_fast_len
 
 from sarjax.imaging.chirp_scaling import focus, focused_grid
 from sarjax.imaging.image import Grid, Image
-from sarjax.physics.echo import Block, Echo
+from sarjax.imaging.spotlight import spot_for
+from sarjax.physics.block import Block
+from sarjax.physics.echo import Echo
 from sarjax.physics.radar import Radar
 
 GUARD = 16
@@ -31,6 +33,11 @@ def filter_reach(radar: Radar, near_m: float, far_m: float) -> tuple[int, int]:
 
 def block_for(radar: Radar, grid: Grid) -> Block:
     """The raw block that holds every sample whose energy can land on `grid`."""
+    if radar.spotlight:
+        pulses, spot = spot_for(radar, grid)
+        _, samples = fast_shape((1, grid.shape[1] + 2 * GUARD + radar.pulse_samples))
+        near = grid.origin_m[1] - GUARD * radar.range_step_m
+        return Block((1 - pulses) / 2, near, (pulses, samples), spot)
     rows, columns = filter_reach(radar, grid.origin_m[1], float(grid.range_m[-1]))
     squint, middle = radar.squint(), grid.middle_range_m
     first = round((grid.origin_m[0] - middle * math.tan(squint)) / radar.azimuth_step_m) - rows
@@ -47,28 +54,28 @@ def fast_shape(shape: tuple[int, int]) -> tuple[int, int]:
 
 def focus_onto(echo: Echo, grid: Grid) -> Image:
     """Focus a block, and keep the part of it that `grid` covers."""
-    whole = focus(echo)
+    whole = focused_grid(echo.radar, echo.block)
     row, column = (
-        round((grid.origin_m[axis] - whole.grid.origin_m[axis]) / grid.step_m[axis])
-        for axis in (0, 1)
+        round((grid.origin_m[axis] - whole.origin_m[axis]) / grid.step_m[axis]) for axis in (0, 1)
     )
-    return whole.crop((row, column), grid.shape).replace(grid=grid)
+    strip = focus(echo, slice(column, column + grid.shape[1]))
+    return strip.crop((row, 0), grid.shape).replace(grid=grid)
 
 
 def padded_block(radar: Radar, block: Block) -> Block:
-    """`block` within margins that take the energy of targets which lie outside it."""
+    """`block` amid margins that take the energy of the targets which lie outside it."""
     far = block.near_range_m + block.shape[1] * radar.range_step_m
     rows, columns = filter_reach(radar, block.near_range_m, far)
-    shape = (block.shape[0] + rows, block.shape[1] + columns + radar.pulse_samples)
-    return Block(block.first_pulse, block.near_range_m, fast_shape(shape))
+    shape = fast_shape((block.shape[0] + rows, block.shape[1] + columns + radar.pulse_samples))
+    above, before = ((new - old) // 2 for new, old in zip(shape, block.shape, strict=True))
+    return Block(block.first_pulse - above, block.near_range_m - before * radar.range_step_m, shape)
 
 
 def focus_recorded(echo: Echo) -> Image:
-    """Focus a recording into an image of its own shape. Targets near its edges are only partly
-    focused, but those beyond the edges do not come round to the other side.
+    """Focus a stripmap recording into an image of its own shape. Targets near its edges are only
+    partly focused, but those beyond the edges do not come round to the other side.
     """
     block = padded_block(echo.radar, echo.block)
-    widths = [(0, new - old) for new, old in zip(block.shape, echo.block.shape, strict=True)]
-    padded = Echo(jnp.pad(echo.samples, widths), echo.radar, block)
-    grid = focused_grid(echo.radar, block)
-    return focus_onto(padded, Grid(grid.origin_m, grid.step_m, echo.block.shape))
+    spare = np.subtract(block.shape, echo.block.shape)
+    samples = jnp.pad(echo.samples, [(extra // 2, extra - extra // 2) for extra in spare])
+    return focus_onto(Echo(samples, echo.radar, block), focused_grid(echo.radar, echo.block))

@@ -4,13 +4,14 @@ One float32 step in a slant range is many wavelengths. So a ship's straight trac
 float64, once per pulse, and its scatterers in float32 as small offsets from that track.
 """
 
-import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
+from sarjax.batching import stored
 from sarjax.physics.motion import Vector, into_body_axes, into_turned_axes, oscillation
 from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar, Sensor
@@ -24,10 +25,11 @@ EDGE_M = 1e-3
 """A pulse exactly on the edge of a uniform beam is lit, whichever way its position rounds."""
 
 
-@struct.dataclass
-class Sight:
+class Sight(struct.PyTreeNode):
     """A ship as the radar sees it."""
 
+    flown: Float[Array, "pulse 1"]
+    """The radar's place along the track, `V t`."""
     range: Float[Array, "pulse scatterer"]
     """Slant range, less that of the scene's centre at closest approach."""
     turns: Float[Array, "pulse scatterer"]
@@ -58,9 +60,12 @@ def lit_pulses(sensor: Sensor) -> float:
 
 
 def crossing_pulse(sensor: Sensor, ship: Ship, pointing_hz: Float[Array, ""]) -> Float[Array, ""]:
-    """The pulse, counted from t = 0, at which the beam's centre crosses the ship."""
+    """The pulse, counted from t = 0, in the middle of those that light the ship."""
+    if sensor.radar.spotlight:
+        return jnp.zeros_like(ship.speed)
     ground = sensor.ground_range_m + ship.position[1]
-    lead = jnp.hypot(ground, sensor.altitude_m) * _squint_slope(sensor.radar, pointing_hz)
+    sine = _squint_sine(sensor.radar, pointing_hz)
+    lead = jnp.hypot(ground, sensor.altitude_m) * sine / jnp.sqrt(1 - sine**2)
     closing = sensor.radar.velocity_mps - ship.speed * jnp.cos(ship.heading)
     return (ship.position[0] - lead) / closing * sensor.radar.prf_hz
 
@@ -71,31 +76,45 @@ def sight(
     sea: Sea,
     pointing_hz: Float[Array, ""],
     pulse: Float[Array, " pulse"],
+    prf_hz: float,
 ) -> Sight:
-    """The ship at the times `pulse / PRF`, from a beam `pointing_hz` off its nominal centroid."""
-    radar, points = sensor.radar, ship.scatterers
-    (slant, turns, ahead), (per_pulse, _, _) = jax.jvp(
-        lambda pulse: _ranges(sensor, ship, sea, pulse), (pulse,), (jnp.ones_like(pulse),)
-    )
-    slope = _squint_slope(radar, pointing_hz)
-    distance = sensor.range_m + slant
-    off_beam_m = ahead - distance * slope / jnp.sqrt(1 + slope**2)
-    if radar.integration_s is not None:
-        aperture_m: Array | float = radar.velocity_mps * radar.integration_s
-    else:
-        aperture_m = radar.velocity_mps * radar.aperture_s(1.0) * distance / jnp.sqrt(1 + slope**2)
+    """The ship at the times `pulse / prf_hz`, from a beam `pointing_hz` off its nominal centroid.
 
-    aspect = off_beam_m / sensor.range_m
-    beat = 2 * points.fade_length[None] * aspect / radar.wavelength_m
+    A scatterer at `d` from a track that is at `u` from the radar is further than the track by
+    `n / (|u + d| + |u|)`, with `n = d.d + 2 u.d`.
+    """
+    radar, points = sensor.radar, ship.scatterers
+    pose, change = jax.jvp(
+        lambda pulse: _pose(sensor, ship, sea, pulse, prf_hz),
+        (pulse,),
+        (jnp.full_like(pulse, prf_hz),),
+    )
+    pose, change = jax.tree.map(stored, (pose, change))
+    body = tuple(points.position[None, :, axis] for axis in range(3))
+    n = 2 * _dot(pose.look, body) + (pose.shift + _dot(body, body))
+    track = sensor.range_m + pose.range
+    distance = jnp.sqrt(track**2 + n)
+    offset = n / (distance + track)
+    rate = (track * change.range + _dot(change.look, body) + change.shift / 2) / distance
+    turns = -2 / radar.wavelength_m * offset
+    ahead = pose.ahead + _dot(pose.flight, body)
+
+    if radar.spotlight:
+        aspect, lit = ahead / sensor.range_m, jnp.ones(())
+    else:
+        sine = _squint_sine(radar, pointing_hz)
+        aspect = ahead / distance - sine
+        lit = illumination(radar, _apertures_off_beam(radar, ahead, distance, sine))
+    beat = 2 / radar.wavelength_m * points.fade_length[None] * aspect
     swing, _ = cosine_and_sine(beat + points.fade_phase[None] / (2 * jnp.pi))
     mean = points.amplitude / jnp.sqrt(1 + points.fade_depth**2 / 2)
-    faded = mean[None] * (1 + points.fade_depth[None] * swing)
     return Sight(
-        range=slant,
-        turns=turns + points.phase[None] / (2 * jnp.pi),
+        flown=radar.velocity_mps / prf_hz * pulse[:, None],
+        range=pose.range + offset,
+        turns=pose.turns + (turns - jnp.round(turns)) + points.phase[None] / (2 * jnp.pi),
         ahead=ahead,
-        range_rate=per_pulse * radar.prf_hz,
-        amplitude=faded * illumination(radar, off_beam_m / aperture_m),
+        range_rate=rate,
+        amplitude=lit * mean[None] * (1 + points.fade_depth[None] * swing),
     )
 
 
@@ -104,73 +123,92 @@ def doppler_offset_hz(radar: Radar, seen: Sight) -> Float[Array, "pulse scattere
     return -2 * seen.range_rate / radar.wavelength_m - radar.doppler_centroid_hz
 
 
-def _squint_slope(radar: Radar, pointing_hz: Array) -> Array:
-    """`tan(squint)` of a beam that points `pointing_hz` from the nominal centroid."""
-    per_hz = radar.wavelength_m / (2 * radar.velocity_mps)
-    sine = math.sin(radar.squint()) + per_hz * pointing_hz
-    return sine / jnp.sqrt(1 - sine**2)
-
-
-def _ranges(sensor: Sensor, ship: Ship, sea: Sea, pulse: Array) -> tuple[Array, Array, Array]:
-    """Range, phase and lead of every scatterer, by `|u + d| - |u| = n / (|u + d| + |u|)` with
-    `n = d.d + 2 u.d`, for the track at `u` from the radar and a scatterer at `d` from the track.
+def landing(sensor: Sensor, seen: Sight) -> tuple[Array, Array]:
+    """Where focusing puts each pulse's energy: at azimuth `V t - R R' / V` and range
+    `R sqrt(1 - (R' / V)^2)`, the latter from the scene's centre.
     """
-    ahead, ground, track, track_turns = _track(sensor, ship, pulse)
-    surge, sway, heave, roll, pitch, yaw = oscillation(ship, sea, pulse / sensor.radar.prf_hz)
-    zero = jnp.zeros_like(ahead)
+    return _closest_approach(sensor, seen, -seen.range_rate / sensor.radar.velocity_mps)
 
+
+def footprint(sensor: Sensor, seen: Sight) -> tuple[Array, Array]:
+    """Where each scatterer would be imaged if it stopped where it is."""
+    return _closest_approach(sensor, seen, seen.ahead / (sensor.range_m + seen.range))
+
+
+def _closest_approach(sensor: Sensor, seen: Sight, sine: Array) -> tuple[Array, Array]:
+    distance = sensor.range_m + seen.range
+    nearer = distance * sine**2 / (1 + jnp.sqrt(1 - sine**2))
+    return seen.flown + distance * sine, seen.range - nearer
+
+
+def _squint_sine(radar: Radar, pointing_hz: Array) -> Array:
+    return (radar.doppler_centroid_hz + pointing_hz) * radar.wavelength_m / (2 * radar.velocity_mps)
+
+
+def _apertures_off_beam(radar: Radar, ahead: Array, distance: Array, sine: Array) -> Array:
+    if radar.integration_s is None:
+        return (ahead / distance - sine) * radar.antenna_m / radar.wavelength_m
+    return (ahead - distance * sine) / (radar.velocity_mps * radar.integration_s)
+
+
+class _Pose(NamedTuple):
+    """A ship's part in its scatterers' geometry, as columns with a row per pulse."""
+
+    range: Array
+    turns: Array
+    ahead: Array
+    shift: Array
+    """The part of `n` that comes from surge, sway and heave."""
+    look: Vector
+    flight: Vector
+    """From the radar to the ship, and the direction of flight, in body axes. Turning these two
+    into the ship's axes spares turning every scatterer out of them."""
+
+
+def _pose(sensor: Sensor, ship: Ship, sea: Sea, pulse: Array, prf_hz: float) -> _Pose:
+    ahead, ground, track, turns = _track(sensor, ship, pulse, prf_hz)
+    surge, sway, heave, *angles = oscillation(ship, sea, pulse / prf_hz)
+    zero, shift = jnp.zeros_like(ahead), (surge, sway, heave)
     look = into_turned_axes((ahead, ground, zero - sensor.altitude_m), 2, ship.heading)
     flight = into_turned_axes((zero + 1, zero, zero), 2, ship.heading)
-    shift = (surge, sway, heave)
-    shifted_look = (look[0] + surge, look[1] + sway, look[2] + heave)
-
-    # Turning the line of sight into body axes spares turning every scatterer out of them.
-    def along_body(vector: Vector) -> Array:
-        turned = into_body_axes(vector, roll, pitch, yaw)
-        return sum(
-            (jnp.outer(turned[axis], ship.scatterers.position[:, axis]) for axis in (1, 2)),
-            jnp.outer(turned[0], ship.scatterers.position[:, 0]),
-        )
-
-    common = _dot(shift, shift) + 2 * _dot(look, shift)
-    own = jnp.sum(ship.scatterers.position**2, axis=-1)
-    n = 2 * along_body(shifted_look) + (common[:, None] + own[None])
-    distance = (sensor.range_m + track)[:, None]
-    offset = n / (jnp.sqrt(distance**2 + n) + distance)
-
-    turns = -2 / sensor.radar.wavelength_m * offset
-    lead = (ahead + _dot(flight, shift))[:, None] + along_body(flight)
-    return track[:, None] + offset, track_turns[:, None] + (turns - jnp.round(turns)), lead
+    pose = _Pose(
+        range=track,
+        turns=turns,
+        ahead=ahead + _dot(flight, shift),
+        shift=_dot(shift, shift) + 2 * _dot(look, shift),
+        look=into_body_axes((look[0] + surge, look[1] + sway, look[2] + heave), *angles),
+        flight=into_body_axes(flight, *angles),
+    )
+    return jax.tree.map(lambda value: value[:, None], pose)
 
 
-def _dot(a: Vector, b: Vector) -> Array:
+def _dot(a: tuple[Array, ...], b: tuple[Array, ...]) -> Array:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def _track(sensor: Sensor, ship: Ship, pulse: Array) -> tuple[Array, Array, Array, Array]:
+def _track(sensor: Sensor, ship: Ship, pulse: Array, prf_hz: float) -> tuple[Array, ...]:
     """The straight track's lead, ground range, relative slant range and phase at each pulse.
 
     Values come from float64. Derivatives need no such care, and come from the same formulas in
     the working precision.
     """
-    radar = sensor.radar
 
-    def ranged(*inputs: Array) -> tuple[Array, Array, Array, Array]:
-        position, remainder, heading, speed, pulse = inputs
-        x, y = position + remainder
-        time = pulse / radar.prf_hz
-        ahead = x + (speed * jnp.cos(heading) - radar.velocity_mps) * time
+    def ranged(course: Array, pulse: Array) -> tuple[Array, ...]:
+        (x, y, heading, speed), time = course, pulse / prf_hz
+        ahead = x + (speed * jnp.cos(heading) - sensor.radar.velocity_mps) * time
         ground = sensor.ground_range_m + y + speed * jnp.sin(heading) * time
         distance = jnp.sqrt(ahead**2 + ground**2 + sensor.altitude_m**2)
-        turns = -2 * distance / radar.wavelength_m
+        turns = -2 * distance / sensor.radar.wavelength_m
         return ahead, ground, distance - sensor.range_m, turns - jnp.round(turns)
 
-    remainder = jnp.zeros(2) if ship.position_remainder is None else ship.position_remainder
-    inputs = (ship.position, remainder, ship.heading, ship.speed, pulse)
-    frozen = jax.lax.stop_gradient(inputs)
+    course = jnp.concatenate([ship.position, jnp.stack([ship.heading, ship.speed])])
+    parts = ship.position_remainder, ship.course_remainder
+    remainder = jnp.concatenate([jnp.zeros(2) if part is None else part for part in parts])
+    frozen = jax.lax.stop_gradient((course, remainder, pulse))
     with jax.enable_x64(True):
-        exact = ranged(*(value.astype(jnp.float64) for value in frozen))
-        exact = jax.tree.map(lambda value: value.astype(pulse.dtype), exact)
-    return jax.tree.map(
-        lambda value, rough: value + (rough - jax.lax.stop_gradient(rough)), exact, ranged(*inputs)
+        rounded, rest, wide_pulse = (value.astype(jnp.float64) for value in frozen)
+        exact = [value.astype(pulse.dtype) for value in ranged(rounded + rest, wide_pulse)]
+    return tuple(
+        value + (rough - jax.lax.stop_gradient(rough))
+        for value, rough in zip(exact, ranged(course, pulse), strict=True)
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from sarjax.errors import InputError
 
 SPEED_OF_LIGHT = 299_792_458.0
-MODES = ("stripmap",)
+MODES = ("stripmap", "spotlight")
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Radar:
 
     The pulse is `exp(j pi Kr t^2)`, so a negative chirp rate is a down-chirp. With
     `integration_s`, a scatterer is lit uniformly for that long; without, by the two-way pattern
-    `sinc^2` of the antenna.
+    `sinc^2` of the antenna. An image has a row per `1 / prf_hz`, in either mode.
     """
 
     carrier_hz: float
@@ -45,12 +45,18 @@ class Radar:
                 f"chirp_rate_hz_per_s x pulse_s is a bandwidth of {self.bandwidth_hz:g} Hz, which "
                 "must be above zero and within sample_rate_hz and carrier_hz; check their units"
             )
+        if self.spotlight and self.integration_s is None:
+            raise InputError("a spotlight has no integration_s; give how long it stares")
         highest = abs(self.doppler_centroid_hz) + self.prf_hz / 2
         if highest >= 2 * self.velocity_mps / self.wavelength_m:
             raise InputError(
                 f"doppler_centroid_hz and prf_hz reach {highest:g} Hz, more than a radar at "
                 f"velocity_mps {self.velocity_mps:g} can see at this carrier_hz; check their units"
             )
+
+    @property
+    def spotlight(self) -> bool:
+        return self.mode == "spotlight"
 
     @property
     def wavelength_m(self) -> float:
@@ -113,7 +119,17 @@ class Sensor:
         if not 0 < self.incidence < math.pi / 2:
             degrees = math.degrees(self.incidence)
             raise InputError(f"incidence_deg is {degrees:g}; give an angle between 0 and 90")
-        doppler = self.radar.doppler_bandwidth_hz(self.range_m)
+        radar = self.radar
+        doppler = radar.doppler_bandwidth_hz(self.range_m)
+        beam = 2 * radar.velocity_mps / radar.antenna_m
+        if not radar.spotlight and doppler > beam * (1 + 1e-9):
+            dwell = radar.aperture_s(self.range_m) * beam / doppler
+            raise InputError(
+                f"integration_s {radar.integration_s:g} is longer than the {dwell:.3g} s for which "
+                "a stripmap beam dwells on a point; shorten it, or set mode: spotlight"
+            )
+        if radar.spotlight and radar.doppler_centroid_hz:
+            raise InputError("a simulated spotlight looks at broadside; set doppler_centroid_hz: 0")
         if self.radar.integration_s is not None and doppler > self.radar.prf_hz:
             longest = self.radar.integration_s * self.radar.prf_hz / doppler
             raise InputError(

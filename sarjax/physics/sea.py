@@ -11,19 +11,17 @@ WIND_AT_19_5_M = 1.026
 """The spectrum's wind, measured 19.5 m above the sea, per unit of the usual 10 m wind."""
 
 BAND = (0.2, 6.0)
-"""Angular frequencies in rad/s that hold the energy of winds from 3 to 25 m/s."""
+"""Angular frequencies in rad/s that hold nearly all the energy of winds from 3 to 25 m/s."""
 
 
-@struct.dataclass
-class Sea:
+class Sea(struct.PyTreeNode):
     """The wind at 10 m, and the direction in which its waves travel, from +x toward +y."""
 
     wind: Float[Array, "*batch"]
     direction: Float[Array, "*batch"]
 
 
-@struct.dataclass
-class Waves:
+class Waves(struct.PyTreeNode):
     """One realisation of the sea at a ship. It does not depend on the wind, which sets only the
     amplitudes, so that a ship's motion is a smooth function of the sea state.
     """

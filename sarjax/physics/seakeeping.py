@@ -10,8 +10,7 @@ MOTIONS = ("surge", "sway", "heave", "roll", "pitch", "yaw")
 ROLL_DAMPING = 0.1
 
 
-@struct.dataclass
-class Particulars:
+class Particulars(struct.PyTreeNode):
     """A hull's main dimensions in metres, block coefficient and natural roll period in seconds."""
 
     length: Float[Array, "*batch"]

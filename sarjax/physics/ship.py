@@ -9,12 +9,13 @@ from sarjax.physics.sea import Waves
 from sarjax.physics.seakeeping import Particulars
 
 STATES = ("static", "moving")
+"""A state's place here is its class index and its COCO category id."""
+
 UNDER_WAY_MPS = 0.5
 """A ship is moving above this speed over the ground, about a knot, however it rides the waves."""
 
 
-@struct.dataclass
-class Scatterers:
+class Scatterers(struct.PyTreeNode):
     """Points in body axes: x to the bow, y to port, z up. A zero amplitude pads the list."""
 
     position: Float[Array, "*batch scatterer 3"]
@@ -36,8 +37,7 @@ class Scatterers:
         return cls(jnp.asarray(position), amplitude, zero, zero, zero, zero)
 
 
-@struct.dataclass
-class Oscillations:
+class Oscillations(struct.PyTreeNode):
     """Prescribed motion: for each of the six `MOTIONS`, a sum of `A cos(2 pi t / T + phase)`."""
 
     amplitude: Float[Array, "*batch 6 term"]
@@ -45,8 +45,7 @@ class Oscillations:
     phase: Float[Array, "*batch 6 term"]
 
 
-@struct.dataclass
-class Seaway:
+class Seaway(struct.PyTreeNode):
     """Motion driven by the sea: the hull that answers, and the waves that it meets."""
 
     hull: Particulars
@@ -55,8 +54,7 @@ class Seaway:
     """One for a ship that rides the waves, zero for one that lies still beside others that do."""
 
 
-@struct.dataclass
-class Ship:
+class Ship(struct.PyTreeNode):
     """One ship, or with a leading axis on every array, a fleet.
 
     A scatterer `b` is at `position + Rz(heading) ([speed t + surge, sway, heave] +
@@ -73,6 +71,8 @@ class Ship:
     """The index of its class in `CLASSES`, or -1 for a user's own scatterers."""
     position_remainder: Float[Array, "*batch 2"] | None = None
     """What float32 drops from the position: 2 km out, that is worth 0.01 rad at X band."""
+    course_remainder: Float[Array, "*batch 2"] | None = None
+    """The same for heading and speed, which over 500 s are worth as much."""
 
     @property
     def present(self) -> Bool[Array, "*batch"]:
@@ -85,6 +85,19 @@ class Ship:
 
     def at(self, position: Float[np.ndarray, "*batch 2"]) -> "Ship":
         """The same ship at a position known to float64."""
-        rounded = jnp.asarray(position)
-        remainder = jnp.asarray(position - np.asarray(rounded, np.float64))
+        rounded, remainder = _split(position)
         return self.replace(position=rounded, position_remainder=remainder)
+
+    def on_course(
+        self, heading: Float[np.ndarray, "*batch"], speed: Float[np.ndarray, "*batch"]
+    ) -> "Ship":
+        """The same ship with a heading and speed known to float64."""
+        rounded, remainder = _split(np.stack([heading, speed], axis=-1))
+        return self.replace(
+            heading=rounded[..., 0], speed=rounded[..., 1], course_remainder=remainder
+        )
+
+
+def _split(exact: np.ndarray) -> tuple[Array, Array]:
+    rounded = jnp.asarray(exact)
+    return rounded, jnp.asarray(exact - np.asarray(rounded, np.float64))

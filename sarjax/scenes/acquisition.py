@@ -1,13 +1,13 @@
 """The static half of a scene: what is compiled in, as against the arrays that may be traced."""
 
-import math
 from dataclasses import dataclass
 
 from sarjax.errors import InputError
 from sarjax.imaging.image import Grid
 from sarjax.imaging.margins import block_for
-from sarjax.physics.echo import REACH_M, Block
-from sarjax.physics.geometry import lit_pulses
+from sarjax.imaging.spotlight import doppler_span_hz
+from sarjax.physics.block import Block
+from sarjax.physics.echo import REACH_M, pulses_per_ship
 from sarjax.physics.radar import Sensor
 
 LONGEST_EXTENT_M = 200e3
@@ -36,6 +36,12 @@ class Acquisition:
             )
         if self.sensor.range_m - self.extent_m[1] / 2 <= self.sensor.altitude_m:
             raise InputError("extent_m reaches in range to below the radar; make it smaller")
+        radar = self.sensor.radar
+        if radar.spotlight and (needed := doppler_span_hz(radar, self.grid)) > radar.prf_hz:
+            raise InputError(
+                f"a spotlight with this extent_m spans {needed:.0f} Hz of Doppler, more than prf_hz "
+                f"{radar.prf_hz:.0f}; shorten it in azimuth, or raise the radar's prf_hz"
+            )
 
     @property
     def grid(self) -> Grid:
@@ -52,7 +58,7 @@ class Acquisition:
 
     def memory_bytes(self, scatterers: int) -> int:
         """About the most that simulating one scene with so many scatterers in all holds at once."""
-        pulses, samples = self.block.shape
-        reach = 2 * self.reach_m / self.sensor.radar.azimuth_step_m
-        lit = min(pulses, math.ceil(lit_pulses(self.sensor) + reach))
-        return BYTES_PER_RAW_SAMPLE * pulses * samples + BYTES_PER_IMPULSE * lit * scatterers
+        block = self.block
+        lines = block.shape[0] if block.spot is None else block.spot.lines
+        lit = pulses_per_ship(self.sensor, block, self.reach_m)
+        return BYTES_PER_RAW_SAMPLE * lines * block.shape[1] + BYTES_PER_IMPULSE * lit * scatterers

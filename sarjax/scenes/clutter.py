@@ -12,15 +12,16 @@ from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 from sarjax import boxes
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.labels import ENERGY, Labels
-from sarjax.scenes.land import land_echo
 from sarjax.scenes.scene import Clutter
 from sarjax.scenes.speckle import coloured, system_gain, white
 
 TEXTURE_CELLS = (3.0, 1.5)
 """The standard deviations of the texture's Gaussian kernel, in azimuth and range cells."""
 
+NEGLIGIBLE = 3e-3
+
 SHAPES = (0.1, 1000.0)
-_LOG_SHAPES = np.linspace(*np.log(SHAPES), 161)
+_LOG_SHAPES = np.log(np.geomspace(*SHAPES, 161))
 _DEVIATES = np.linspace(-6.0, 6.0, 241)
 
 
@@ -53,36 +54,40 @@ def texture(
     """A correlated field of mean one with a Gamma marginal: a smoothed Gaussian field, passed
     through its own distribution function and the Gamma quantile function.
     """
-    kernels = (
-        jnp.exp(-2 * (jnp.pi * cells * pixels * jnp.fft.fftfreq(count)) ** 2)
-        for cells, pixels, count in zip(
-            TEXTURE_CELLS, acquisition.sensor.cell_pixels, acquisition.grid.shape, strict=True
-        )
-    )
-    gaussian = math.sqrt(2) * coloured(key, jnp.outer(*kernels)).real
+    rows, columns = acquisition.grid.shape
+    tall, wide = np.multiply(TEXTURE_CELLS, acquisition.sensor.cell_pixels)
+    along = np.exp(-2 * (np.pi * tall * np.fft.fftfreq(rows)) ** 2)
+    across = np.exp(-2 * (np.pi * wide * np.fft.rfftfreq(columns)) ** 2)
+    # Only the lowest frequencies pass the kernel, so only they are drawn and transformed.
+    passed, across = np.flatnonzero(along > NEGLIGIBLE), across[across > NEGLIGIBLE]
+    variance = np.sum(along[passed] ** 2) * 2 * (np.sum(across**2) - 0.5)
+    across[0] *= math.sqrt(2)  # The real transform drops this column's imaginary half.
+    gain = jnp.outer(jnp.asarray(across), jnp.asarray(along[passed] / math.sqrt(variance)))
+    drawn, rising = white(key, gain.shape) * gain, int(np.sum(passed <= rows // 2))
+    gap = jnp.zeros((across.size, rows - passed.size), drawn.dtype)
+    spectrum = jnp.concatenate([drawn[:, :rising], gap, drawn[:, rising:]], axis=1)
+    gaussian = jnp.fft.irfft(jnp.fft.ifft(spectrum, norm="forward").T, columns, norm="forward")
     quantiles = _look_up(jnp.asarray(_log_quantiles()), _LOG_SHAPES, jnp.log(shape))
     return jnp.exp(_look_up(quantiles, _DEVIATES, gaussian))
 
 
-def background(
-    key: PRNGKeyArray,
-    acquisition: Acquisition,
-    clutter: Clutter,
-    labels: Labels,
-    pointing_hz: Float[Array, ""],
+def sea_and_noise(
+    key: PRNGKeyArray, acquisition: Acquisition, clutter: Clutter, pointing_hz: Float[Array, ""]
 ) -> Complex[Array, "rows columns"]:
-    """All of an image but its ships. The speckle has the spectrum of a stationary target."""
-    texture_key, speckle_key, noise_key, land_key = jax.random.split(key, 4)
-    # The sea's own ambiguities come from more sea, and so only fill in its spectrum.
-    orders = (0,) if acquisition.sensor.radar.integration_s is not None else (-1, 0, 1)
-    gain = _root(sum(system_gain(acquisition, pointing_hz, order) ** 2 for order in orders))
-    sea = _root(texture(texture_key, acquisition, clutter.shape)) * coloured(speckle_key, gain)
-    noise = 10 ** (-clutter.cnr_db / 10)
-    field = sea + jnp.sqrt(noise) * white(noise_key, sea.shape)
-    if clutter.land is not None:
-        land = land_echo(land_key, acquisition, clutter.land, labels, pointing_hz)
-        field += jnp.sqrt(1 + noise) * land
-    return jnp.sqrt(clutter_level(acquisition, clutter, labels)) * field
+    """Clutter of mean intensity one, plus noise. The speckle has a stationary target's spectrum,
+    but for a spotlight's drift.
+    """
+    texture_key, speckle_key, noise_key = jax.random.split(key, 3)
+    radar, noise = acquisition.sensor.radar, 10 ** (-clutter.cnr_db / 10)
+    gain = system_gain(acquisition, pointing_hz)
+    if radar.integration_s is None:
+        # The sea's own ambiguities come from more sea, and so only fill in its spectrum.
+        gain = _root(gain**2 + sum(system_gain(acquisition, pointing_hz, k) ** 2 for k in (-1, 1)))
+    power, speckle = texture(texture_key, acquisition, clutter.shape), coloured(speckle_key, gain)
+    if radar.spotlight:
+        # Noise is received only while the scene is lit, which gives it the speckle's spectrum.
+        return _root(power + noise) * speckle
+    return _root(power) * speckle + jnp.sqrt(noise) * white(noise_key, speckle.shape)
 
 
 def _root(power: ArrayLike) -> Array:

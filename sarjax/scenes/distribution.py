@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 
 from sarjax.errors import InputError
-from sarjax.physics.hulls import CLASS_NAMES, SCATTERERS
+from sarjax.physics.hulls import CLASS_NAMES, CLASSES, SCATTERERS
 from sarjax.scenes.scene import CLUTTER_TO_NOISE_DB
 
 MOST_SHIPS = 256
@@ -65,3 +65,9 @@ class Distribution:
     def slots(self) -> int:
         """The size of the padded fleet."""
         return self.static_ships[1] + self.moving_ships[1] + self.ghost_ships[1]
+
+    @property
+    def reach_m(self) -> float:
+        """How far a scatterer can be from its ship's track, with room for surge and sway."""
+        longest = max(kind.length for kind in CLASSES if kind.name in self.classes)
+        return 0.52 * longest * self.size[1] + 10.0

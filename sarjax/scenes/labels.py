@@ -1,16 +1,24 @@
 """Boxes from geometry, with no second image.
 
-At time t a scatterer's energy lands at azimuth `V t - R R' / V` and range
-`R sqrt(1 - (R' / V)^2)`, so a ship's image is a weighted cloud of such points.
+Each pulse's echo from each scatterer lands at a known place, so a ship's image is a weighted
+cloud of points.
 """
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float
 
 from sarjax import boxes
-from sarjax.physics.geometry import crossing_pulse, doppler_offset_hz, lit_pulses, sight
+from sarjax.physics.geometry import (
+    crossing_pulse,
+    doppler_offset_hz,
+    footprint,
+    landing,
+    lit_pulses,
+    sight,
+)
 from sarjax.physics.ship import Ship
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.scene import Scene
@@ -21,12 +29,13 @@ ENERGY = 0.95
 LEAST_VISIBLE = 0.02
 """A ship with less of its energy in the image has no label."""
 
-TIMES = 33
+SAMPLE_RATE_HZ, TIMES = 4.0, (32, 512)
+"""How often the motion is sampled while a ship is lit, and the fewest and most samples."""
+
 BINS = 256
 
 
-@struct.dataclass
-class Labels:
+class Labels(struct.PyTreeNode):
     """One entry per ship of the fleet. Boxes are x0, y0, x1, y1 in pixels, and x is range."""
 
     boxes: Float[Array, "*ships 4"]
@@ -49,25 +58,26 @@ def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> La
 def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) -> Labels:
     sensor, grid = acquisition.sensor, acquisition.grid
     radar, (rows, columns) = sensor.radar, grid.shape
-    step = (lit_pulses(sensor) + 2 * acquisition.reach_m / radar.azimuth_step_m) / TIMES
-    offsets = step * (jnp.arange(TIMES) - TIMES // 2)
-    pulse = crossing_pulse(sensor, ship, scene.pointing_hz) + offsets
-    seen = sight(sensor, ship, scene.sea, scene.pointing_hz, pulse)
-    distance, flown = sensor.range_m + seen.range, radar.azimuth_step_m * pulse[:, None]
+    span = lit_pulses(sensor) + (not radar.spotlight) * 2 * acquisition.reach_m / grid.step_m[0]
+    times = 2 * int(np.clip(SAMPLE_RATE_HZ * span / radar.prf_hz, *TIMES) // 2) + 1
+    step = span / times
+    pulse = crossing_pulse(sensor, ship, scene.pointing_hz) + step * (
+        jnp.arange(times) - times // 2
+    )
+    seen = sight(sensor, ship, scene.sea, scene.pointing_hz, pulse, radar.prf_hz)
 
-    def pixels(sine: Array) -> tuple[Array, Array]:
-        """Where a stationary point would be that is seen at this range and squint."""
-        closest = seen.range - distance * sine**2 / (1 + jnp.sqrt(1 - sine**2))
-        x = (closest + (sensor.range_m - grid.origin_m[1])) / grid.step_m[1]
-        return x + 0.5, (flown + distance * sine - grid.origin_m[0]) / grid.step_m[0] + 0.5
+    def pixels(azimuth: Array, slant: Array) -> tuple[Array, Array]:
+        x = (slant + (sensor.range_m - grid.origin_m[1])) / grid.step_m[1]
+        return x + 0.5, (azimuth - grid.origin_m[0]) / grid.step_m[0] + 0.5
 
-    x, y = pixels(-seen.range_rate / radar.velocity_mps)
-    lit = seen.amplitude**2
-    focused = lit * (jnp.abs(doppler_offset_hz(radar, seen)) < radar.prf_hz / 2)
+    lit = focused = seen.amplitude**2
+    if not radar.spotlight:
+        focused = lit * (jnp.abs(doppler_offset_hz(radar, seen)) < radar.prf_hz / 2)
+    x, y = pixels(*landing(sensor, seen))
     inside = (x > 0) & (x < columns) & (y > 0) & (y < rows)
     shown = focused * inside if cropped else focused
 
-    true_x, true_y = (place[TIMES // 2] for place in pixels(seen.ahead / distance))
+    true_x, true_y = (place[times // 2] for place in pixels(*footprint(sensor, seen)))
     x0, x1 = _displaced(true_x, x, focused, ship.scatterers.amplitude != 0)
     y0, y1 = _displaced(true_y, y, focused, ship.scatterers.amplitude != 0)
     (left, right), (top, bottom) = _central(x, shown), _central(y, shown)

@@ -35,6 +35,13 @@ def place(
     across, along = (centres - boxes.centre(labels.boxes)).T
     along, across = along * grid.step_m[0], across * grid.step_m[1]
 
+    if radar.spotlight:
+        # Moving a ship along a spotlight's track changes the range at which it is imaged.
+        shift = (boxes.centre(labels.hulls)[:, 1] - grid.shape[0] / 2) * grid.step_m[0]
+        across += shift * along / sensor.range_m
+        moved = jnp.stack([along, across / math.sin(sensor.incidence)], axis=-1)
+        return ships.replace(position=ships.position + moved)
+
     apart_s = radar.prf_hz / radar.azimuth_rate_hz_per_s(sensor.range_m)
     ahead = jax.random.rademacher(side_key, ghosts.shape) * ghosts * radar.velocity_mps * apart_s
     along, across = along + ahead, across - ahead * math.tan(radar.squint())

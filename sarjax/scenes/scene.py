@@ -9,8 +9,7 @@ from sarjax.physics.ship import Ship
 CLUTTER_TO_NOISE_DB = 20.0
 
 
-@struct.dataclass
-class Land:
+class Land(struct.PyTreeNode):
     """Bright, land-like clutter. It keeps clear of the ships."""
 
     cover: Float[Array, "*batch"]
@@ -21,8 +20,7 @@ class Land:
     """The median brightness of open land, over the sea and noise."""
 
 
-@struct.dataclass
-class Clutter:
+class Clutter(struct.PyTreeNode):
     """K-distributed sea clutter and thermal noise. One of `scr_db` and `sigma0_db` sets the level."""
 
     shape: Float[Array, "*batch"]
@@ -34,8 +32,7 @@ class Clutter:
     land: Land | None = None
 
 
-@struct.dataclass
-class Scene:
+class Scene(struct.PyTreeNode):
     """A fleet, with one leading axis on each of its arrays, on a sea."""
 
     ships: Ship

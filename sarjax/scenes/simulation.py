@@ -3,31 +3,67 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
+from sarjax.batching import each
 from sarjax.imaging.features import ChipSettings, chip
 from sarjax.imaging.image import Image
 from sarjax.imaging.margins import focus_onto
 from sarjax.physics.echo import Echo, echo
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.clutter import background
+from sarjax.scenes.clutter import clutter_level, sea_and_noise
 from sarjax.scenes.labels import Labels, label
+from sarjax.scenes.land import land_echo
 from sarjax.scenes.scene import Scene
+from sarjax.scenes.speckle import drifted
 
 
-@struct.dataclass
-class Simulation:
+class Simulation(struct.PyTreeNode):
     image: Image
     labels: Labels
     chips: Float[Array, "*batch region size size 3"] | None = None
     """SAR, TFD and RID of each region."""
 
 
+class Layers(struct.PyTreeNode):
+    """A simulation before its sea is added, so that the ships can be given another."""
+
+    targets: Image
+    sea: Complex[Array, "*batch azimuth range"] | None
+    labels: Labels
+
+
 def raw_echo(acquisition: Acquisition, scene: Scene) -> Echo:
     """The ships' echo, without clutter or noise, which join after focusing."""
     sensor, block, reach = acquisition.sensor, acquisition.block, acquisition.reach_m
     return echo(sensor, block, scene.ships, scene.sea, scene.pointing_hz, reach)
+
+
+def layers(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
+    image = focus_onto(raw_echo(acquisition, scene), acquisition.grid)
+    labels, clutter = label(acquisition, scene), scene.clutter
+    if clutter is None:
+        return Layers(image, None, labels)
+    sea_key, land_key = jax.random.split(key)
+    level = jnp.sqrt(clutter_level(acquisition, clutter, labels))
+    if clutter.land is not None:
+        land = land_echo(land_key, acquisition, clutter.land, labels, scene.pointing_hz)
+        floor = level * jnp.sqrt(1 + 10 ** (-clutter.cnr_db / 10))
+        image = image.replace(pixels=image.pixels + floor * drifted(acquisition, land))
+    sea = level * sea_and_noise(sea_key, acquisition, clutter, scene.pointing_hz)
+    return Layers(image, sea, labels)
+
+
+def combine(acquisition: Acquisition, parts: Layers, key: PRNGKeyArray | None = None) -> Simulation:
+    """Add the sea. It is periodic, and a `key` rolls it, which puts other clutter under each ship."""
+    if (sea := parts.sea) is None:
+        return Simulation(parts.targets, parts.labels)
+    if key is not None:
+        sea = jnp.roll(sea, jax.random.randint(key, (2,), 0, jnp.array(sea.shape)), (0, 1))
+    pixels = parts.targets.pixels + drifted(acquisition, sea)
+    return Simulation(parts.targets.replace(pixels=pixels), parts.labels)
 
 
 @functools.partial(jax.jit, static_argnames=("acquisition", "chips"))
@@ -43,12 +79,9 @@ def simulate(
     With `chips`, the result has the tensors of `regions`, or by default of the ships' own boxes.
     Give `regions` to hold them fixed while the scene is varied or differentiated.
     """
-    image = focus_onto(raw_echo(acquisition, scene), acquisition.grid)
-    labels = label(acquisition, scene)
-    if scene.clutter is not None:
-        sea = background(key, acquisition, scene.clutter, labels, scene.pointing_hz)
-        image = image.replace(pixels=image.pixels + sea)
+    simulation = combine(acquisition, layers(acquisition, scene, key))
     if chips is None:
-        return Simulation(image, labels)
-    regions = labels.boxes if regions is None else regions
-    return Simulation(image, labels, jax.vmap(lambda region: chip(image, region, chips))(regions))
+        return simulation
+    regions = simulation.labels.boxes if regions is None else regions
+    tensors = each(lambda region: chip(simulation.image, region, chips), regions)
+    return simulation.replace(chips=tensors)

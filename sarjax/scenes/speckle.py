@@ -15,8 +15,10 @@ from sarjax.scenes.acquisition import Acquisition
 
 def white(key: PRNGKeyArray, shape: tuple[int, ...]) -> Complex[Array, "..."]:
     """Circular Gaussian noise of unit power, by Box and Muller's method."""
-    radius, turn = jax.random.uniform(key, (2, *shape))
-    return jnp.sqrt(-jnp.log1p(-radius)) * phasor(turn)
+    # Random bits are most of the cost, so one word gives both: 22 bits of radius, 10 of phase.
+    bits = jax.random.bits(key, shape, jnp.uint32)
+    radius, turn = ((bits >> 10).astype(float) + 0.5) / 2**22, (bits & 1023).astype(float) / 1024
+    return jnp.sqrt(-jnp.log(radius)) * phasor(turn)
 
 
 def coloured(
@@ -59,3 +61,13 @@ def system_gain(
     offsets = doppler_offsets_hz(radar, acquisition.grid.shape[0]) + ambiguity * radar.prf_hz
     in_band = jnp.abs(range_offsets_hz(acquisition)) <= radar.bandwidth_hz / 2
     return doppler_gain(acquisition, offsets - pointing_hz)[:, None] * in_band
+
+
+def drifted(acquisition: Acquisition, field: Complex[Array, "rows columns"]) -> Array:
+    """A field as the radar images it: in a spotlight, with its Doppler centroid at `Ka x / V`."""
+    radar = acquisition.sensor.radar
+    if not radar.spotlight:
+        return field
+    seconds = acquisition.grid.azimuth_m / radar.velocity_mps
+    turns = radar.azimuth_rate_hz_per_s(acquisition.sensor.range_m) * seconds**2 / 2
+    return field * jnp.asarray(np.exp(2j * np.pi * turns))[:, None]

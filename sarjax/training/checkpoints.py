@@ -96,8 +96,8 @@ def restore(workdir: str | os.PathLike[str], layout: Layout) -> Checkpoint | Non
     )
 
 
-def latest_model(model: nnx.Module, workdir: str | os.PathLike[str]) -> tuple[Any, int]:
-    """The averaged network of a run's last checkpoint, in evaluation mode, and its step.
+def latest_model(model: nnx.Module, workdir: str | os.PathLike[str]) -> tuple[Any, int, float]:
+    """The averaged network of a run's last checkpoint, in evaluation mode, its step and seconds.
 
     `model` gives the structure only, and may be an abstract one from `nnx.eval_shape`.
     """
@@ -105,7 +105,11 @@ def latest_model(model: nnx.Module, workdir: str | os.PathLike[str]) -> tuple[An
     checkpoint = restore(workdir, layout)
     if checkpoint is None:
         raise InputError(f"{workdir} holds no checkpoint. Train there first.")
-    return layout.for_inference(checkpoint.state.average), int(checkpoint.state.step)
+    return (
+        layout.for_inference(checkpoint.state.average),
+        int(checkpoint.state.step),
+        checkpoint.seconds,
+    )
 
 
 def _folder(workdir: str | os.PathLike[str]) -> Path:

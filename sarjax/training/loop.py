@@ -46,7 +46,7 @@ class Trained:
 
 def train(
     model: nnx.Module,
-    batches: Callable[[Array], tuple[Array, Targets]],
+    batches: Callable[[int], tuple[Array, Targets]],
     schedule: Schedule,
     workdir: str | os.PathLike[str],
     *,
@@ -61,8 +61,8 @@ def train(
 
     Args:
         model: Maps images to predictions. On a resume it gives the structure only.
-        batches: A pure, compiled function from the step, an int32 scalar that starts at 0, to
-            images and targets. Its purity is what makes a resume exact.
+        batches: Maps the step, from 0, to images and targets on the device. They must depend on
+            the step alone, which is what makes a resume exact.
         schedule: The optimiser's settings and the length of the run.
         workdir: Gets `checkpoints/` and TensorBoard's `events/`.
         loss: The loss's settings.
@@ -92,7 +92,7 @@ def train(
         with closing(Progress(Path(workdir), name, step, schedule.steps)) as progress:
             stopping = False
             while not stopping:
-                images, targets = batches(jax.device_put(np.int32(step)))
+                images, targets = batches(step)
                 state, averages, total = train_step(state, averages, images, targets)
                 in_flight.append(total)
                 if len(in_flight) > STEPS_IN_FLIGHT:

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from sarjax.imaging.chirp_scaling import focus
-from sarjax.physics.echo import Block, Echo, echo
+from sarjax.physics.block import Block
+from sarjax.physics.echo import Echo, echo
 from sarjax.physics.geometry import PATTERN_NULLS
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar, Sensor
 from sarjax.physics.sea import Sea

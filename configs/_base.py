@@ -1,0 +1,94 @@
+"""The parts that all configs share. Their batches suit a small machine."""
+
+import dataclasses
+import importlib
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from sarjax.detection.losses import LossSettings
+from sarjax.scenes.distribution import Distribution
+from sarjax.training.optimiser import Schedule
+
+
+def experiment(**regimes: ConfigDict) -> ConfigDict:
+    """The paper's cascade: YOLOv8n on intensity, then YOLOv8n with CBAM on SAR, TFD and RID."""
+    return ConfigDict(
+        {
+            "seed": 0,
+            "tile": 256,
+            "chip": 96,
+            "regimes": regimes,
+            "screening": _stage(attention="none", steps=3000),
+            "classifying": _stage(attention="cbam", steps=5000),
+        }
+    )
+
+
+def regime(
+    radar: str,
+    *,
+    extent_m: tuple[float, float],
+    looks: tuple[tuple[int, int], ...],
+    patches: tuple[tuple[int, int], ...],
+    margin: tuple[int, int],
+    **scenes: Any,
+) -> ConfigDict:
+    """A preset, with the paper's distribution of scenes but for the given changes."""
+    return ConfigDict(
+        {
+            "radar": {"preset": radar},
+            "extent_m": extent_m,
+            "scenes": dataclasses.asdict(Distribution(**scenes)),
+            # Users also bring scenes with few ships or no clutter, which the paper has not.
+            "training_scenes": {
+                "static_ships": (0, 4),
+                "moving_ships": (0, 4),
+                "clear_fraction": 0.05,
+            },
+            "looks": looks,
+            "chips": {"patches": patches, "margin": margin, "context": 1.4},
+            "screening": {"scenes": 4, "examples": 2, "reuse": 4, "pool": 4},
+            "classifying": {"scenes": 4, "examples": 8, "reuse": 4, "pool": 4},
+        }
+    )
+
+
+def real_world(radar: str, **layout: Any) -> ConfigDict:
+    """A real stripmap sensor: ships of any size and contrast, empty sea, land and ghosts."""
+    config = regime(
+        radar,
+        **layout,
+        static_ships=(0, 5),
+        moving_ships=(0, 3),
+        ghost_ships=(0, 2),
+        classes=("carrier", "destroyer", "cargo", "cargo", "cargo", "patrol", "patrol"),
+        size=(0.5, 1.5),
+        scatterers=128,
+        riding_fraction=0.5,
+        scr_db=(10.0, 50.0),
+        own_contrast=True,
+        cnr_db=(-10.0, 15.0),
+        pointing_error_hz=100.0,
+        land_fraction=0.6,
+    )
+    # The image is the same as with the real pulse, which would be most of the raw block.
+    config.radar.pulse_s = 2e-6
+    config.training_scenes = {"clear_fraction": 0.03}
+    config.screening.update(scenes=2, examples=4)
+    return config
+
+
+def regimes_of(*configs: str) -> dict[str, ConfigDict]:
+    """The regimes of other configs, by name."""
+    modules = (importlib.import_module(f"sarjax.configs.{name}") for name in configs)
+    return {name: r for module in modules for name, r in module.get_config().regimes.items()}
+
+
+def _stage(attention: str, steps: int) -> dict[str, Any]:
+    return {
+        "model": {"size": "n", "attention": attention},
+        "schedule": dataclasses.asdict(Schedule(steps)),
+        "loss": dataclasses.asdict(LossSettings()),
+        "checkpoint_every": 500,
+    }

@@ -1,0 +1,19 @@
+"""The paper's long aperture: 10 s at S band from 10,000 km, where waves smear a ship for a mile.
+
+sarjax train --config long_cpi --workdir runs/long_cpi
+"""
+
+from ml_collections import ConfigDict
+
+from sarjax.configs import _base
+
+
+def get_config() -> ConfigDict:
+    regime = _base.regime(
+        "long_cpi",
+        extent_m=(16_000.0, 400.0),
+        looks=((2, 1), (10, 1)),
+        patches=((128, 128), (512, 160), (2560, 160)),
+        margin=(10, 8),
+    )
+    return _base.experiment(long_cpi=regime)

@@ -1,0 +1,128 @@
+"""Scoring a cascade on simulated scenes, or any detector's results against a truth file."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from sarjax.data.stream import SPLITS
+from sarjax.detection.cascade import THRESHOLD, Cascade
+from sarjax.detection.metrics import Detected, Labelled, match, score
+from sarjax.errors import InputError
+from sarjax.formats.cascade_file import read_cascade
+from sarjax.formats.coco import read_detections, read_truth
+from sarjax.formats.documents import known
+from sarjax.physics.ship import STATES
+from sarjax.workflows.experiment import Experiment, Regime, experiment_from
+from sarjax.workflows.progress import progress
+from sarjax.workflows.train import latest_cascade, read_run
+
+SCENES = 300
+FAST_MPS = 6.0
+"""A radial speed whose Doppler shift stands clear of a real sensor's pointing error."""
+
+LOWEST_SCORE = 0.001
+"""Average precision counts the detections down to this score."""
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    truth: Labelled
+    radial_mps: np.ndarray
+    ships: Detected
+    regions: Detected
+
+
+def evaluate_predictions(
+    predictions: str | os.PathLike[str],
+    truth: str | os.PathLike[str],
+    *,
+    threshold: float = THRESHOLD,
+) -> dict[str, Any]:
+    """Scores a COCO results list against a COCO truth file."""
+    labelled = read_truth(truth)
+    found = read_detections(predictions, labelled)
+    scores = score(labelled.labels, found, classes=labelled.classes, threshold=threshold)
+    return dataclasses.asdict(scores) | {"threshold": threshold, "images": len(found)}
+
+
+def evaluate_run(workdir: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
+    """Scores a run's last checkpoints on its own config's scenes. See `evaluate_cascade`."""
+    experiment = read_run(workdir)
+    cascade, record = latest_cascade(experiment, Path(workdir))
+    steps = {stage: record[stage]["steps"] for stage in ("screening", "classifying")}
+    return evaluate_cascade(cascade, experiment, **options) | {"steps": steps}
+
+
+def evaluate_weights(
+    weights: str | os.PathLike[str], experiment: Experiment | None = None, **options: Any
+) -> dict[str, Any]:
+    """Scores a weights file, by default on the scenes of the config that it was trained with."""
+    cascade, record = read_cascade(weights)
+    if experiment is None:
+        experiment = experiment_from(record["name"], record["config"], source=str(weights))
+    return evaluate_cascade(cascade, experiment, **options)
+
+
+def evaluate_cascade(
+    cascade: Cascade,
+    experiment: Experiment,
+    *,
+    count: int | None = None,
+    split: str = "test",
+    threshold: float = THRESHOLD,
+) -> dict[str, Any]:
+    """Scores the first `count` scenes of a split in each regime, together and apart."""
+    indices = SPLITS[known(split, SPLITS, "split")][: SCENES if count is None else count]
+    if not indices:
+        raise InputError(f"count is {count}. Give 1 or more.")
+    by_regime = {
+        regime.name: [
+            _outcome(cascade, regime, experiment.seed, index, min(threshold, LOWEST_SCORE))
+            for index in progress(indices, regime.name, "scene")
+        ]
+        for regime in experiment.regimes
+    }
+    together = [outcome for outcomes in by_regime.values() for outcome in outcomes]
+    result = _summary(together, threshold) | {"threshold": threshold, "split": split}
+    if len(by_regime) > 1:
+        result["regimes"] = {name: _summary(own, threshold) for name, own in by_regime.items()}
+    return result
+
+
+def _outcome(cascade: Cascade, regime: Regime, seed: int, index: int, lowest: float) -> _Outcome:
+    scene, simulation = regime.stream(seed)(index)
+    found = cascade(simulation.image, lowest)
+    labels, heading, speed = jax.device_get(
+        (simulation.labels, scene.ships.heading, scene.ships.speed)
+    )
+    radial = speed * np.sin(heading) * np.sin(regime.acquisition.sensor.incidence)
+    truth = Labelled(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
+    return _Outcome(truth, radial[labels.valid], found.ships, found.regions)
+
+
+def _summary(outcomes: Sequence[_Outcome], threshold: float) -> dict[str, Any]:
+    truth, found = [o.truth for o in outcomes], [o.ships for o in outcomes]
+    proposed = np.concatenate([match(o.truth, o.regions) >= 0 for o in outcomes])
+    fast = np.concatenate(
+        [_called_moving(o, threshold)[abs(o.radial_mps) > FAST_MPS] for o in outcomes]
+    )
+    return dataclasses.asdict(score(truth, found, classes=STATES, threshold=threshold)) | {
+        "screening_recall": float(proposed.mean()) if proposed.size else None,
+        "fast_called_moving": float(fast.mean()) if fast.size else None,
+        "fast_ships": fast.size,
+        "ships": proposed.size,
+        "scenes": len(outcomes),
+    }
+
+
+def _called_moving(outcome: _Outcome, threshold: float) -> np.ndarray:
+    """For each true ship, whether it was found and called moving. A miss counts against it."""
+    ships = outcome.ships
+    moving = (ships.classes == STATES.index("moving")) & (ships.scores >= threshold)
+    return np.append(moving, False)[match(outcome.truth, ships)]
