@@ -119,16 +119,23 @@ def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: 
     # Frames closer than the chip's columns would only be averaged away by the resize.
     hop = max(window // 16, rows // size)
     spectra = power(short_time_spectra(signal, window, hop))
-    frames, _, bins = spectra.shape
+    bins = 2 * window
 
     # Bin `bins / 2` is centred on the patch's row `rows / 2`.
     d0, d1 = ((y - 0.5) * bins / rows + 0.5 for y in (y0, y1))
     maps = (
-        _resample(power(patch.pixels), (y0, y1), (x0, x1), size),
-        _resample(spectra.sum(axis=1).T, (d0, d1), (0.5, frames + 0.5), size),
+        _resample(_filled(power(patch.pixels)), (y0, y1), (x0, x1), size),
+        _resample(spectra.sum(axis=1).T, (d0, d1), (0.5, rows / hop + 0.5), size),
         _resample(spectra[round(rows / 2 / hop)].T, (d0, d1), (x0, x1), size),
     )
     return jnp.stack([_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)], axis=-1)
+
+
+def _filled(intensity: Array) -> Array:
+    """Where there are no data, the geometric mean, so that an image's edge sets no scale."""
+    valid = intensity > 0
+    mean = jnp.log(jnp.where(valid, intensity, 1)).sum() / jnp.maximum(valid.sum(), 1)
+    return jnp.where(valid, intensity, jnp.exp(mean))
 
 
 def _mask(region: Array, shape: tuple[int, int], margins: tuple[int, int]) -> Array:

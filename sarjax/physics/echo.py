@@ -12,7 +12,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Complex, Float
 
-from sarjax.batching import accumulate
+from sarjax.batching import accumulate, stored
 from sarjax.physics.block import Block
 from sarjax.physics.geometry import (
     Sight,
@@ -76,7 +76,7 @@ def echo(
         row = jnp.clip(jnp.round(centre).astype(int) - lit // 2, 0, pulses - lit) + jnp.arange(lit)
         pulse = row.astype(centre.dtype) + block.first_pulse
         seen = sight(sensor, ship, sea, pointing_hz, pulse, prf_hz)
-        amplitude = seen.amplitude * _held(sensor, block, seen)
+        amplitude = stored(seen.amplitude * _held(sensor, block, seen))
         cosine, sine = cosine_and_sine(seen.turns)
         return row, _column(sensor, block, seen.range), amplitude * cosine, amplitude * sine
 

@@ -83,14 +83,14 @@ def sight(
     A scatterer at `d` from a track that is at `u` from the radar is further than the track by
     `n / (|u + d| + |u|)`, with `n = d.d + 2 u.d`.
     """
-    radar, points = sensor.radar, ship.scatterers
+    radar, points = sensor.radar, jax.tree.map(stored, ship.scatterers)
     pose, change = jax.jvp(
         lambda pulse: _pose(sensor, ship, sea, pulse, prf_hz),
         (pulse,),
         (jnp.full_like(pulse, prf_hz),),
     )
     pose, change = jax.tree.map(stored, (pose, change))
-    body = tuple(points.position[None, :, axis] for axis in range(3))
+    body = tuple(stored(points.position[None, :, axis]) for axis in range(3))
     n = 2 * _dot(pose.look, body) + (pose.shift + _dot(body, body))
     track = sensor.range_m + pose.range
     distance = jnp.sqrt(track**2 + n)

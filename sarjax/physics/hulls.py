@@ -106,6 +106,7 @@ def draw_hull(
     rcs = 10 ** (level_db / 10)
     # Cross-section grows about as the cube of length, as it does from class to class.
     total = 10 ** (class_value("rcs_dbsm", kind) / 10) * scale**3
+    scale = jnp.asarray(scale)
     scatterers = Scatterers(
         position=scale * position,
         amplitude=jnp.sqrt(total * rcs / rcs.sum()),

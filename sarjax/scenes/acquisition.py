@@ -39,8 +39,8 @@ class Acquisition:
         radar = self.sensor.radar
         if radar.spotlight and (needed := doppler_span_hz(radar, self.grid)) > radar.prf_hz:
             raise InputError(
-                f"a spotlight with this extent_m spans {needed:.0f} Hz of Doppler, more than prf_hz "
-                f"{radar.prf_hz:.0f}; shorten it in azimuth, or raise the radar's prf_hz"
+                f"a spotlight with this extent_m spans {needed:.0f} Hz of Doppler, more than "
+                f"prf_hz {radar.prf_hz:.0f}; shorten it in azimuth, or raise the radar's prf_hz"
             )
 
     @property

@@ -26,7 +26,7 @@ _DEVIATES = np.linspace(-6.0, 6.0, 241)
 
 
 def sea_level(acquisition: Acquisition, sigma0_db: Float[ArrayLike, ""]) -> Float[Array, ""]:
-    """The mean intensity of a surface: sigma-nought times a resolution cell's area on the ground."""
+    """The mean intensity of a surface: sigma-nought times a cell's area on the ground."""
     sensor = acquisition.sensor
     area = math.prod(sensor.cell_m) / math.sin(sensor.incidence)
     effective = 1.0 if sensor.radar.integration_s is not None else 2 / 3  # the integral of sinc^4

@@ -44,7 +44,7 @@ def doppler_gain(
 
 
 def range_offsets_hz(acquisition: Acquisition) -> Float[Array, "rows columns"]:
-    """Each bin's range frequency, from the centre of the band. Squint moves that to `f0 (D - 1)`."""
+    """Each bin's range frequency, from the band's centre, which squint moves to `f0 (D - 1)`."""
     radar, (rows, columns) = acquisition.sensor.radar, acquisition.grid.shape
     doppler = radar.doppler_centroid_hz + doppler_offsets_hz(radar, rows)
     cosine = np.sqrt(1 - (radar.wavelength_m * doppler / (2 * radar.velocity_mps)) ** 2)

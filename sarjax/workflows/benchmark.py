@@ -11,6 +11,7 @@ from typing import Any
 import jax
 
 from sarjax.errors import InputError
+from sarjax.workflows.scene_workloads import SCENE_WORKLOADS
 from sarjax.workflows.workloads import WORKLOADS, Job, Workload, peer_is_installed
 
 VERSION = 1
@@ -21,7 +22,7 @@ TURN_S = 0.2
 
 
 def benchmark(
-    repeats: int = 5, workloads: Sequence[Callable[[], Workload]] = WORKLOADS
+    repeats: int = 5, workloads: Sequence[Callable[[], Workload]] = (*WORKLOADS, *SCENE_WORKLOADS)
 ) -> dict[str, Any]:
     """The median seconds per call of every workload, its floor and its peer, and their ratios."""
     if repeats < 1:
@@ -81,6 +82,7 @@ def _row(workload: Workload, repeats: int, with_peer: bool) -> dict[str, Any]:
         "peer": workload.peer if with_peer else None,
     }
     seconds = time_in_turns({name: job for name, job in jobs.items() if job}, repeats)
+    seconds = {name: spent / workload.items for name, spent in seconds.items()}
     own, floor, peer = seconds["own"], seconds.get("floor"), seconds.get("peer")
     return {
         "name": workload.name,

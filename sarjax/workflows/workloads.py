@@ -50,9 +50,11 @@ class Workload:
     """The FFTs that the job cannot do without."""
     peer: Job | None = None
     """The same job in fastsar."""
+    items: int = 1
+    """How many scenes a call makes. Times are reported for one."""
 
 
-def bare_ffts(shape: tuple[int, int]) -> Job:
+def bare_ffts(shape: tuple[int, ...]) -> Job:
     """Chirp scaling's four FFTs, with nothing between them."""
     samples = jax.random.normal(jax.random.key(0), shape, jnp.complex64)
     return functools.partial(_four_ffts, samples)
@@ -100,8 +102,8 @@ def peer_is_installed() -> bool:
 
 @jax.jit
 def _four_ffts(samples: jax.Array) -> jax.Array:
-    spectrum = jnp.fft.fft(jnp.fft.fft(samples, axis=0), axis=1)
-    return jnp.fft.ifft(jnp.fft.ifft(spectrum, axis=1), axis=0)
+    spectrum = jnp.fft.fft(jnp.fft.fft(samples, axis=-2), axis=-1)
+    return jnp.fft.ifft(jnp.fft.ifft(spectrum, axis=-1), axis=-2)
 
 
 @jax.jit
