@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     regime = _base.regime(
         "gaofen3_spotlight",
         extent_m=(2440.0, 430.0),
-        looks=((6, 3), (16, 3)),
+        looks=((4, 3), (16, 3)),
         patches=((256, 192), (1024, 512), (3072, 512)),
         margin=(24, 16),
         scatterers=256,

@@ -1,4 +1,4 @@
-"""The paper's long aperture: 10 s at S band from 10,000 km, where waves smear a ship for a mile.
+"""The paper's long aperture: 10 s at S band from 10,000 km, where waves smear a moving ship.
 
 sarjax train --config long_cpi --workdir runs/long_cpi
 """
@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     regime = _base.regime(
         "long_cpi",
         extent_m=(16_000.0, 400.0),
-        looks=((2, 1), (10, 1)),
+        looks=((1, 1), (10, 1)),
         patches=((128, 128), (512, 160), (2560, 160)),
         margin=(10, 8),
     )

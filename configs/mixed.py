@@ -14,6 +14,6 @@ def get_config() -> ConfigDict:
     for regime in (short, long):
         regime.screening.update(scenes=1, examples=4, reuse=4)
         regime.classifying.update(scenes=2, examples=8, reuse=8)
-    ultra_long.screening.update(scenes=1, examples=4, reuse=32)
+    ultra_long.screening.update(scenes=1, examples=6, reuse=32)
     ultra_long.classifying.update(scenes=1, examples=4, reuse=32)
     return config

@@ -20,8 +20,8 @@ AIMED = 0.6
 LEAST_PART, LEAST_PIECE = 0.25, 32.0
 """A ship cut by a tile's edge is labelled if that part of it, or so many rows, are inside."""
 
-LEAST_COARSE_ROWS = 4.0
-"""A ship that is shorter than this at a coarser scale is left to the finer one."""
+LEAST_ROWS = 6.0
+"""A ship shorter than this is left to a finer scale, and one longer than a tile to a coarser."""
 
 SHIP_REGIONS = 0.8
 JITTER, WILD_JITTER, WILD = 0.07, 0.3, 0.2
@@ -40,7 +40,8 @@ def tiles(
     for scale, looks in enumerate(view.looks):
         labels = simulation.labels
         ships = labels.boxes / jnp.tile(jnp.array(looks[::-1]), 2)[None]
-        wanted = labels.valid & ((boxes.size(ships)[:, 1] >= LEAST_COARSE_ROWS) | (scale == 0))
+        rows, finest, coarsest = boxes.size(ships)[:, 1], scale == 0, looks == view.looks[-1]
+        wanted = labels.valid & (finest | (rows >= LEAST_ROWS)) & (coarsest | (rows <= view.tile))
         cut = jax.vmap(_tile, (0, None, None, None, None))
         own = keys[scale :: len(view.looks)]
         parts.append(cut(own, multilook(intensity, looks), ships, wanted, view.tile))
