@@ -63,8 +63,10 @@ def focus(echo: Echo, columns: slice = slice(None)) -> Image:
     doppler = radar.doppler_centroid_hz + doppler_offsets_hz(radar, pulses)
     sine2 = (wavelength * doppler / (2 * radar.velocity_mps)) ** 2
     d = np.sqrt(1 - sine2)
-    km = 1 / (1 / radar.chirp_rate_hz_per_s - 2 * reference * sine2 / (c * f0 * d**3))
     frequency = np.fft.fftfreq(samples, 1 / radar.sample_rate_hz)
+    coupling = 2 * reference * sine2 / (c * f0 * d**3)
+    raw, kr = _with_chirp_to_scale(echo, frequency, coupling.max())
+    km = 1 / (1 / kr - coupling)
     ranges = grid.range_m[columns]
 
     # Scale every chirp so that all ranges migrate as the reference does:
@@ -94,13 +96,24 @@ def focus(echo: Echo, columns: slice = slice(None)) -> Image:
     azimuth *= jnp.asarray(gain)[None]
 
     if block.spot is None:
-        range_doppler = jnp.fft.fft(echo.samples, axis=0)
+        range_doppler = jnp.fft.fft(raw, axis=0)
     else:
-        range_doppler = unfolded_spectrum(echo.samples, radar, block.spot)
+        range_doppler = unfolded_spectrum(raw, radar, block.spot)
     spectrum = jnp.fft.fft(range_doppler * scaling, axis=1) * compression
     compressed = jnp.fft.ifft(spectrum, axis=1)[:, columns] * azimuth
     kept = Grid((grid.origin_m[0], float(ranges[0])), grid.step_m, (pulses, ranges.size))
     return Image(jnp.fft.ifft(compressed, axis=0), kept, radar)
+
+
+def _with_chirp_to_scale(echo: Echo, frequency: np.ndarray, coupling: float) -> tuple[Array, float]:
+    """The samples and their chirp rate. Coupling with Doppler shortens an up-chirp, and can leave
+    none to scale; such a pulse is first turned into a down-chirp, which coupling lengthens.
+    """
+    kr = echo.radar.chirp_rate_hz_per_s
+    if kr * coupling < 0.5:
+        return echo.samples, kr
+    reverse = jnp.asarray(np.exp(2j * np.pi * frequency**2 / kr))
+    return jnp.fft.ifft(jnp.fft.fft(echo.samples) * reverse[None]), -kr
 
 
 def _phase(x: np.ndarray, coefficients: Sequence[np.ndarray]) -> Array:

@@ -42,7 +42,7 @@ def _table_1(
         carrier_hz=carrier_hz,
         prf_hz=usual_prf_hz(mode, carrier_hz, velocity_mps, antenna_m, integration_s, range_m),
         sample_rate_hz=OVERSAMPLING * bandwidth_hz,
-        chirp_rate_hz_per_s=bandwidth_hz / PULSE_S,
+        chirp_rate_hz_per_s=-bandwidth_hz / PULSE_S,  # Down, which the longest aperture needs.
         pulse_s=PULSE_S,
         velocity_mps=velocity_mps,
         antenna_m=antenna_m,
