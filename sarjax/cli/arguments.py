@@ -136,13 +136,17 @@ def _add_simulate(parser: argparse.ArgumentParser) -> None:
     _add_source(parser)
     parser.add_argument("--seed", type=_SEED, help="replaces the config's or the scene's seed")
     parser.add_argument("--count", type=_COUNT, help="scenes to draw from --config (default: 1)")
-    _add_folder(parser)
+    parser.add_argument("--raw", action="store_true", help="also write the ships' raw echoes")
+    parser.add_argument("--tfds", action="store_true", help="also write a TFDS data set")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to continue"
+    )
 
 
 def _add_focus(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("raw", type=Path, metavar="RAW", help="complex echoes, pulses by samples: .mat or .npy")
-    add("--radar", type=Path, required=True, metavar="FILE", help="the radar, in YAML or JSON")
+    add("--radar", type=Path, metavar="FILE", help="in YAML or JSON; simulated echoes need none")
     add("--out", type=Path, required=True, metavar="FILE.npz", help="the image to write")
     add("--variable", metavar="NAME", help="the matrix to read, if a .mat file has several")
 

@@ -33,21 +33,22 @@ def describe(options: Namespace) -> Outcome:
 
 
 def simulate(options: Namespace) -> Outcome:
-    """Write simulated scenes as complex images and pictures, with COCO labels."""
+    """Write simulated scenes as complex images and pictures, with COCO and YOLO labels."""
     from sarjax.workflows.simulate import simulate_scene, simulate_scenes
 
+    extras = {"raw": options.raw, "tfds": options.tfds}
     if options.scene is None:
         count = options.count or 1
-        images = simulate_scenes(
-            options.config, options.seed, count, options.out, options.overrides
+        written = simulate_scenes(
+            options.config, options.seed, count, options.out, options.overrides, **extras
         )
-        ships = sum(len(image.labels.boxes) for image in images)
-        return Outcome(
-            f"Wrote {_counted(count, 'scene')} with {_counted(ships, 'ship')} to {options.out}"
-        )
+        held = f"{_counted(written.scenes, 'scene')} with {_counted(written.ships, 'ship')}"
+        if written.simulated == written.scenes:
+            return Outcome(f"Wrote {held} to {options.out}")
+        return Outcome(f"Wrote {_counted(written.simulated, 'scene')}. {options.out} holds {held}")
     if options.count not in (None, 1):
         raise InputError("A scene file is one scene. Leave out --count, and vary --seed.")
-    truth = simulate_scene(options.scene, options.out, options.seed)["ships"]
+    truth = simulate_scene(options.scene, options.out, options.seed, **extras)["ships"]
     unseen = [
         f"ships.{ship['ship']} lands outside the image and has no box. "
         "sarjax describe gives its shift."
@@ -61,8 +62,15 @@ def simulate(options: Namespace) -> Outcome:
 def focus(options: Namespace) -> Outcome:
     """Focus raw echoes into a complex image, with a picture beside it."""
     from sarjax.workflows.focus import focus_file, picture_path
+    from sarjax.workflows.simulated_echoes import focus_simulated
 
-    rows, columns = focus_file(options.raw, options.radar, options.out, options.variable).grid.shape
+    if options.radar is not None:
+        image = focus_file(options.raw, options.radar, options.out, options.variable)
+    elif options.variable is None:
+        image = focus_simulated(options.raw, options.out)
+    else:
+        raise InputError("--variable is for a recording, which needs its radar. Give --radar.")
+    rows, columns = image.grid.shape
     return Outcome(
         f"Wrote {options.out} and {picture_path(options.out)}: {rows} x {columns} pixels"
     )

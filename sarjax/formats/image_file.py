@@ -34,8 +34,9 @@ def write_image(
     *,
     labels: Labels | None = None,
     truth: Mapping[str, Any] | None = None,
+    motion: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> None:
-    """Writes one image, with the boxes of its valid ships and `scene_truth`'s record of them."""
+    """Writes one image, with its valid ships' boxes, its `scene_truth` and its `motion_series`."""
     radar = dataclasses.asdict(image.radar)
     arrays: dict[str, Any] = {
         "slc": np.asarray(image.pixels, np.complex64),
@@ -49,6 +50,8 @@ def write_image(
         arrays["moving"] = np.asarray(labels.moving)[valid]
     if truth is not None:
         arrays["truth"] = json.dumps(dict(truth))
+    if motion is not None:
+        arrays["motion_time_s"], arrays["motion"] = motion
     # Speckle does not compress.
     with atomic(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)

@@ -1,5 +1,6 @@
 """A simulated scene's ships in the scene file's keys and units, for JSON."""
 
+import functools
 import math
 from typing import Any
 
@@ -8,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from sarjax.physics.geometry import crossing_pulse, lit_pulses
 from sarjax.physics.hulls import CLASS_NAMES
-from sarjax.physics.motion import wave_response
+from sarjax.physics.motion import oscillation, wave_response
 from sarjax.physics.radar import Sensor
 from sarjax.physics.sea import Sea
 from sarjax.physics.seakeeping import MOTIONS
@@ -20,6 +22,9 @@ from sarjax.scenes.scene import Scene
 
 _UNITS = ("m",) * 3 + ("deg",) * 3
 _PER_SI = np.array([1.0] * 3 + [math.degrees(1.0)] * 3)
+
+SAMPLE_RATE_HZ, SAMPLES = 10.0, (32, 8192)
+"""How often a ship's motion is recorded, and the fewest and most intervals."""
 
 
 def scene_truth(acquisition: Acquisition, scene: Scene, labels: Labels) -> dict[str, Any]:
@@ -56,6 +61,35 @@ def scene_truth(acquisition: Acquisition, scene: Scene, labels: Labels) -> dict[
             }
         )
     return {"ships": records}
+
+
+def motion_series(acquisition: Acquisition, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """Times `[ship, time]` that span each ship's illumination, and its six motions at them,
+    `[ship, time, 6]` in metres and degrees. The ships are those of `scene_truth`.
+    """
+    present, time, motion = jax.device_get(_series(acquisition, scene))
+    motion = motion[present].transpose(0, 2, 1) * _PER_SI
+    return time[present].astype(np.float32), motion.astype(np.float32)
+
+
+def lit_s(acquisition: Acquisition) -> float:
+    """For how long, about its `crossing_pulse`, some part of a ship can be lit."""
+    radar = acquisition.sensor.radar
+    passing_s = 0.0 if radar.spotlight else 2 * acquisition.reach_m / radar.velocity_mps
+    return lit_pulses(acquisition.sensor) / radar.prf_hz + passing_s
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _series(acquisition: Acquisition, scene: Scene) -> tuple[Array, Array, Array]:
+    sensor, span = acquisition.sensor, lit_s(acquisition)
+    intervals = int(np.clip(math.ceil(SAMPLE_RATE_HZ * span - 1e-6), *SAMPLES))
+    offsets = np.linspace(-span / 2, span / 2, intervals + 1)
+
+    def one(ship: Ship) -> tuple[Array, Array, Array]:
+        time = crossing_pulse(sensor, ship, scene.pointing_hz) / sensor.radar.prf_hz + offsets
+        return ship.present, time, oscillation(ship, scene.sea, time)
+
+    return jax.vmap(one)(scene.ships)
 
 
 def radial_speed_mps(sensor: Sensor, y_m: float, heading: float, speed: float) -> float:

@@ -1,32 +1,46 @@
-"""Writing simulated scenes: a complex image and a picture each, and COCO labels for them all."""
+"""Writing simulated scenes as a data set. docs/data-sets.md describes the folder."""
 
+import dataclasses
+import hashlib
 import os
 import shutil
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
-from tqdm import tqdm
 
 from sarjax.data.stream import SPLITS
-from sarjax.detection.metrics import Labelled
 from sarjax.errors import InputError
 from sarjax.figures.picture import write_picture
-from sarjax.formats.coco import LabelledImage, write_truth
+from sarjax.formats import label_files
+from sarjax.formats.echo_file import write_echo
 from sarjax.formats.image_file import write_image
-from sarjax.formats.scene_file import read_scene
-from sarjax.formats.truth import scene_truth
+from sarjax.formats.scene_file import SceneFile, read_scene
+from sarjax.formats.scene_folder import SceneFolder, opened, scene_name
+from sarjax.formats.truth import motion_series, scene_truth
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.scene import Scene
-from sarjax.scenes.simulation import Simulation, simulate
+from sarjax.scenes.simulation import Simulation, raw_echo, simulate
 from sarjax.workflows.memory import require_memory, size_text
-from sarjax.workflows.outputs import results_folder
+from sarjax.workflows.progress import progress
 
-ANNOTATIONS = "annotations.json"
-BYTES_PER_PIXEL = 9
-"""On disk: eight in the complex image, and about one in the picture."""
+ANNOTATIONS, TFDS = "annotations.json", "tfds"
+BYTES_PER_SAMPLE, BYTES_PER_PICTURE_PIXEL = 8, 1
+_DECIDE_SCENES = ("radar", "extent_m", "scenes", "training_scenes")
+"""The keys of a regime on which its scenes depend. The last can widen the beam's reach."""
+
+_raw_echo = jax.jit(raw_echo, static_argnums=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Written:
+    """What a folder now holds, and how many of its scenes this call simulated."""
+
+    scenes: int
+    ships: int
+    simulated: int
 
 
 def simulate_scenes(
@@ -35,8 +49,11 @@ def simulate_scenes(
     count: int,
     out: str | os.PathLike[str],
     overrides: Mapping[str, str] | None = None,
-) -> list[LabelledImage]:
-    """Writes scenes 0 to `count - 1` of the config's stream, and returns their labels.
+    *,
+    raw: bool = False,
+    tfds: bool = False,
+) -> Written:
+    """Writes those of the config's scenes 0 to `count - 1` that `out` lacks, and labels them all.
 
     Scene `i` comes from regime `i` modulo their number. A `seed` of None is the config's own.
     """
@@ -52,28 +69,37 @@ def simulate_scenes(
     for stream in streams:
         scatterers = stream.distribution.slots * stream.distribution.scatterers
         _require_room(config, stream.acquisition, scatterers)
-    images = []
-    with results_folder(out) as place:
-        _require_disk(out, [stream.acquisition for stream in streams], count)
-        # A log file cannot redraw a bar, and gets one now and then.
-        pace = 0.1 if sys.stderr.isatty() else 30.0
-        for index in tqdm(range(count), "simulating", unit="scene", mininterval=pace, leave=False):
-            regime, stream = regimes[index % len(regimes)], streams[index % len(regimes)]
-            source = {"config": experiment.name, "regime": regime.name, "seed": seed}
-            scene, result = stream(index)
-            images.append(_write(place, index, stream.acquisition, scene, result, source))
-        write_truth(place(ANNOTATIONS), images)
-    return images
+    origin = {"config": experiment.name, "seed": seed}
+    settings = {
+        name: {key: regime[key] for key in _DECIDE_SCENES}
+        for name, regime in experiment.config["regimes"].items()
+    }
+    simulated = 0
+    with opened(out, origin | {"regimes": settings}) as folder:
+        _require_disk(folder, [stream.acquisition for stream in streams], count, raw, tfds)
+        for index in progress(range(count), "simulating", "scene"):
+            if not _finished(folder, index, raw):
+                regime, stream = regimes[index % len(regimes)], streams[index % len(regimes)]
+                source = origin | {"regime": regime.name}
+                _write(folder, index, stream.acquisition, *stream(index), source, raw)
+                simulated += 1
+        return Written(*_label(folder, tfds), simulated)
 
 
 def simulate_scene(
-    scene_file: str | os.PathLike[str], out: str | os.PathLike[str], seed: int | None = None
+    scene_file: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    seed: int | None = None,
+    *,
+    raw: bool = False,
+    tfds: bool = False,
 ) -> dict[str, Any]:
     """Writes the scene of a scene file, and returns its truth. `seed` replaces the file's."""
     written = read_scene(scene_file, seed=seed)
     acquisition, scene = written.acquisition, written.scene
     _require_room(scene_file, acquisition, scene.ships.scatterers.amplitude.size)
-    with results_folder(out) as place:
+    origin = {"scene_file": Path(scene_file).name, "seed": written.seed}
+    with opened(out, origin | {"scene_digest": _digest(written)}) as folder:
         result = simulate(acquisition, scene, written.key)
         relative = scene.clutter is not None and scene.clutter.scr_db is not None
         if relative and not np.any(np.asarray(result.labels.valid)):
@@ -81,9 +107,18 @@ def simulate_scene(
                 f"{scene_file}: clutter.scr_db has no ship to refer to, as none lands in the "
                 "image. Give sigma0_db, or widen extent_m; sarjax describe gives each ship's shift."
             )
-        source = {"scene_file": Path(scene_file).name, "seed": written.seed}
-        write_truth(place(ANNOTATIONS), [_write(place, 0, acquisition, scene, result, source)])
+        if not _finished(folder, 0, raw):
+            _write(folder, 0, acquisition, scene, result, origin, raw)
+        _label(folder, tfds)
     return scene_truth(acquisition, scene, result.labels)
+
+
+def _digest(written: SceneFile) -> str:
+    """Of the scene's values, which takes in those read from other files, and no comments."""
+    digest = hashlib.sha256(repr(written.acquisition).encode())
+    for path, values in jax.tree.leaves_with_path(written.scene):
+        digest.update(jax.tree_util.keystr(path).encode() + np.asarray(values).tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _require_room(source: str | os.PathLike[str], acquisition: Acquisition, points: int) -> None:
@@ -95,28 +130,55 @@ def _require_room(source: str | os.PathLike[str], acquisition: Acquisition, poin
     )
 
 
-def _require_disk(out: str | os.PathLike[str], acquisitions: list[Acquisition], count: int) -> None:
+def _require_disk(
+    folder: SceneFolder, acquisitions: list[Acquisition], count: int, raw: bool, tfds: bool
+) -> None:
     pixels = np.mean([np.prod(acquisition.grid.shape) for acquisition in acquisitions])
-    needed, free = int(BYTES_PER_PIXEL * count * pixels), shutil.disk_usage(out).free
-    if needed > free:
+    samples = np.mean([np.prod(acquisition.block.shape) for acquisition in acquisitions])
+    scene = (BYTES_PER_SAMPLE + 2 * BYTES_PER_PICTURE_PIXEL) * pixels
+    needed = max(count - folder.count(), 0) * (scene + raw * BYTES_PER_SAMPLE * samples)
+    needed += tfds * count * scene
+    if needed > (free := shutil.disk_usage(folder.path).free):
         raise InputError(
-            f"{count:,} scenes take about {size_text(needed)}, and {out} has {size_text(free)} "
-            "free. Lower count, or choose another place."
+            f"{count:,} scenes take about {size_text(int(needed))} more, and {folder.path} has "
+            f"{size_text(free)} free. Lower count, or choose another place."
         )
 
 
+def _finished(folder: SceneFolder, index: int, raw: bool) -> bool:
+    """Files are written atomically, so one that exists is whole."""
+    paths = [folder.image(index), folder.picture(index), *[folder.raw(index)] * raw]
+    paths += label_files.yolo_paths(folder.path, index, scene_name(index))
+    return all(path.exists() for path in paths)
+
+
 def _write(
-    place: Callable[[str], Path],
+    folder: SceneFolder,
     index: int,
     acquisition: Acquisition,
     scene: Scene,
     result: Simulation,
     source: dict[str, Any],
-) -> LabelledImage:
-    name, labels = f"scene_{index:04d}", result.labels
-    truth = source | {"index": index} | scene_truth(acquisition, scene, labels)
-    write_image(place(f"{name}.npz"), result.image, labels=labels, truth=truth)
-    write_picture(place(f"{name}.png"), result.image)
-    valid = np.asarray(labels.valid)
-    ships = Labelled(np.asarray(labels.boxes)[valid], np.asarray(labels.moving, int)[valid])
-    return LabelledImage(f"{name}.png", *result.image.grid.shape, ships)
+    raw: bool,
+) -> None:
+    truth = source | {"index": index} | scene_truth(acquisition, scene, result.labels)
+    motion = motion_series(acquisition, scene)
+    if raw:
+        write_echo(folder.raw(index), _raw_echo(acquisition, scene), acquisition.grid)
+    write_picture(folder.picture(index), result.image)
+    write_image(folder.image(index), result.image, labels=result.labels, truth=truth, motion=motion)
+    label_files.write_yolo(folder.path, index, folder.labelled(index))
+
+
+def _label(folder: SceneFolder, tfds: bool) -> tuple[int, int]:
+    """Writes the files that cover the whole folder, and counts its scenes and their boxes."""
+    count = folder.count()
+    boxes = label_files.write_annotations(
+        folder.path / ANNOTATIONS, lambda: map(folder.labelled, range(count))
+    )
+    label_files.write_yolo_description(folder.path, count)
+    if tfds:
+        from sarjax.data.tfds import build
+
+        build(folder.path, folder.path / TFDS)
+    return count, boxes

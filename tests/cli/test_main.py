@@ -158,8 +158,10 @@ def test_a_scene_file_is_simulated_as_described(sarjax):
     assert point["motion"] == {"roll": [{"amplitude_deg": 3, "period_s": 12, "phase_deg": 60}]}
     assert (point["box"], point["radial_speed_mps"]) == (0, pytest.approx(1, abs=1e-3))
 
-    assert "already holds files" in sarjax("simulate --scene scene.yaml --out out", 2)
-    assert len(list(Path("out").iterdir())) == 3
+    files = {path: path.stat().st_mtime_ns for path in Path("out").rglob("*")}
+    assert "seed = 0" in sarjax("simulate --scene scene.yaml --seed 1 --out out", 2)
+    assert "already holds files" in sarjax("simulate --scene scene.yaml --out .", 2)
+    assert files == {path: path.stat().st_mtime_ns for path in Path("out").rglob("*")}
     Path("scene.yaml").write_text(SCENE.replace("[20, 10]", "[2000, 10]"))
     assert "scr_db has no ship" in sarjax("simulate --scene scene.yaml --out empty", 2)
     assert not Path("empty").exists()

@@ -1,0 +1,97 @@
+"""A folder of simulated scenes as a TFDS data set, without TensorFlow or the network."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from sarjax.errors import InputError
+from sarjax.files import unwritable
+from sarjax.formats.scene_folder import SceneFolder, scene_name
+from sarjax.physics.ship import STATES
+
+NAME, VERSION, SPLIT = "sarjax_scenes", "1.0.0", "scenes"
+SCENES_PER_SHARD = 256
+
+_KEYS = ("slc", "azimuth_m", "range_m", "boxes", "moving", "motion_time_s", "motion")
+
+
+def features() -> Any:
+    """Regimes differ in size, so every side is free. TFDS has no complex type."""
+
+    def array(shape: tuple[int | None, ...], dtype: type = np.float32) -> Any:
+        return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
+
+    ship = {"bbox": tfds.features.BBoxFeature(), "label": tfds.features.ClassLabel(names=STATES)}
+    return tfds.features.FeaturesDict(
+        {
+            "name": tfds.features.Text(),
+            "image": tfds.features.Image(shape=(None, None, 1), encoding_format="png"),
+            "slc": array((None, None, 2)),
+            "azimuth_m": array((None,), np.float64),
+            "range_m": array((None,), np.float64),
+            "objects": tfds.features.Sequence(ship),
+            # Rows of ship, time and six motions. TFDS cannot read an empty array of two free sides.
+            "motion": array((None, 8)),
+            "metadata": tfds.features.Text(),
+            "truth": tfds.features.Text(),
+        }
+    )
+
+
+def build(scenes: str | os.PathLike[str], data_dir: str | os.PathLike[str]) -> Path:
+    """Writes the scenes of a folder, in order, and returns the data set's own folder.
+
+    One that is already in `data_dir` is replaced, once the new one is whole. A `DatasetBuilder`
+    would gather a gigabyte of examples to shuffle them; the sequential writer holds one.
+    """
+    folder, target = SceneFolder(Path(scenes)), Path(data_dir) / NAME / VERSION
+    if not (count := folder.count()):
+        raise InputError(f"{scenes} has no scene_0000.npz. Give a folder that simulate wrote.")
+    draft = target.with_name("incomplete")
+    identity = tfds.core.DatasetIdentity(
+        name=NAME, version=tfds.core.Version(VERSION), data_dir=str(draft), module_name=__name__
+    )
+    info = tfds.core.DatasetInfo(
+        builder=identity,
+        description="SAR scenes of ships, simulated by sarjax",
+        features=features(),
+    )
+    try:
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        writer = tfds.core.SequentialWriter(info, SCENES_PER_SHARD, file_format="array_record")
+        writer.initialize_splits([SPLIT])
+        for index in range(count):
+            writer.add_examples({SPLIT: [_example(folder, index)]})
+        writer.close_all()
+        shutil.rmtree(target, ignore_errors=True)
+        return draft.rename(target)
+    except OSError as error:
+        raise unwritable(target, error) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _example(folder: SceneFolder, index: int) -> dict[str, Any]:
+    arrays = folder.arrays(index, *_KEYS, "metadata", "truth")
+    slc, boxes, moving = arrays.pop("slc"), arrays.pop("boxes"), arrays.pop("moving")
+    time, motion = arrays.pop("motion_time_s"), arrays.pop("motion")
+    ship = np.indices(time.shape, np.float32)[0]
+    rows, columns = slc.shape
+    objects = [
+        {"bbox": tfds.features.BBox(y0, x0, y1, x1), "label": int(state)}
+        for (x0, y0, x1, y1), state in zip(boxes / ([columns, rows] * 2), moving, strict=True)
+    ]
+    return arrays | {
+        "name": scene_name(index),
+        "image": os.fspath(folder.picture(index)),
+        "slc": np.stack([slc.real, slc.imag], axis=-1),
+        "objects": objects,
+        "motion": np.dstack([ship, time, motion]).reshape(-1, 8),
+        "metadata": str(arrays["metadata"]),
+        "truth": str(arrays["truth"]),
+    }
