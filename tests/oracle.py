@@ -4,6 +4,8 @@ It imports nothing from sarjax. Of a sensor or a ship it reads only the paramete
 """
 
 import numpy as np
+from scipy.ndimage import map_coordinates
+from scipy.signal import resample
 
 C = 299_792_458.0
 G = 9.81
@@ -58,10 +60,11 @@ def wave_motion(ship, sea, rao, time):
 
 
 def positions(ship, time, motion=prescribed_motion):
-    """`[time, scatterer, xyz]` in the scene's axes."""
+    """`[time, scatterer, xyz]` in the scene's axes, of the scatterers that have an echo."""
+    points = exact(ship.scatterers.position)[exact(ship.scatterers.amplitude) != 0]
     surge, sway, heave, roll, pitch, yaw = motion(ship, time)
     attitude = rotation("z", yaw) @ rotation("y", pitch) @ rotation("x", roll)
-    body = np.einsum("tij,sj->tsi", attitude, exact(ship.scatterers.position))
+    body = np.einsum("tij,sj->tsi", attitude, points)
     travel = np.stack([exact(ship.speed) * time + surge, sway, heave], axis=-1)
     start = exact(ship.position)
     if ship.position_remainder is not None:
@@ -105,7 +108,7 @@ class Oracle:
             off_beam = look[..., 0] - distance * self.squint_sine
             gain = np.abs(off_beam) <= self.speed * self.radar.integration_s / 2
         own = exact(ship.scatterers.amplitude) * np.exp(1j * exact(ship.scatterers.phase))
-        return distance, gain * own * np.exp(-4j * np.pi * distance / self.wavelength)
+        return distance, gain * own[own != 0] * np.exp(-4j * np.pi * distance / self.wavelength)
 
     def compressed(self, distance, echo, at):
         """The range-compressed signal at the ranges `at[time, ...]`: a direct sum of sincs."""
@@ -121,34 +124,100 @@ class Oracle:
             step = self.radar.integration_s / pulses
             return step * (np.arange(pulses) - (pulses - 1) / 2), step
         crossing = (azimuth - closest * self.squint_slope) / self.speed
-        half = 0.51 * self.prf / self.rate(closest.max())
+        half = self.prf / self.rate(closest.max())
         first, last = (crossing.min() - half) * self.prf, (crossing.max() + half) * self.prf
-        return np.arange(np.floor(first), last + 1) / self.prf, 1 / self.prf
+        return np.arange(np.floor(first), last) / self.prf, 1 / self.prf
 
     def image(self, ship, azimuth, closest, motion=prescribed_motion, pulses=None):
         """Time-domain back-projection onto the pixels at `azimuth` and `closest` range.
 
-        In stripmap a pixel takes the pulses within half a PRF of the Doppler centroid. In
-        spotlight it takes all of them, here `pulses` at the midpoints of equal intervals.
+        In stripmap the pulses are at `n / PRF`. In spotlight there are `pulses` of them, at the
+        midpoints of equal intervals.
         """
-        azimuth, closest = np.broadcast_arrays(exact(azimuth), exact(closest))
         times, step = self.aperture(azimuth, closest, pulses)
         distance, echo = self.sight(ship, times, motion)
-        lit = np.flatnonzero(np.any(echo != 0, axis=1))
+        if self.radar.integration_s is None:
+            times, step, read = self.one_doppler_band(times, distance, echo)
+            wanted = np.arange(times.size)
+        else:
+            wanted = np.flatnonzero(np.any(echo != 0, axis=1))
+
+            def read(rows, at):
+                return self.compressed(distance[rows], echo[rows], at)
+
         total = np.zeros(azimuth.size, complex)
-        for part in np.array_split(lit, lit.size * azimuth.size // 50_000 + 1):
-            ahead = azimuth.ravel() - self.speed * times[part, None]
-            to_pixel = np.hypot(ahead, closest.ravel())
-            signal = self.compressed(distance[part], echo[part], to_pixel)
-            if self.radar.mode == "stripmap":
-                doppler = 2 * self.speed * (ahead / to_pixel - self.squint_sine) / self.wavelength
-                signal *= np.abs(doppler) <= self.prf / 2
-            extra = to_pixel - closest.ravel()
-            total += np.sum(signal * np.exp(4j * np.pi * extra / self.wavelength), axis=0)
-        return total.reshape(azimuth.shape) * step / self.dwell(closest)
+        for rows in np.array_split(wanted, wanted.size * azimuth.size // 50_000 + 1):
+            to_pixel = np.hypot(azimuth - self.speed * times[rows, None], closest)
+            extra = to_pixel - closest
+            total += np.sum(read(rows, to_pixel) * np.exp(4j * np.pi * extra / self.wavelength), 0)
+        return total * step / self.dwell(closest)
+
+    def one_doppler_band(self, times, distance, echo):
+        """An antenna's echo aliases, and a processor takes it to lie within half a PRF of the
+        centroid. So interpolate the pulses on that band to twice their rate, and the ranges by
+        a spline. Returns the new times, their step, and a reader of the signal.
+        """
+        fine = self.resolution / 4
+        ranges = np.arange(distance.min() - 200 * fine, distance.max() + 200 * fine, fine)
+        signal = self.compressed(distance, echo, np.tile(ranges, (times.size, 1)))
+        halves = times[0] + np.arange(2 * times.size) / (2 * self.prf)
+        centroid = np.exp(2j * np.pi * self.radar.doppler_centroid_hz * halves)[:, None]
+        signal = resample(signal / centroid[::2], halves.size) * centroid
+
+        def read(rows, at):
+            places = (at - ranges[0]) / fine
+            return np.array(
+                [
+                    map_coordinates(line, [place], order=3)
+                    for line, place in zip(signal[rows], places, strict=True)
+                ]
+            )
+
+        return halves, 1 / (2 * self.prf), read
+
+    def deramped(self, ship, time, azimuth, closest):
+        """The range-compressed, migration-corrected signal, over that of a still point at
+        `azimuth` in each column, at times from the middle of that point's aperture.
+
+        Correcting migration by Doppler is a keystone: each frequency of the pulse is read at the
+        look angle that gives it the carrier's Doppler.
+        """
+        count, middle = 2 * closest.size, closest[closest.size // 2]
+        offsets = C / (2 * self.resolution) * (np.arange(count) - (count - 1) / 2) / count
+        ahead = azimuth - self.speed * (time + self.middle_time(azimuth, middle))
+        signal = np.zeros((time.size, closest.size), complex)
+        for offset in offsets:
+            frequency = self.radar.carrier_hz + offset
+            sine = ahead / np.hypot(ahead, middle) * self.radar.carrier_hz / frequency
+            lead = middle * np.tan(np.arcsin(sine))
+            distance, echo = self.sight(ship, (azimuth - lead) / self.speed)
+            spectrum = np.sum(echo * np.exp(-4j * np.pi * offset * distance / C), axis=1)
+            still = np.hypot(lead[:, None], closest)
+            signal += spectrum[:, None] * np.exp(4j * np.pi * frequency * still / C)
+        return signal * np.exp(-4j * np.pi * closest / self.wavelength) / count
 
     def landing(self, ship, time, motion=prescribed_motion):
         """Azimuth `V t - R R' / V` and range `R sqrt(1 - (R' / V)^2)`, `[time, scatterer]`."""
         before, distance, after = (self.sight(ship, time + d, motion)[0] for d in (-1e-3, 0, 1e-3))
         sine = (before - after) / 2e-3 / self.speed
         return self.speed * time[:, None] + distance * sine, distance * np.sqrt(1 - sine**2)
+
+    def middle_time(self, x, closest, speed_along=0.0):
+        """The middle of the aperture of a point that is at `x` when t = 0."""
+        if self.radar.mode == "spotlight":
+            return 0 * closest
+        return (x - closest * self.squint_slope) / (self.speed - speed_along)
+
+    def cloud(self, ship, motion=prescribed_motion, count=101):
+        """Where a ship's energy lands over one dwell."""
+        x, y = exact(ship.position)
+        closest = np.hypot(self.height * np.tan(self.incidence) + y, self.height)
+        middle = self.middle_time(x, closest, exact(ship.speed) * np.cos(exact(ship.heading)))
+        return self.landing(
+            ship, middle + self.dwell(closest) * np.linspace(-0.5, 0.5, count), motion
+        )
+
+    def ground(self, azimuth, slant):
+        """The place of a still point whose image is this far from the scene's centre."""
+        across = np.sqrt((self.centre_range + slant) ** 2 - self.height**2)
+        return np.array([azimuth, across - self.height * np.tan(self.incidence)])
