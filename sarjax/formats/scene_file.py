@@ -3,30 +3,37 @@
 import dataclasses
 import math
 import os
+from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike, Integer, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming, read_document, refuse_newer
+from sarjax.formats.image_file import read_image
 from sarjax.formats.scene_schema import (
     FORMAT_VERSION,
-    Prescribed,
-    Rotation,
+    ClutterEntry,
     SceneEntry,
     SeaEntry,
     ShipEntry,
 )
+from sarjax.formats.scene_ships import fleet, recordings
 from sarjax.physics.geometry import lit_pulses
-from sarjax.physics.hulls import CLASS_NAMES, draw_hull
 from sarjax.physics.radar import Sensor
-from sarjax.physics.sea import Sea, Waves, draw_waves
-from sarjax.physics.seakeeping import MOTIONS, Particulars
-from sarjax.physics.ship import Oscillations, Scatterers, Seaway, Ship
+from sarjax.physics.sea import Sea, Swell
+from sarjax.physics.ship import Ship
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.scene import Clutter, Scene
+from sarjax.scenes.scene import CLUTTER_TO_NOISE_DB, Clutter, Scene, Wakes
+from sarjax.scenes.sea_state import clutter_shape, fit_clutter, sea_sigma0_db
+
+SHAPE = 2.0
+NO_NOISE_DB = 100.0
+FITTED_SIGMA0_DB = (-70.0, 10.0)
+"""No sea lies outside these, so a patch that does is from an image that is not calibrated."""
 
 LEEWAY_M = 20.0
 """Added to the reach, for the surge and sway that waves cause."""
@@ -59,9 +66,14 @@ def read_scene(path: str | os.PathLike[str], *, seed: int | None = None) -> Scen
         seed = entry.seed if seed is None else seed
         acquisition = Acquisition(entry.radar, entry.extent_m)
         _refuse_racing(acquisition.sensor, entry.ships)
-    scene = _scene(entry, seed)
-    reach_m = _reach_m(acquisition.sensor, scene.ships)
-    return SceneFile(dataclasses.replace(acquisition, reach_m=reach_m), scene, seed)
+        folder = Path(path).parent
+        scene = _scene(entry, seed, folder)
+        acquisition = _reaching(acquisition, scene.ships)
+        if (
+            recording := recordings(entry.ships, scene.ships, acquisition, seed, folder)
+        ) is not None:
+            scene = scene.replace(ships=scene.ships.replace(recording=jax.device_put(recording)))
+    return SceneFile(_reaching(acquisition, scene.ships), scene, seed)
 
 
 def _refuse_racing(sensor: Sensor, ships: list[ShipEntry]) -> None:
@@ -75,90 +87,63 @@ def _refuse_racing(sensor: Sensor, ships: list[ShipEntry]) -> None:
             )
 
 
-def _scene(entry: SceneEntry, seed: int) -> Scene:
-    sea = entry.sea or SeaEntry(wind_mps=0.0)
-    ships = entry.ships or [_SILENT]
-    clutter = None if entry.clutter is None else Clutter(**entry.clutter.model_dump())
-    wind, direction, pointing = _arrays(sea.wind_mps, math.radians(sea.direction_deg), 0.0)
-    scene = Scene(_fleet(ships, seed), Sea(wind, direction), clutter, pointing)
+def _scene(entry: SceneEntry, seed: int, folder: Path) -> Scene:
+    """Plain numbers stand in the pytree until the whole of it is put on the device."""
+    given, ships = entry.sea or SeaEntry(wind_mps=0.0), entry.ships or [_SILENT]
+    sea: Any = [given.wind_mps, math.radians(given.direction_deg)]
+    if (swell := given.swell) is not None:
+        waves: Any = swell.height_m, swell.period_s, math.radians(swell.direction_deg)
+        sea.append(Swell(*waves))
+    clutter = (
+        _clutter(entry.clutter, entry.radar, given.wind_mps, folder) if entry.clutter else None
+    )
+    wakes = Wakes(**entry.wakes.model_dump()) if entry.wakes else None
+    pointing: Any = 0.0
+    scene = Scene(fleet(ships, seed, folder), Sea(*sea), clutter, pointing, wakes)
     scene = jax.device_put(jax.tree.map(np.asarray, scene))
     # Over a long aperture, float32 would round a track by a good part of a wavelength.
-    fleet = scene.ships.at(np.array([ship.position_m for ship in ships]))
+    placed = scene.ships.at(np.array([ship.position_m for ship in ships]))
     heading = np.radians([ship.heading_deg for ship in ships])
-    return scene.replace(ships=fleet.on_course(heading, np.array([s.speed_mps for s in ships])))
+    return scene.replace(ships=placed.on_course(heading, np.array([s.speed_mps for s in ships])))
 
 
-def _arrays(*values: Any) -> list[Any]:
-    """NumPy arrays, to stand in a pytree until the whole of it is put on the device."""
-    return [np.asarray(value) for value in values]
+def _clutter(entry: ClutterEntry, sensor: Sensor, wind_mps: float, folder: Path) -> Clutter:
+    given = entry.model_dump(include={"shape", "cnr_db", "scr_db", "sigma0_db"}, exclude_none=True)
+    implied: dict[str, Any] = {"shape": SHAPE, "cnr_db": CLUTTER_TO_NOISE_DB}
+    has_level = bool({"scr_db", "sigma0_db"} & given.keys())
+    if entry.like == "sea":
+        wind = jnp.asarray(wind_mps)
+        implied |= {"shape": clutter_shape(wind), "sigma0_db": sea_sigma0_db(sensor, wind)}
+    elif entry.like is not None:
+        with naming("clutter"):
+            image = read_image(folder / entry.like)
+            box = entry.box or (0, 0, image.grid.shape[1], image.grid.shape[0])
+            fit = fit_clutter(image, box, sensor.incidence)
+            level = fit.sigma0_db + entry.calibration_db
+            if not has_level and not FITTED_SIGMA0_DB[0] <= level <= FITTED_SIGMA0_DB[1]:
+                raise InputError(
+                    f"the patch of {entry.like} has a sigma-nought of {level:.1f} dB, which no sea "
+                    "has. Give the image's calibration_db, or set the level by scr_db or sigma0_db."
+                )
+        # The patch's own noise is in the fit.
+        implied = {"shape": fit.shape, "sigma0_db": level, "cnr_db": NO_NOISE_DB}
+    if has_level:
+        implied.pop("sigma0_db", None)
+    return Clutter(**implied | given)
 
 
-def _fleet(entries: list[ShipEntry], seed: int) -> Ship:
-    """The ships, padded to the same numbers of scatterers and terms, and stacked."""
-    rides = any(entry.motion == "waves" for entry in entries)
-    prescribed = any(isinstance(entry.motion, Prescribed) for entry in entries)
-    ships = []
-    for index, entry in enumerate(entries):
-        kind = -1 if entry.hull is None else CLASS_NAMES.index(entry.hull)
-        position, speed = _arrays(entry.position_m, entry.speed_mps)
-        heading = np.radians(entry.heading_deg)
-        gain, kinds = _arrays(float(entry.motion == "waves"), kind)
-        if rides or entry.scatterers is None:
-            # Beside ships that ride the waves, any other needs a seaway too, with no gain.
-            points, hull, waves = jax.device_get(_draw(seed, index, max(kind, 0)))
-        if entry.scatterers is not None:
-            rows = np.array(entry.scatterers)
-            points = Scatterers(*_arrays(rows[:, :3], rows[:, 3] ** 0.5, *np.zeros((4, len(rows)))))
-        terms = _oscillations(entry) if prescribed else None
-        seaway = Seaway(hull, waves, gain) if rides else None
-        ships.append(Ship(points, position, heading, speed, terms, seaway, kinds))
-    fleet = jax.tree.map(_stack, *ships)
-    if fleet.oscillations is None:
-        return fleet
-    period = np.where(fleet.oscillations.period > 0, fleet.oscillations.period, 1.0)
-    return fleet.replace(oscillations=fleet.oscillations.replace(period=period))
-
-
-def _stack(*arrays: Any) -> np.ndarray:
-    """Stacks arrays, padding each with zeros to the largest shape."""
-    shapes = [np.shape(array) for array in arrays]
-    largest = [max(sides) for sides in zip(*shapes, strict=True)]
-    stacked = np.zeros((len(arrays), *largest), np.result_type(*arrays))
-    for index, (array, shape) in enumerate(zip(arrays, shapes, strict=True)):
-        stacked[index, ...][tuple(map(slice, shape))] = array
-    return stacked
-
-
-@jax.jit
-def _draw(
-    seed: Integer[ArrayLike, ""], index: Integer[ArrayLike, ""], kind: Integer[ArrayLike, ""]
-) -> tuple[Scatterers, Particulars, Waves]:
-    """A ship's hull and waves, which depend only on the seed and its place in the list."""
-    # Numbered from beyond any key that the clutter splits from the same seed.
-    hull_key, wave_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 2**20 + index))
-    return *draw_hull(hull_key, kind), draw_waves(wave_key)
-
-
-def _oscillations(entry: ShipEntry) -> Oscillations:
-    lists = [getattr(entry.motion, name, []) for name in MOTIONS]
-    table = np.zeros((3, len(MOTIONS), max(1, *map(len, lists))))
-    for motion, terms in enumerate(lists):
-        for place, term in enumerate(terms):
-            turns = isinstance(term, Rotation)
-            amplitude = math.radians(term.amplitude_deg) if turns else term.amplitude_m
-            table[:, motion, place] = amplitude, term.period_s, math.radians(term.phase_deg)
-    return Oscillations(*table)
-
-
-def _reach_m(sensor: Sensor, ships: Ship) -> float:
-    """How far along the flight a scatterer gets from where the beam crosses its ship's track."""
-    radar = sensor.radar
+def _reaching(acquisition: Acquisition, ships: Ship) -> Acquisition:
+    """Sets how far along the flight a scatterer gets from where the beam crosses its track."""
+    sensor, radar = acquisition.sensor, acquisition.sensor.radar
     offset = np.linalg.norm(np.asarray(ships.scatterers.position), axis=-1).max(axis=-1)
     if ships.oscillations is not None:
         offset += np.abs(np.asarray(ships.oscillations.amplitude)[:, :3]).sum(axis=(1, 2))
+    if ships.recording is not None:
+        offset += np.abs(np.asarray(ships.recording.coefficients)[:, -1, :3]).sum(1).max(-1)
     # The beam gains on a ship that runs with it at only `V - speed`.
     speed = np.asarray(ships.speed)
     travel = speed * lit_pulses(sensor) / radar.prf_hz / 2
     reach = (offset / math.cos(radar.squint()) + travel) / (1 - speed / radar.velocity_mps)
     # Rounded, so that scenes which differ a little share one compiled program.
-    return LEEWAY_M * (math.ceil(reach.max() / LEEWAY_M) + 1)
+    reach_m = LEEWAY_M * (math.ceil(reach.max() / LEEWAY_M) + 1)
+    return dataclasses.replace(acquisition, reach_m=reach_m)

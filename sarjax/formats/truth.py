@@ -45,6 +45,8 @@ def scene_truth(acquisition: Acquisition, scene: Scene, labels: Labels) -> dict[
         motion = _prescribed(ships, index)
         if spreads is not None and ships.seaway is not None and ships.seaway.gain[index]:
             motion["waves"] = _waves(scene.sea, spreads[index])
+        if ships.recording is not None and np.any(ships.recording.coefficients[index]):
+            motion["sampled"] = True
         records.append(
             {
                 "ship": index,
@@ -110,7 +112,7 @@ def _spreads(ships: Ship, seaway: Seaway, sea: Sea) -> Float[Array, "ships 6"]:
 
 
 def _waves(sea: Sea, spread: np.ndarray) -> dict[str, Any]:
-    return {
+    waves: dict[str, Any] = {
         "wind_mps": _short(sea.wind),
         "direction_deg": _short(math.degrees(sea.direction)),
         "standard_deviation": {
@@ -118,6 +120,13 @@ def _waves(sea: Sea, spread: np.ndarray) -> dict[str, Any]:
             for name, unit, value in zip(MOTIONS, _UNITS, spread * _PER_SI, strict=True)
         },
     }
+    if (swell := sea.swell) is not None:
+        waves["swell"] = {
+            "height_m": _short(swell.height),
+            "period_s": _short(swell.period),
+            "direction_deg": _short(math.degrees(swell.direction)),
+        }
+    return waves
 
 
 def _prescribed(ships: Ship, index: int) -> dict[str, Any]:

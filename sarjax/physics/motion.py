@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
 from sarjax.physics.phasor import cosine_and_sine, phasor
-from sarjax.physics.sea import Sea, wave_amplitudes
+from sarjax.physics.sea import SWELL_WAVES, Sea, swell_waves, wave_amplitudes
 from sarjax.physics.seakeeping import encounter_ratio, response
 from sarjax.physics.ship import Seaway, Ship
 
@@ -16,10 +16,23 @@ def wave_response(
 ) -> tuple[Complex[Array, "6 wave"], Float[Array, " wave"]]:
     """Each wave's share of the six motions, and the angular frequency at which it is met."""
     waves = seaway.waves
-    bearing = sea.direction + waves.spread - ship.heading
-    elevation = seaway.gain * wave_amplitudes(sea, waves) * phasor(waves.phase / (2 * jnp.pi))
-    shares = response(seaway.hull, waves.frequency, bearing, ship.speed) * elevation[None]
-    return shares, waves.frequency * encounter_ratio(waves.frequency, bearing, ship.speed)
+    parts = [
+        waves.frequency,
+        sea.direction + waves.spread,
+        wave_amplitudes(sea, waves),
+        waves.phase,
+    ]
+    if sea.swell is not None:
+        # It borrows the phases of the longest wind waves, which are too weak to matter.
+        swell = *swell_waves(sea.swell), jnp.resize(waves.phase, (SWELL_WAVES,))
+        parts = [jnp.concatenate(pair) for pair in zip(parts, swell, strict=True)]
+    frequency, direction, amplitude, phase = parts
+    bearing = direction - ship.heading
+    elevation = seaway.gain * amplitude * phasor(phase / (2 * jnp.pi))
+    operators = response(seaway.hull, frequency, bearing, ship.speed)
+    if (table := seaway.table) is not None:
+        operators = jnp.where(table.used > 0, table(frequency, bearing), operators)
+    return operators * elevation[None], frequency * encounter_ratio(frequency, bearing, ship.speed)
 
 
 def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Array, "6 time"]:
@@ -36,6 +49,8 @@ def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Arra
         # A GPU's default matrix product keeps ten bits: radians of phase in a metre of heave.
         total += jnp.matmul(shares.real, cosine, precision="highest")
         total -= jnp.matmul(shares.imag, sine, precision="highest")
+    if ship.recording is not None:
+        total += ship.recording(time)
     return total
 
 

@@ -1,4 +1,6 @@
-"""A fully developed, short-crested sea as a sum of plane waves."""
+"""A fully developed, short-crested sea and a swell, as sums of plane waves."""
+
+from statistics import NormalDist
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +15,25 @@ WIND_AT_19_5_M = 1.026
 BAND = (0.2, 6.0)
 """Angular frequencies in rad/s that hold nearly all the energy of winds from 3 to 25 m/s."""
 
+SWELL_WAVES = 16
+SWELL_BANDWIDTH, SWELL_SPREAD = 0.04, 0.04
+"""The standard deviations of a swell's frequency, over its mean, and of its direction."""
+
+
+class Swell(struct.PyTreeNode):
+    """Narrow, long-crested waves from far away: significant height, period and direction."""
+
+    height: Float[Array, "*batch"]
+    period: Float[Array, "*batch"]
+    direction: Float[Array, "*batch"]
+
 
 class Sea(struct.PyTreeNode):
     """The wind at 10 m, and the direction in which its waves travel, from +x toward +y."""
 
     wind: Float[Array, "*batch"]
     direction: Float[Array, "*batch"]
+    swell: Swell | None = None
 
 
 class Waves(struct.PyTreeNode):
@@ -48,6 +63,20 @@ def root_spectrum(frequency: Float[ArrayLike, "*shape"], wind: Float[ArrayLike, 
 def wave_amplitudes(sea: Sea, waves: Waves) -> Float[Array, " wave"]:
     """`sqrt(2 S(w) dw)`, in metres."""
     return jnp.sqrt(2 * waves.bandwidth) * root_spectrum(waves.frequency, sea.wind)
+
+
+def swell_waves(swell: Swell) -> tuple[Array, Array, Array]:
+    """Angular frequency, direction and amplitude of equal waves at a Gaussian spectrum's
+    quantiles. Their variance is `(height / 4)^2`.
+    """
+    wave = np.arange(SWELL_WAVES)
+    deviates = np.array([NormalDist().inv_cdf(quantile) for quantile in (wave + 0.5) / wave.size])
+    shuffled = deviates[(7 * wave + 3) % wave.size]
+    return (
+        2 * jnp.pi / swell.period * (1 + SWELL_BANDWIDTH * deviates),
+        swell.direction + SWELL_SPREAD * shuffled,
+        jnp.full(wave.size, swell.height / np.sqrt(8 * wave.size)),
+    )
 
 
 def draw_waves(key: PRNGKeyArray, count: int = 128) -> Waves:

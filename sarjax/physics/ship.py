@@ -5,6 +5,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from sarjax.physics.recorded import Recording
+from sarjax.physics.response_table import ResponseTable
 from sarjax.physics.sea import Waves
 from sarjax.physics.seakeeping import Particulars
 
@@ -52,13 +54,15 @@ class Seaway(struct.PyTreeNode):
     waves: Waves
     gain: Float[Array, "*batch"]
     """One for a ship that rides the waves, zero for one that lies still beside others that do."""
+    table: ResponseTable | None = None
+    """The user's own response, in place of the hull's."""
 
 
 class Ship(struct.PyTreeNode):
     """One ship, or with a leading axis on every array, a fleet.
 
     A scatterer `b` is at `position + Rz(heading) ([speed t + surge, sway, heave] +
-    Rz(yaw) Ry(pitch) Rx(roll) b)`. Prescribed and wave-driven motion add.
+    Rz(yaw) Ry(pitch) Rx(roll) b)`. Prescribed, wave-driven and recorded motion add.
     """
 
     scatterers: Scatterers
@@ -73,6 +77,7 @@ class Ship(struct.PyTreeNode):
     """What float32 drops from the position: 2 km out, that is worth 0.01 rad at X band."""
     course_remainder: Float[Array, "*batch 2"] | None = None
     """The same for heading and speed, which over 500 s are worth as much."""
+    recording: Recording | None = None
 
     @property
     def present(self) -> Bool[Array, "*batch"]:

@@ -5,9 +5,18 @@ from dataclasses import dataclass, fields
 
 from sarjax.errors import InputError
 from sarjax.physics.hulls import CLASS_NAMES, CLASSES, SCATTERERS
+from sarjax.scenes.clutter import SHAPES
 from sarjax.scenes.scene import CLUTTER_TO_NOISE_DB
 
 MOST_SHIPS = 256
+SWELL_HEIGHT_M, SWELL_PERIOD_S, WAKE_DB = (0.0, 20.0), (4.0, 30.0), (0.0, 30.0)
+_LIMITS = {
+    "clutter_shape": SHAPES,
+    "sigma0_offset_db": (-100.0, 100.0),
+    "swell_height_m": SWELL_HEIGHT_M,
+    "swell_period_s": SWELL_PERIOD_S,
+    "wake_db": WAKE_DB,
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,15 @@ class Distribution:
     land_fraction: float = 0.0
     """The part of the scenes that have land, and the part that have ambiguities of land."""
     land_db: tuple[float, float] = (3.0, 20.0)
+    clutter_shape: tuple[float, float] | None = None
+    """The K distribution's shape, in place of the one that follows the wind."""
+    sigma0_offset_db: tuple[float, float] | None = None
+    """In place of `scr_db`, the sea has the backscatter of its wind, plus this."""
+    swell_height_m: tuple[float, float] | None = None
+    swell_period_s: tuple[float, float] | None = None
+    """With both, every scene has a swell, from any direction."""
+    wake_db: tuple[float, float] | None = None
+    """How much darker the turbulent wakes are. The Kelvin arms are brighter by half as much."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -60,6 +78,18 @@ class Distribution:
             raise InputError(
                 "scatterers must be 16 or more, size above zero and pointing_error_hz not negative"
             )
+        self._check_sea()
+
+    def _check_sea(self) -> None:
+        if (self.swell_height_m is None) != (self.swell_period_s is None):
+            raise InputError(
+                "a swell needs swell_height_m and swell_period_s; give both or neither"
+            )
+        if self.own_contrast and self.sigma0_offset_db is not None:
+            raise InputError("own_contrast and sigma0_offset_db both set the contrast; keep one")
+        for name, (least, most) in _LIMITS.items():
+            if (value := getattr(self, name)) and not least <= value[0] <= value[1] <= most:
+                raise InputError(f"{name} is {value}; keep it from {least:g} to {most:g}")
 
     @property
     def slots(self) -> int:

@@ -6,26 +6,19 @@ import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from sarjax.physics.hulls import CLASS_NAMES, class_value, draw_hull
-from sarjax.physics.sea import Sea, draw_waves
+from sarjax.physics.sea import Sea, Swell, draw_waves
 from sarjax.physics.ship import Seaway, Ship
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.clutter import box_intensity, sea_level
 from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.labels import label
 from sarjax.scenes.placement import place
-from sarjax.scenes.scene import Clutter, Land, Scene
-
-CALM, ROUGH = (3.0, 10.0), (16.0, 1.0)
-"""Wind in m/s and the K distribution's shape, which falls geometrically between the two."""
+from sarjax.scenes.scene import Clutter, Land, Scene, Wakes
+from sarjax.scenes.sea_state import clutter_shape, sea_sigma0_db
 
 CLEAR_DB = 40.0
 SIGMA0_DB = -25.0
 """The sea's level where each ship is given its own contrast."""
-
-
-def clutter_shape(wind: Array) -> Array:
-    winds, shapes = zip(CALM, ROUGH, strict=True)
-    return jnp.exp(jnp.interp(wind, jnp.array(winds), jnp.log(jnp.array(shapes))))
 
 
 def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distribution) -> Scene:
@@ -34,6 +27,10 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
     d = distribution
     *counts, wind, direction, scr, cnr, clear, pointing, land, ghost_land, land_db = (
         jax.random.uniform(scene_key, (12,))
+    )
+    # From a key of their own, so that turning one on leaves the other draws as they were.
+    height, period, swell_direction, wake, shape, offset = jax.random.uniform(
+        jax.random.fold_in(key, 2**19), (6,)
     )
 
     ranges = (d.static_ships, d.moving_ships, d.ghost_ships)
@@ -48,12 +45,17 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
         jax.random.split(ship_key, d.slots), present, jnp.asarray(group == 1)
     )
     sea = Sea(_within(d.wind_mps, wind), 2 * jnp.pi * direction)
-    scene = Scene(ships, sea, None, d.pointing_error_hz * (2 * pointing - 1))
+    if d.swell_height_m and d.swell_period_s:
+        size = _within(d.swell_height_m, height), _within(d.swell_period_s, period)
+        sea = sea.replace(swell=Swell(*size, 2 * jnp.pi * swell_direction))
+    wakes = None if d.wake_db is None else Wakes(depth := _within(d.wake_db, wake), depth / 2)
+    scene = Scene(ships, sea, None, d.pointing_error_hz * (2 * pointing - 1), wakes)
     unplaced = label(acquisition, scene, cropped=False)
     ships = place(place_key, acquisition, ships, unplaced, group == 2)
 
     clearance_db = CLEAR_DB * (clear < d.clear_fraction)
-    clutter = Clutter(clutter_shape(sea.wind), _within(d.cnr_db, cnr))
+    shape = _within(d.clutter_shape, shape) if d.clutter_shape else clutter_shape(sea.wind)
+    clutter = Clutter(shape, _within(d.cnr_db, cnr))
     if d.own_contrast:
         contrast_db = _within(d.scr_db, jax.random.uniform(contrast_key, (d.slots,)))
         floor = sea_level(acquisition, SIGMA0_DB) * (1 + 10 ** (-clutter.cnr_db / 10))
@@ -62,6 +64,9 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
         points = ships.scatterers.replace(amplitude=ships.scatterers.amplitude * gain[:, None])
         ships = ships.replace(scatterers=points)
         clutter = clutter.replace(sigma0_db=SIGMA0_DB - clearance_db)
+    elif d.sigma0_offset_db:
+        level_db = sea_sigma0_db(acquisition.sensor, sea.wind) + _within(d.sigma0_offset_db, offset)
+        clutter = clutter.replace(sigma0_db=level_db - clearance_db)
     else:
         clutter = clutter.replace(scr_db=_within(d.scr_db, scr) + clearance_db)
     if d.land_fraction:

@@ -21,7 +21,7 @@ class Land(struct.PyTreeNode):
 
 
 class Clutter(struct.PyTreeNode):
-    """K-distributed sea clutter and thermal noise. One of `scr_db` and `sigma0_db` sets the level."""
+    """K-distributed sea clutter and thermal noise. `scr_db` or `sigma0_db` sets the level."""
 
     shape: Float[Array, "*batch"]
     cnr_db: Float[Array, "*batch"]
@@ -32,6 +32,15 @@ class Clutter(struct.PyTreeNode):
     land: Land | None = None
 
 
+class Wakes(struct.PyTreeNode):
+    """How much a fast ship changes the sea's power just behind it."""
+
+    turbulent_db: Float[Array, "*batch"]
+    """Down, in the strip astern."""
+    kelvin_db: Float[Array, "*batch"]
+    """Up, along the arms. The waves between them swing by half as much."""
+
+
 class Scene(struct.PyTreeNode):
     """A fleet, with one leading axis on each of its arrays, on a sea."""
 
@@ -40,3 +49,4 @@ class Scene(struct.PyTreeNode):
     clutter: Clutter | None
     pointing_hz: Float[Array, "*batch"]
     """The true Doppler centroid, less the nominal one with which the scene is processed."""
+    wakes: Wakes | None = None

@@ -18,6 +18,7 @@ from sarjax.scenes.labels import Labels, label
 from sarjax.scenes.land import land_echo
 from sarjax.scenes.scene import Scene
 from sarjax.scenes.speckle import drifted
+from sarjax.scenes.surface import modulation
 
 
 class Simulation(struct.PyTreeNode):
@@ -33,6 +34,8 @@ class Layers(struct.PyTreeNode):
     targets: Image
     sea: Complex[Array, "*batch azimuth range"] | None
     labels: Labels
+    gain: Float[Array, "*batch azimuth range"] | None = None
+    """On the sea's amplitude, from swell and wakes. It stays in place when the sea is rolled."""
 
 
 def raw_echo(acquisition: Acquisition, scene: Scene) -> Echo:
@@ -53,15 +56,20 @@ def layers(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
         floor = level * jnp.sqrt(1 + 10 ** (-clutter.cnr_db / 10))
         image = image.replace(pixels=image.pixels + floor * drifted(acquisition, land))
     sea = level * sea_and_noise(sea_key, acquisition, clutter, scene.pointing_hz)
-    return Layers(image, sea, labels)
+    if (power := modulation(jax.random.fold_in(key, 2**19), acquisition, scene)) is None:
+        return Layers(image, sea, labels)
+    noise = 10 ** (-clutter.cnr_db / 10)  # It is mixed into `sea`, and no wake darkens it.
+    return Layers(image, sea, labels, jnp.sqrt((power + noise) / (1 + noise)))
 
 
 def combine(acquisition: Acquisition, parts: Layers, key: PRNGKeyArray | None = None) -> Simulation:
-    """Add the sea. It is periodic, and a `key` rolls it, which puts other clutter under each ship."""
+    """Add the sea. It is periodic, and a `key` rolls it, to put other clutter under the ships."""
     if (sea := parts.sea) is None:
         return Simulation(parts.targets, parts.labels)
     if key is not None:
         sea = jnp.roll(sea, jax.random.randint(key, (2,), 0, jnp.array(sea.shape)), (0, 1))
+    if parts.gain is not None:
+        sea = sea * parts.gain
     pixels = parts.targets.pixels + drifted(acquisition, sea)
     return Simulation(parts.targets.replace(pixels=pixels), parts.labels)
 

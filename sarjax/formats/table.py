@@ -1,0 +1,129 @@
+"""Columns of numbers in a CSV file, as programs and spreadsheets save them."""
+
+import csv
+import io
+import math
+import os
+import re
+import reprlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sarjax.errors import InputError
+from sarjax.formats.documents import known, naming
+
+MOST_BYTES = 2**25
+MOST_TITLE_LINES = 50
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns by name, and the line of the file that each row is on."""
+
+    columns: dict[str, np.ndarray]
+    lines: list[int]
+
+    def one_of(self, *names: str, required: bool = True) -> tuple[str, np.ndarray]:
+        """Whichever it has of some columns that say the same, or if it need have none, zeros."""
+        found = [name for name in names if name in self.columns]
+        if len(found) > 1:
+            raise InputError(f"the columns {' and '.join(found)} say the same. Keep one.")
+        if not found and required:
+            raise InputError(f"it has no column {' or '.join(names)}. Add it.")
+        return (
+            (found[0], self.columns[found[0]]) if found else (names[0], np.zeros(len(self.lines)))
+        )
+
+    def require(self, name: str, good: np.ndarray, fix: str) -> None:
+        """Names the first row that is not `good`."""
+        if not good.all():
+            row = int(good.argmin())
+            raise InputError(
+                f"line {self.lines[row]}: {name} is {self.columns[name][row]:.12g}. {fix}"
+            )
+
+
+def read_table(path: str | os.PathLike[str], names: Sequence[str]) -> Table:
+    """Reads a file whose header has some of `names`, in which `X (m)` counts as `x_m`.
+
+    Lines above the header and empty rows are skipped. Commas, semicolons or tabs part the cells.
+    """
+    try:
+        with Path(path).open("rb") as file:
+            contents = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    with naming(path):
+        if len(contents) > MOST_BYTES:
+            raise InputError(f"it is over {MOST_BYTES // 2**20} MiB. Give fewer rows.")
+        try:
+            return _table(io.StringIO(contents.decode("utf-8-sig"), None).readlines(), names)
+        except UnicodeDecodeError as error:
+            raise InputError("it is not UTF-8 text. Save it as CSV UTF-8.") from error
+        except csv.Error as error:
+            raise InputError(f"it is not CSV ({error}). Save it as CSV UTF-8.") from error
+
+
+def _table(lines: list[str], names: Sequence[str]) -> Table:
+    above, delimiter, header = _header(lines, names)
+    for name in filter(None, header):
+        if header.count(known(name, names, "column")) > 1:
+            raise InputError(f"the column {name} is given twice. Keep one.")
+    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+    rows = [(above + reader.line_num, row) for row in reader if "".join(row).strip()]
+    if not rows:
+        raise InputError("it has no rows under its header. Add them.")
+    # Spreadsheets part cells by semicolons where they write decimal commas.
+    comma = delimiter == ";" and any("," in cell for _, row in rows for cell in row)
+    columns: dict[str, list[float]] = {name: [] for name in header if name}
+    for line, row in rows:
+        for place in range(max(len(header), len(row))):
+            name, cell = (
+                cells[place].strip() if place < len(cells) else "" for cells in (header, row)
+            )
+            if name:
+                columns[name].append(_number(cell, comma, f"line {line}: {name}"))
+            elif cell:
+                raise InputError(
+                    f"line {line}: {reprlib.repr(cell)} is under no heading. Remove it, and check "
+                    "that no decimal comma splits a number."
+                )
+    return Table({name: np.array(values) for name, values in columns.items()}, [n for n, _ in rows])
+
+
+def _header(lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The first line that names a known column: its number, its delimiter and its names."""
+    for number, line in enumerate(lines[:MOST_TITLE_LINES], 1):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = [_name(cell) for cell in cells]
+            if len(header) > 1 and set(header) & set(names):
+                return number, delimiter, header
+    raise InputError(
+        f"it has no header. Begin with the columns' names, from: {', '.join(names)}. "
+        "Part them by commas, semicolons or tabs."
+    )
+
+
+def _name(heading: str) -> str:
+    spelt = heading.lower().replace("/", " per ").replace("²", "2").replace("^", "")
+    return "_".join(re.findall(r"[^\W_]+", spelt.replace("°", " deg ")))
+
+
+def _number(cell: str, decimal_comma: bool, place: str) -> float:
+    if decimal_comma and "." in cell:
+        raise InputError(
+            f"{place} is {reprlib.repr(cell)}, and the file has decimal commas. Use one decimal "
+            "mark, and no separator of thousands."
+        )
+    text = (cell.replace(",", ".") if decimal_comma else cell).replace("\N{MINUS SIGN}", "-")
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    given = reprlib.repr(cell) if cell else "empty"
+    raise InputError(f"{place} is {given}. Give a plain number such as -1234.5, in that unit.")
