@@ -60,6 +60,14 @@ def iou(a: Real[ArrayLike, "... 4"], b: Real[ArrayLike, "... 4"]) -> Real[Array,
     return _ratio(shared, area(a) + area(b) - shared)
 
 
+def generalised_iou(a: Real[ArrayLike, "... 4"], b: Real[ArrayLike, "... 4"]) -> Real[Array, "..."]:
+    """GIoU = IoU - (C - U) / C, for the union U and the smallest box C round both."""
+    a, b = jnp.broadcast_arrays(a, b)
+    sides = jnp.maximum(a[..., 2:], b[..., 2:]) - jnp.minimum(a[..., :2], b[..., :2])
+    hull, union = sides[..., 0] * sides[..., 1], area(a) + area(b) - intersection(a, b)
+    return iou(a, b) - _ratio(hull - union, hull)
+
+
 def complete_iou(a: Real[ArrayLike, "... 4"], b: Real[ArrayLike, "... 4"]) -> Real[Array, "..."]:
     """IoU less penalties for the centres' distance and for unlike shapes.
 

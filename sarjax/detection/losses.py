@@ -5,11 +5,15 @@ With t an anchor's target score from the assigner, and T = max(sum t, 1) over th
     box            = gain sum t (1 - CIoU) / T
     classification = gain sum BCE(score, t) / T,    over every anchor and class
     distribution   = gain sum t DFL / T,            DFL averaged over the four sides
+
+AFN-YOLO's has GIoU in place of CIoU, and focal loss in place of BCE. To add another, put it in
+`BOX_LOSSES` or `CLASSIFICATION_LOSSES` before naming it in `LossSettings`.
 """
 
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +22,7 @@ import optax
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from sarjax.boxes import complete_iou
+from sarjax.boxes import complete_iou, generalised_iou
 from sarjax.detection.assignment import AssignmentSettings, assign
 from sarjax.errors import InputError
 from sarjax.models.head import Predictions
@@ -33,17 +37,61 @@ class Targets:
     valid: Bool[ArrayLike, "*batch slots"]
 
 
+def focal_loss(
+    logits: Float[Array, "*scores"],
+    targets: Float[Array, "*scores"],
+    gamma: float,
+    alpha: float | None,
+) -> Float[Array, "*scores"]:
+    """alpha_t (1 - p_t)^gamma BCE(p, t), for a soft target t.
+
+    p_t = t p + (1 - t)(1 - p),    alpha_t = t alpha + (1 - t)(1 - alpha), or 1 without alpha
+    """
+    wrong = targets * jax.nn.sigmoid(-logits) + (1 - targets) * jax.nn.sigmoid(logits)
+    balance = 1 if alpha is None else targets * alpha + (1 - targets) * (1 - alpha)
+    # The floor keeps the gradient finite for a gamma below 1.
+    focus = jnp.maximum(wrong, 1e-12) ** gamma
+    return balance * focus * optax.sigmoid_binary_cross_entropy(logits, targets)
+
+
+# From predicted and true boxes [..., 4] to a loss [...].
+BOX_LOSSES: dict[str, Callable[[Array, Array], Array]] = {
+    "ciou": lambda boxes, wanted: 1 - complete_iou(boxes, wanted),
+    "giou": lambda boxes, wanted: 1 - generalised_iou(boxes, wanted),
+}
+# From logits, target scores and the settings to a loss for each logit.
+CLASSIFICATION_LOSSES: dict[str, Callable[[Array, Array, "LossSettings"], Array]] = {
+    "bce": lambda logits, wanted, _: optax.sigmoid_binary_cross_entropy(logits, wanted),
+    "focal": lambda logits, wanted, s: focal_loss(logits, wanted, s.focal_gamma, s.focal_alpha),
+}
+
+
 @dataclasses.dataclass(frozen=True)
 class LossSettings:
-    """The weight of each term, and how anchors are assigned."""
+    """The weight and form of each term, and how anchors are assigned."""
 
     box_gain: float = 7.5
     classification_gain: float = 0.5
     distribution_gain: float = 1.5
     assignment: AssignmentSettings = dataclasses.field(default_factory=AssignmentSettings)
+    box: str = "ciou"
+    classification: str = "bce"
+    focal_gamma: float = 1.5
+    focal_alpha: float | None = 0.25
 
     def __post_init__(self) -> None:
-        for name in ("box_gain", "classification_gain", "distribution_gain"):
+        for name, known in ("box", list(BOX_LOSSES)), ("classification", [*CLASSIFICATION_LOSSES]):
+            if (form := getattr(self, name)) not in known:
+                raise InputError(
+                    f"The loss's {name} is {form!r}; use one of {', '.join(known)}. "
+                    "A loss of your own must be registered first."
+                )
+        if self.focal_alpha is not None and not 0 < self.focal_alpha < 1:
+            raise InputError(
+                f"The loss's focal_alpha is {self.focal_alpha}; use a number between 0 and 1, "
+                "or None for no class weight."
+            )
+        for name in ("box_gain", "classification_gain", "distribution_gain", "focal_gamma"):
             if not 0 <= (value := getattr(self, name)) < math.inf:
                 raise InputError(f"The loss's {name} is {value}; use 0 or more.")
 
@@ -78,8 +126,8 @@ def detection_loss(
     wanted_classes = jnp.take_along_axis(true_classes, assignment.slots, axis=1)
     wanted_scores = weights[..., None] * jax.nn.one_hot(wanted_classes, logits.shape[-1])
 
-    box = weights * (1 - complete_iou(boxes, wanted_boxes))
-    classification = optax.sigmoid_binary_cross_entropy(logits, wanted_scores)
+    box = weights * BOX_LOSSES[settings.box](boxes, wanted_boxes)
+    classification = CLASSIFICATION_LOSSES[settings.classification](logits, wanted_scores, settings)
     distribution = weights * distribution_focal_loss(
         predictions.distance_logits, predictions.distances_to(wanted_boxes), predictions.bins
     ).mean(-1)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from sarjax.models.blocks import Layer
-from sarjax.models.layers import Linear
+from sarjax.models.layers import BatchNorm, Linear
 from sarjax.models.operations import FeatureMap
 
 # Called as `attention(channels, rngs=...)`.
@@ -64,4 +64,34 @@ class Cbam(nnx.Module):
         return features * jax.nn.sigmoid(self.locate(summary))
 
 
-ATTENTION: dict[str, Attention] = {"none": NoAttention, "se": SqueezeExcite, "cbam": Cbam}
+class AxisGate(nnx.Module):
+    """sigmoid(norm(conv([max F, mean F]))), pooling over one axis and convolving the other two."""
+
+    def __init__(self, axis: int, size: int, *, rngs: nnx.Rngs) -> None:
+        self.locate = Linear(2, 1, size, rngs=rngs)
+        self.norm = BatchNorm(1)
+        self.axis = axis
+
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        summary = jnp.stack([features.max(self.axis), features.mean(self.axis)], axis=-1)
+        gate = jax.nn.sigmoid(self.norm(self.locate(summary)))
+        return jnp.expand_dims(gate[..., 0], self.axis)
+
+
+class Triplet(nnx.Module):
+    """Triplet attention: F times the mean of three gates, pooling rows, columns and channels."""
+
+    def __init__(self, channels: int, size: int = 7, *, rngs: nnx.Rngs) -> None:
+        self.gates = nnx.List([AxisGate(axis, size, rngs=rngs) for axis in (1, 2, 3)])
+
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        rows, columns, channels = (gate(features) for gate in self.gates)
+        return features * (rows + columns + channels) / 3
+
+
+ATTENTION: dict[str, Attention] = {
+    "none": NoAttention,
+    "se": SqueezeExcite,
+    "cbam": Cbam,
+    "triplet": Triplet,
+}

@@ -10,7 +10,8 @@ from sarjax.models.operations import FeatureMap, max_pool
 
 Layer = Callable[[FeatureMap], FeatureMap]
 
-# Called as `block(inputs, outputs, depth, shortcut=..., rngs=...)`, as `C2f` is.
+# Called as `block(inputs, outputs, depth, shortcut=..., side=..., rngs=...)`, as `C2f` is. `side`
+# is that of the block's map when the image has the architecture's `nominal_side`.
 Block = Callable[..., Layer]
 
 
@@ -31,14 +32,23 @@ class C2f(nnx.Module):
     """Half the channels pass through a chain of bottlenecks; both halves and every link merge."""
 
     def __init__(
-        self, inputs: int, outputs: int, depth: int, *, shortcut: bool, rngs: nnx.Rngs
+        self,
+        inputs: int,
+        outputs: int,
+        depth: int,
+        *,
+        shortcut: bool,
+        side: int = 1,
+        rngs: nnx.Rngs,
     ) -> None:
         half = outputs // 2
         self.split = Convolution(inputs, 2 * half, rngs=rngs)
-        self.chain = nnx.List(
-            [Bottleneck(half, shortcut=shortcut, rngs=rngs) for _ in range(depth)]
-        )
+        self.chain = nnx.List([self.link(i, half, shortcut, side, rngs) for i in range(depth)])
         self.merge = Convolution((2 + depth) * half, outputs, rngs=rngs)
+
+    def link(self, index: int, channels: int, shortcut: bool, side: int, rngs: nnx.Rngs) -> Layer:
+        """Makes one link of the chain. A subclass may make another kind."""
+        return Bottleneck(channels, shortcut=shortcut, rngs=rngs)
 
     def __call__(self, features: FeatureMap) -> FeatureMap:
         parts = list(jnp.split(self.split(features), 2, axis=-1))

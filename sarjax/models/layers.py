@@ -11,7 +11,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from sarjax.models.operations import FeatureMap, convolve
+from sarjax.models.operations import FeatureMap, convolve, convolve_depthwise
 
 MOMENTUM = 0.97
 EPSILON = 1e-3
@@ -87,6 +87,17 @@ class Linear(nnx.Module):
 
     def __call__(self, features: FeatureMap) -> FeatureMap:
         return convolve(features, self.kernel[...])
+
+
+class Depthwise(nnx.Module):
+    """A bare convolution of each channel by itself."""
+
+    def __init__(self, channels: int, size: int, dilation: int = 1, *, rngs: nnx.Rngs) -> None:
+        self.kernel = initial_kernel((size, size, 1, channels), rngs)
+        self.dilation = dilation
+
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        return convolve_depthwise(features, self.kernel[...], self.dilation)
 
 
 class Projection(nnx.Module):

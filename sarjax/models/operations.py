@@ -6,6 +6,7 @@ what XLA calls "SAME".
 """
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +38,33 @@ def convolve(
         padding=[(size // 2, size // 2)] * 2,
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
     )
+
+
+def convolve_depthwise(
+    features: FeatureMap, kernel: Float[Array, "size size 1 channels"], dilation: int = 1
+) -> FeatureMap:
+    """Correlate each channel with its own odd, square kernel, in the features' precision."""
+    kernel = kernel.astype(features.dtype)
+    size, reach = kernel.shape[0], kernel.shape[0] // 2 * dilation
+    if not tuned_for_cpu():
+        return jax.lax.conv_general_dilated(
+            features,
+            kernel,
+            window_strides=(1, 1),
+            padding=[(reach, reach)] * 2,
+            rhs_dilation=(dilation, dilation),
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            feature_group_count=features.shape[-1],
+        )
+    _, height, width, _ = features.shape
+    padded = jnp.pad(features, [(0, 0), (reach, reach), (reach, reach), (0, 0)])
+    taps = jnp.unstack(kernel.reshape(size * size, 1, 1, 1, -1))
+    corners = itertools.product(range(0, 2 * reach + 1, dilation), repeat=2)
+    terms = [
+        padded[:, y : y + height, x : x + width] * tap
+        for (y, x), tap in zip(corners, taps, strict=True)
+    ]
+    return functools.reduce(jnp.add, terms)
 
 
 def max_pool(features: FeatureMap, size: int) -> FeatureMap:

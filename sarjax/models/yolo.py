@@ -1,6 +1,7 @@
-"""YOLOv8: a backbone, a neck and a head, in three sizes."""
+"""YOLOv8 and its relatives: a backbone, a neck and a head, in three sizes."""
 
 import dataclasses
+from collections.abc import Mapping
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +12,23 @@ from jaxtyping import ArrayLike, Float
 from sarjax.errors import InputError
 from sarjax.models.attention import ATTENTION
 from sarjax.models.head import STRETCHED_BINS, STRIDES, UNIFORM_BINS, Head, Predictions
-from sarjax.models.pyramid import Backbone, PathAggregation
+from sarjax.models.parts import BLOCKS, NECKS, REFINEMENTS
+from sarjax.models.pyramid import Backbone
 
 # The channels of P1 to P5, and the bottlenecks in a shallow stage.
 _SIZES = {
     "n": ((16, 32, 64, 128, 256), 1),
     "s": ((32, 64, 128, 256, 512), 1),
     "m": ((48, 96, 192, 384, 576), 2),
+}
+_CHOICES: dict[str, Mapping[str, object]] = {
+    "size": _SIZES,
+    "attention": ATTENTION,
+    "block": BLOCKS,
+    "refinement": REFINEMENTS,
+    "neck": NECKS,
+    "neck_block": BLOCKS,
+    "neck_attention": ATTENTION,
 }
 
 
@@ -29,9 +40,15 @@ class Architecture:
         size: "n", "s" or "m".
         channels: Channels of the input images.
         classes: Classes to tell apart.
-        attention: "none", "se" or "cbam", after the backbone's P3, P4 and P5.
+        attention: "none", "se", "cbam" or "triplet", after the backbone's P3, P4 and P5.
         stretched_bins: Whether distances use bins that can fit long smears and tiny boxes, in
             place of YOLOv8's own. The weights have the same shapes either way.
+        block: The backbone's stages: "c2f", "c2f_ff" or "c2f_ff_mixer".
+        refinement: After each of those stages: "none", "c2r" or "c2r_depthwise".
+        neck: "pan", or "top_down" for one without the path back up.
+        neck_block: As `block`, in the neck.
+        neck_attention: As `attention`, on each level of the neck's path down.
+        nominal_side: The side of the images for which "c2f_ff" keeps one weight a frequency.
     """
 
     size: str = "n"
@@ -39,11 +56,24 @@ class Architecture:
     classes: int = 1
     attention: str = "none"
     stretched_bins: bool = True
+    block: str = "c2f"
+    refinement: str = "none"
+    neck: str = "pan"
+    neck_block: str = "c2f"
+    neck_attention: str = "none"
+    nominal_side: int = 640
 
     def __post_init__(self) -> None:
-        for name, known in (("size", list(_SIZES)), ("attention", list(ATTENTION))):
-            if (value := getattr(self, name)) not in known:
-                raise InputError(f"The model's {name} is {value!r}; use one of {', '.join(known)}.")
+        for name, known in _CHOICES.items():
+            if (value := getattr(self, name)) not in list(known):
+                own = "" if name == "size" else " A part of your own must be registered first."
+                raise InputError(
+                    f"The model's {name} is {value!r}; use one of {', '.join(known)}.{own}"
+                )
+        if type(side := self.nominal_side) is not int or side not in range(32, 4097, 32):
+            raise InputError(
+                f"The model's nominal_side is {side!r}; use a multiple of 32 up to 4096."
+            )
         for name in ("channels", "classes"):
             if type(value := getattr(self, name)) is not int or value < 1:
                 raise InputError(f"The model's {name} is {value!r}; use a whole number from 1 up.")
@@ -64,14 +94,27 @@ class Yolo(nnx.Module):
         self, architecture: Architecture, *, rngs: nnx.Rngs, dtype: DTypeLike = jnp.float32
     ) -> None:
         widths, depth = _SIZES[architecture.size]
-        attention = ATTENTION[architecture.attention]
         bins = STRETCHED_BINS if architecture.stretched_bins else UNIFORM_BINS
         self.architecture = architecture
         self.dtype = jnp.dtype(dtype)
         self.backbone = Backbone(
-            architecture.channels, widths, depth, attention=attention, rngs=rngs
+            architecture.channels,
+            widths,
+            depth,
+            block=BLOCKS[architecture.block],
+            refinement=REFINEMENTS[architecture.refinement],
+            attention=ATTENTION[architecture.attention],
+            side=architecture.nominal_side,
+            rngs=rngs,
         )
-        self.neck = PathAggregation(widths[2:], depth, rngs=rngs)
+        self.neck = NECKS[architecture.neck](
+            widths[2:],
+            depth,
+            block=BLOCKS[architecture.neck_block],
+            attention=ATTENTION[architecture.neck_attention],
+            side=architecture.nominal_side,
+            rngs=rngs,
+        )
         self.head = Head(widths[2:], architecture.classes, bins, rngs=rngs)
 
     def __call__(self, images: Float[ArrayLike, "batch height width channels"]) -> Predictions:
