@@ -74,8 +74,13 @@ def latest_step(workdir: str | os.PathLike[str]) -> int | None:
     return max(steps, default=None)
 
 
-def restore(workdir: str | os.PathLike[str], layout: Layout) -> Checkpoint | None:
-    """The last whole checkpoint, if there is one. It changes nothing, so is safe beside a run."""
+def restore(
+    workdir: str | os.PathLike[str], layout: Layout, schedule: Schedule = Schedule(steps=1)
+) -> Checkpoint | None:
+    """The last whole checkpoint, if there is one. It changes nothing, so is safe beside a run.
+
+    Of `schedule`, only the optimiser and whether it accumulates must be the run's.
+    """
     step = latest_step(workdir)
     if step is None:
         return None
@@ -88,21 +93,22 @@ def restore(workdir: str | os.PathLike[str], layout: Layout) -> Checkpoint | Non
         )
     if run["network"] != layout.fingerprint:
         raise InputError(f"{path} holds another network. Use its config, or another folder.")
-    # Every schedule gives a state of the same shapes.
-    shapes = jax.eval_shape(lambda: initial_state(layout.empty(), Schedule(steps=1)))
+    shapes = jax.eval_shape(lambda: initial_state(layout.empty(), schedule))
     template = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
     return Checkpoint(
         _read(path, state=ocp.args.StandardRestore(template))["state"], run["seconds"]
     )
 
 
-def latest_model(model: nnx.Module, workdir: str | os.PathLike[str]) -> tuple[Any, int, float]:
+def latest_model(
+    model: nnx.Module, workdir: str | os.PathLike[str], schedule: Schedule = Schedule(steps=1)
+) -> tuple[Any, int, float]:
     """The averaged network of a run's last checkpoint, in evaluation mode, its step and seconds.
 
     `model` gives the structure only, and may be an abstract one from `nnx.eval_shape`.
     """
     layout = Layout.of(model)
-    checkpoint = restore(workdir, layout)
+    checkpoint = restore(workdir, layout, schedule)
     if checkpoint is None:
         raise InputError(f"{workdir} holds no checkpoint. Train there first.")
     return (

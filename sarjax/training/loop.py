@@ -1,4 +1,4 @@
-"""The training loop: simulate a batch, take a step, and now and then report and save."""
+"""The training loop: fetch a batch, take a step, and now and then report and save."""
 
 import dataclasses
 import os
@@ -77,7 +77,7 @@ def train(
             raise InputError(f"{field} is {steps}. Give 1 or more steps.")
     started, layout = time.monotonic(), Layout.of(model)
     with checkpoints.exclusive(workdir):
-        saved = checkpoints.restore(workdir, layout)
+        saved = checkpoints.restore(workdir, layout, schedule)
         if saved is None:
             saved = Checkpoint(jax.device_get(initial_state(layout.pack(model, np), schedule)), 0.0)
         step, earlier = int(saved.state.step), saved.seconds

@@ -12,7 +12,7 @@ from flax import struct
 from jaxtyping import Array, Float, Int
 
 from sarjax.detection.losses import LossSettings, LossTerms, Targets, detection_loss
-from sarjax.training.optimiser import Schedule, adamw, ema_decay, learning_rates
+from sarjax.training.optimiser import Schedule, ema_decay, learning_rates, optimiser_for
 from sarjax.training.packing import Layout, Weights
 
 Averages = metrics.Collection.create(
@@ -37,7 +37,7 @@ def initial_state(weights: Weights, schedule: Schedule) -> TrainState:
     """The state before the first step."""
     # Two copies, since a step writes over its inputs.
     weights, average = jax.tree.map(jnp.array, (weights, weights))
-    optimiser = adamw(schedule).init((weights.kernels, weights.biases))
+    optimiser = optimiser_for(schedule).init((weights.kernels, weights.biases))
     return TrainState(jnp.zeros((), jnp.int32), weights, average, optimiser)
 
 
@@ -62,7 +62,8 @@ def step_function(layout: Layout, schedule: Schedule, loss: LossSettings) -> Cal
         (total, (terms, after)), gradients = jax.value_and_grad(objective, has_aux=True)(
             parameters, before, images, targets
         )
-        updates, optimiser = adamw(schedule).update(gradients, state.optimiser, parameters)
+        scaled = optax.tree.scale(schedule.loss_scale, gradients)
+        updates, optimiser = optimiser_for(schedule).update(scaled, state.optimiser, parameters)
         kernels, biases = optax.apply_updates(parameters, updates)
         # Adam's bias correction, applied to batch norm. Without it the initial variance of 1
         # swamps the true one for hundreds of steps, and a short run's network detects nothing.
