@@ -16,6 +16,8 @@ from sarjax.errors import InputError
 
 # Average precision counts this many of the best detections of each class in each image.
 COCO_DETECTIONS = 100
+# It counts them down to this score.
+LOWEST_SCORE = 0.001
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -50,11 +50,11 @@ def read_config(
             f"{', '.join(config_names())}."
         )
     for key, text in overrides.items():
-        _override(values, key, text)
+        override(values, key, text)
     return path.stem, values
 
 
-def _override(values: dict[str, Any], key: str, text: str) -> None:
+def override(values: dict[str, Any], key: str, text: str) -> None:
     """Sets a key. A new last part is left for `typed` to judge, as some sections are open."""
     *parents, last = key.split(".")
     for depth, name in enumerate(parents):

@@ -71,6 +71,29 @@ def read_description(path: str | os.PathLike[str]) -> dict[str, Any]:
         return metadata["description"]
 
 
+def borrow_weights(network: Yolo, path: str | os.PathLike[str]) -> float:
+    """Copies into `network` the arrays that fit it, from the file's first network with as many
+    channels. Returns the share of its numbers that were replaced, which must be half or more.
+    """
+    with _open(path) as (arrays, metadata):
+        channels = network.architecture.channels
+        alike = [n for n, fields in metadata["networks"].items() if fields["channels"] == channels]
+        if not alike:
+            raise InputError(f"none of its networks takes {channels} channels. Give one that does.")
+        variables = _variables(alike[0], network)
+        sizes = {key: variable.get_value().size for key, variable in variables.items()}
+        fitting = {
+            key: arrays[key].astype(np.float32)
+            for key, variable in variables.items()
+            if key in arrays and arrays[key].shape == variable.get_value().shape
+        }
+        if (share := sum(sizes[key] for key in fitting) / sum(sizes.values())) < 0.5:
+            raise InputError(f"it fits {share:.0%} of the network. Give weights of the same size.")
+    for key, value in fitting.items():
+        variables[key].set_value(jax.device_put(value))
+    return share
+
+
 @contextmanager
 def _open(path: str | os.PathLike[str]) -> Iterator[tuple[Mapping[str, np.ndarray], Any]]:
     """The arrays and metadata. They load lazily, so damage may also come to light in the block."""

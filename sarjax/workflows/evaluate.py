@@ -1,4 +1,4 @@
-"""Scoring a cascade on simulated scenes, or any detector's results against a truth file."""
+"""Scoring a run or weights on their kind of data, or any detector's results against the truth."""
 
 import dataclasses
 import os
@@ -12,22 +12,24 @@ import numpy as np
 
 from sarjax.data.stream import SPLITS
 from sarjax.detection.cascade import THRESHOLD, Cascade
-from sarjax.detection.metrics import Detected, Labelled, match, score
+from sarjax.detection.detector import Detector
+from sarjax.detection.metrics import LOWEST_SCORE, Detected, Labelled, match, score
 from sarjax.errors import InputError
 from sarjax.formats.cascade_file import read_cascade
 from sarjax.formats.coco import read_detections, read_truth
+from sarjax.formats.detector_file import holds_detector, read_detector
 from sarjax.formats.documents import known
 from sarjax.physics.ship import STATES
-from sarjax.workflows.experiment import Experiment, Regime, experiment_from
+from sarjax.workflows.evaluate_images import as_detector, checked_catalogue, evaluate_detector
+from sarjax.workflows.experiment import Experiment, Regime
 from sarjax.workflows.progress import progress
-from sarjax.workflows.train import latest_cascade, read_run
+from sarjax.workflows.recipe import Recipe
+from sarjax.workflows.runs import latest_network, read_run, recorded_config
+from sarjax.workflows.train import latest_cascade
 
 SCENES = 300
 FAST_MPS = 6.0
 """A radial speed whose Doppler shift stands clear of a real sensor's pointing error."""
-
-LOWEST_SCORE = 0.001
-"""Average precision counts the detections down to this score."""
 
 
 @dataclass(frozen=True)
@@ -51,22 +53,42 @@ def evaluate_predictions(
     return dataclasses.asdict(scores) | {"threshold": threshold, "images": len(found)}
 
 
-def evaluate_run(workdir: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Scores a run's last checkpoints on its own config's scenes. See `evaluate_cascade`."""
-    experiment = read_run(workdir)
-    cascade, record = latest_cascade(experiment, Path(workdir))
+def evaluate_run(
+    workdir: str | os.PathLike[str], overrides: dict[str, str] | None = None, **options: Any
+) -> dict[str, Any]:
+    """Scores a run's last checkpoints on its own config's scenes or images.
+
+    The options are those of `evaluate_cascade` and `evaluate_detector`.
+    """
+    config = read_run(workdir, overrides)
+    if isinstance(config, Recipe):
+        network, done = latest_network(config.architecture, config.schedule_of(1), Path(workdir))
+        catalogue = checked_catalogue(config.data)
+        detector = as_detector(network, config, catalogue)
+        return evaluate_detector(detector, catalogue, **options) | {"steps": done["steps"]}
+    cascade, record = latest_cascade(config, Path(workdir))
     steps = {stage: record[stage]["steps"] for stage in ("screening", "classifying")}
-    return evaluate_cascade(cascade, experiment, **options) | {"steps": steps}
+    return evaluate_cascade(cascade, config, **options) | {"steps": steps}
 
 
 def evaluate_weights(
-    weights: str | os.PathLike[str], experiment: Experiment | None = None, **options: Any
+    weights: str | os.PathLike[str],
+    experiment: Experiment | Recipe | None = None,
+    overrides: dict[str, str] | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Scores a weights file, by default on the scenes of the config that it was trained with."""
-    cascade, record = read_cascade(weights)
-    if experiment is None:
-        experiment = experiment_from(record["name"], record["config"], source=str(weights))
-    return evaluate_cascade(cascade, experiment, **options)
+    """Scores a weights file, by default on the config that it was trained with, as overridden."""
+    model, record = (read_detector if holds_detector(weights) else read_cascade)(weights)
+    config = experiment or recorded_config(record, overrides or {}, str(weights))
+    if isinstance(model, Cascade) and isinstance(config, Experiment):
+        return evaluate_cascade(model, config, **options)
+    if isinstance(model, Detector) and isinstance(config, Recipe):
+        data = dataclasses.replace(config.data, classes=model.classes)
+        return evaluate_detector(model, checked_catalogue(data), **options)
+    raise InputError(
+        f"Of {weights} and the config {config.name}, one is for complex scenes and the other for "
+        "images without phase. Give two of a kind."
+    )
 
 
 def evaluate_cascade(

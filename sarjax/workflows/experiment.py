@@ -12,9 +12,10 @@ from sarjax.detection.losses import LossSettings
 from sarjax.detection.view import View
 from sarjax.errors import InputError
 from sarjax.formats.config import read_config, section, typed
-from sarjax.formats.documents import naming
+from sarjax.formats.documents import known, naming
 from sarjax.formats.radar_file import sensor_from
 from sarjax.imaging.features import CHANNELS, ChipSettings
+from sarjax.models.parts import PRESETS
 from sarjax.models.yolo import Architecture
 from sarjax.physics.ship import STATES
 from sarjax.scenes.acquisition import Acquisition
@@ -107,6 +108,8 @@ def load_experiment(
 def experiment_from(name: str, values: dict[str, Any], source: str) -> Experiment:
     """Checks a config's plain values. A mistake is reported with `source` and its key."""
     with naming(source):
+        if is_for_images(values):
+            raise InputError("it is for labelled images; give one that simulates, as short_cpi")
         keys = typed(_Keys, values)
         if not keys.regimes:
             raise InputError("regimes is empty; give at least one")
@@ -115,6 +118,19 @@ def experiment_from(name: str, values: dict[str, Any], source: str) -> Experimen
         screening = _stage("screening", keys.screening, channels=1, classes=1)
         classifying = _stage("classifying", keys.classifying, len(CHANNELS), len(STATES))
     return Experiment(name, keys.seed, regimes, screening, classifying, values)
+
+
+def is_for_images(values: Any) -> bool:
+    """Whether a config trains one network on labelled images, and not a cascade on scenes."""
+    return isinstance(values, dict) and "data" in values
+
+
+def architecture_from(model: dict[str, Any], at: str, channels: int, classes: int) -> Architecture:
+    """A config's `model`: the fields of an `Architecture`, over those of any `preset`."""
+    fields = dict(model)
+    with section(at):
+        preset = PRESETS[known(fields.pop("preset", "yolov8"), PRESETS, "preset")]
+    return typed(Architecture, preset | fields | {"channels": channels, "classes": classes}, at)
 
 
 def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
@@ -133,6 +149,5 @@ def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
 
 
 def _stage(name: str, keys: _StageKeys, channels: int, classes: int) -> Stage:
-    model = keys.model | {"channels": channels, "classes": classes}
-    architecture = typed(Architecture, model, f"{name}.model")
+    architecture = architecture_from(keys.model, f"{name}.model", channels, classes)
     return Stage(architecture, keys.schedule, keys.loss, keys.checkpoint_every)

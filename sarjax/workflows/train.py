@@ -1,7 +1,5 @@
-"""Training both stages of a cascade in one working folder, which a later call resumes."""
+"""Training what a config describes in one working folder, which a later call resumes."""
 
-import importlib.metadata
-import json
 import os
 import sys
 import time
@@ -9,23 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from flax import nnx
 
 from sarjax.data import examples
 from sarjax.data.batches import Batches, Supply
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
-from sarjax.files import atomic, fresh_directory
 from sarjax.formats.cascade_file import RUN_WEIGHTS, write_cascade
-from sarjax.formats.config import differences
-from sarjax.formats.documents import naming, read_document, refuse_newer
-from sarjax.models.yolo import Yolo
 from sarjax.training import checkpoints, loop
-from sarjax.workflows.experiment import STAGES, Experiment, Stage, experiment_from
+from sarjax.workflows.experiment import STAGES, Experiment, Stage
 from sarjax.workflows.memory import require_memory
+from sarjax.workflows.recipe import Recipe
+from sarjax.workflows.runs import begin_or_resume, first_network, latest_network, provenance
+from sarjax.workflows.train_images import train_on_images
 
-RUN_FILE, FORMAT_VERSION = "run.json", 1
 _CUTTERS = {"screening": examples.tiles, "classifying": examples.chips}
 
 
@@ -40,21 +34,25 @@ def batches(experiment: Experiment, stage: str) -> Batches:
 
 
 def train(
-    experiment: Experiment,
+    experiment: Experiment | Recipe,
     workdir: str | os.PathLike[str],
     *,
     time_limit_s: float | None = None,
     stage: str | None = None,
 ) -> Path | None:
-    """Trains what is left to train, and returns the weights file once both stages are finished.
+    """Trains what is left to train, and returns the weights file once that is nothing.
 
-    The stages do not depend on each other, so two processes may each take one `stage`.
+    A cascade's stages do not depend on each other, so two processes may each take one `stage`.
     """
     started, workdir = time.monotonic(), Path(workdir)
+    if isinstance(experiment, Recipe):
+        if stage is not None:
+            raise InputError(f"{experiment.name} trains one network. Leave out --stage.")
+        return train_on_images(experiment, workdir, time_limit_s)
     names = STAGES if stage is None else (stage,)
     for name in names:
         _require_room(experiment, name)
-    _begin_or_resume(experiment, workdir)
+    begin_or_resume(experiment, workdir)
     for name in names:
         left = None if time_limit_s is None else time_limit_s - (time.monotonic() - started)
         if not _finished(experiment, workdir, name):
@@ -79,9 +77,8 @@ def train_stage(
             f"each scene serves {quota.reuse} step{'s' * (quota.reuse > 1)}",
             file=sys.stderr,
         )
-    dtype = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
     return loop.train(
-        Yolo(stage.architecture, rngs=nnx.Rngs(experiment.seed), dtype=dtype),
+        first_network(stage.architecture, experiment.seed),
         batches(experiment, name),
         stage.schedule,
         folder,
@@ -92,50 +89,19 @@ def train_stage(
     )
 
 
-def read_run(workdir: str | os.PathLike[str]) -> Experiment:
-    """The experiment that a working folder was begun with."""
-    path = Path(workdir) / RUN_FILE
-    if not path.is_file():
-        raise InputError(f"{workdir} holds no run. Give a folder that `sarjax train` wrote.")
-    run = read_document(path)
-    with naming(path):
-        refuse_newer(run, FORMAT_VERSION)
-        if not isinstance(run, dict) or not {"name", "config"} <= run.keys():
-            raise InputError("it is not a run's record. Give a folder that `sarjax train` wrote.")
-    return experiment_from(run["name"], run["config"], source=str(path))
-
-
 def latest_cascade(experiment: Experiment, workdir: Path) -> tuple[Cascade, dict[str, Any]]:
     """The averaged networks of a run's last checkpoints, and a record of their training."""
-    record: dict[str, Any] = {"name": experiment.name, "config": experiment.config}
-    record["device"] = jax.devices()[0].device_kind
-    record["versions"] = {name: importlib.metadata.version(name) for name in ("sarjax", "jax")}
-    networks = []
+    record, networks = provenance(experiment.name, experiment.config), []
     for name in STAGES:
-        architecture = getattr(experiment, name).architecture
-        shapes = nnx.eval_shape(lambda a=architecture: Yolo(a, rngs=nnx.Rngs(0)))
-        network, step, seconds = checkpoints.latest_model(shapes, workdir / name)
+        stage = getattr(experiment, name)
+        network, record[name] = latest_network(stage.architecture, stage.schedule, workdir / name)
         networks.append(network)
-        record[name] = {"steps": step, "seconds": round(seconds)}
     screening, classifying = networks
     return Cascade(screening, classifying, [r.view for r in experiment.regimes]), record
 
 
 def _finished(experiment: Experiment, workdir: Path, name: str) -> bool:
     return checkpoints.latest_step(workdir / name) == getattr(experiment, name).schedule.steps
-
-
-def _begin_or_resume(experiment: Experiment, workdir: Path) -> None:
-    if not (workdir / RUN_FILE).exists():
-        run = {"version": FORMAT_VERSION, "name": experiment.name, "config": experiment.config}
-        with atomic(fresh_directory(workdir) / RUN_FILE) as temporary:
-            temporary.write_text(json.dumps(run, indent=1) + "\n")
-    for key, old, new in differences(read_run(workdir).config, experiment.config):
-        if not key.endswith("checkpoint_every"):
-            raise InputError(
-                f"The run in {workdir} has {key} = {json.dumps(old)}, and this config has "
-                f"{json.dumps(new)}. Resume with the same config, or use another folder."
-            )
 
 
 def _require_room(experiment: Experiment, name: str) -> None:

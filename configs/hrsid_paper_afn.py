@@ -1,0 +1,12 @@
+"""AFN-YOLO on HRSID with the AFN-YOLO paper's recipe: 640 px and 300 epochs of SGD.
+
+sarjax train --config hrsid_paper_afn --config.data.root=HRSID --workdir runs/hrsid_paper_afn
+"""
+
+from ml_collections import ConfigDict
+
+from sarjax.configs import _images
+
+
+def get_config() -> ConfigDict:
+    return _images.paper("afn_yolo")

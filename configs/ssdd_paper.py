@@ -1,0 +1,14 @@
+"""YOLOv8n on SSDD with the AFN-YOLO paper's recipe: 640 px and 300 epochs of SGD.
+
+sarjax train --config ssdd_paper --config.data.root=SSDD --workdir runs/ssdd_paper
+"""
+
+from ml_collections import ConfigDict
+
+from sarjax.configs import _images
+
+
+def get_config() -> ConfigDict:
+    config = _images.paper("yolov8")
+    config.data.test_names = "*[19]"
+    return config

@@ -1,0 +1,178 @@
+"""Mosaic, scale, shift, flips and gain, as one warp.
+
+A training image is four quarters that meet at a seam. Each shows one source through its own
+affine map. The host draws the maps and moves the boxes, and the device moves the pixels. Without
+mosaic the seam lies far to the lower right, so that the first quarter is everything.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, UInt8
+
+from sarjax.detection.letterbox import PADDING, WHITE
+from sarjax.detection.losses import Targets
+from sarjax.errors import InputError
+
+LEAST_SIDE_PX = 2.0
+LEAST_VISIBLE = 0.1
+"""A box is dropped when no more than this share of it is left in the image."""
+
+# Where each quarter's source starts from the seam, in units of its own width and height.
+_QUARTERS = np.array([[-1, -1], [0, -1], [-1, 0], [0, 0]])
+
+
+@dataclasses.dataclass(frozen=True)
+class Augmentation:
+    """How training images vary.
+
+    Attributes:
+        mosaic: The chance that an image is made of four.
+        closing_epochs: The last epochs, which have no mosaic.
+        scale: Sizes are multiplied by 1 plus or minus up to this.
+        shift: The most that an image moves, as a share of its side.
+        gain: Brightness is multiplied by 1 plus or minus up to this.
+        flip_x: The chance of swapping left and right.
+        flip_y: The chance of swapping top and bottom.
+        transpose: The chance of swapping x and y. With both flips it gives all eight symmetries.
+        label_offset_px: How far a data set's boxes lie from their ships in x and y. It is kept out
+            of the flips, which would turn a habit that can be learnt into noise.
+    """
+
+    mosaic: float = 1.0
+    closing_epochs: int = 10
+    scale: float = 0.5
+    shift: float = 0.1
+    gain: float = 0.4
+    flip_x: float = 0.5
+    flip_y: float = 0.0
+    transpose: float = 0.0
+    label_offset_px: tuple[float, float] = (0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        for name in "mosaic", "shift", "gain", "flip_x", "flip_y", "transpose":
+            if not 0 <= (value := getattr(self, name)) <= 1:
+                raise InputError(f"{name} is {value}; give a number from 0 to 1")
+        if not 0 <= self.scale < 1:
+            raise InputError(f"scale is {self.scale}; give 0 or more, and less than 1")
+        if self.closing_epochs < 0:
+            raise InputError(f"closing_epochs is {self.closing_epochs}; give 0 or more")
+        if not all(map(math.isfinite, self.label_offset_px)):
+            raise InputError(f"label_offset_px is {self.label_offset_px}; give finite numbers")
+
+
+class Sources(NamedTuple):
+    """Images at the top left of equal squares, with their boxes. A class of -1 is padding."""
+
+    pixels: UInt8[np.ndarray, "sources size size"]
+    extents: Int[np.ndarray, "sources 2"]  # Width and height.
+    scales: Float[np.ndarray, " sources"]  # From the files' pixels to these.
+    objects: Float[np.ndarray, "sources most 5"]
+
+
+class Plan(NamedTuple):
+    """Where a batch's pixels come from. Each map takes (x, y, 1) to a source's x and y."""
+
+    seams: Float[np.ndarray | Array, "batch 2"]
+    sources: Int[np.ndarray | Array, "batch 4"]
+    extents: Int[np.ndarray | Array, "batch 4 2"]
+    maps: Float[np.ndarray | Array, "batch 4 2 3"]
+    gains: Float[np.ndarray | Array, "batch 4"]
+
+
+def draw(
+    random: np.random.Generator, sources: Sources, batch: int, slots: int, settings: Augmentation
+) -> tuple[Plan, Targets]:
+    """A plan for each of the first `batch` sources, with partners from all, and its targets."""
+    count, size, _ = sources.pixels.shape
+    mosaic = random.random((batch, 1)) < settings.mosaic
+    chosen = random.integers(count, size=(batch, 4))
+    chosen[np.arange(batch), random.integers(4, size=batch) * mosaic[:, 0]] = np.arange(batch)
+    scale = 1 + settings.scale * random.uniform(-1, 1, (batch, 1))
+    middle = size * (0.5 + settings.shift * random.uniform(-1, 1, (batch, 2)))
+    seams = np.where(mosaic, middle + scale * size * random.uniform(-0.5, 0.5, (batch, 2)), 1e6)
+    gains = 1 + settings.gain * random.uniform(-1, 1, (batch, 4))
+    signs = np.where(random.random((batch, 4, 2)) < [settings.flip_x, settings.flip_y], -1, 1)
+    swapped = random.random((batch, 4, 1, 1)) < settings.transpose
+
+    # Each source turns about its own centre: output = centre + linear (source - extent / 2).
+    extents = sources.extents[chosen]
+    linear = np.where(swapped, np.eye(2)[::-1], np.eye(2)) * (signs * scale[..., None])[..., None]
+    beside_seam = seams[:, None] + (_QUARTERS + 0.5) * np.abs(_apply(linear, extents))
+    centres = np.where(mosaic[..., None], beside_seam, middle[:, None])
+    origins = centres - _apply(linear, extents / 2)
+    inverse = np.linalg.inv(linear)
+    maps = np.concatenate([inverse, -_apply(inverse, origins)[..., None]], axis=-1)
+
+    objects = sources.objects[chosen]
+    offsets = (sources.scales[chosen][..., None] * settings.label_offset_px)[:, :, None, None]
+    corners = objects[..., :4].reshape(batch, 4, -1, 2, 2) - offsets
+    corners = _apply(linear[:, :, None, None], corners) + origins[:, :, None, None] + offsets
+    shown = (objects[..., 4] >= 0) & (mosaic | (np.arange(4) == 0))[..., None]
+    targets = _targets(np.sort(corners, axis=-2), objects[..., 4], shown, size, slots)
+    seams, maps, gains = (array.astype(np.float32) for array in (seams, maps, gains))
+    return Plan(seams, chosen.astype(np.int32), extents, maps, gains), targets
+
+
+@jax.jit
+def warp(
+    pixels: UInt8[Array, "sources size size"], plan: Plan
+) -> Float[Array, "batch size size 1"]:
+    """The planned images as a network takes them, interpolated bilinearly."""
+    return jax.vmap(functools.partial(_warp_one, pixels))(plan)[..., None]
+
+
+def _warp_one(pixels: Array, plan: tuple[Array, ...]) -> Array:
+    seam, sources, extents, maps, gains = plan
+    size = pixels.shape[1]
+    y, x = jnp.indices((size, size), jnp.float32) + 0.5
+    right, below = x >= seam[0], y >= seam[1]
+
+    def own(values: Array) -> Array:
+        """Each pixel's quarter's value. Choosing fuses with the arithmetic; a gather would not."""
+        upper, lower = (jnp.where(right, values[i + 1], values[i]) for i in (0, 2))
+        return jnp.where(below, lower, upper)
+
+    def along(axis: int) -> tuple[Array, Array, Array, Array]:
+        place = own(maps[:, axis, 0]) * x + own(maps[:, axis, 1]) * y + own(maps[:, axis, 2])
+        extent = own(extents[:, axis])
+        between = jnp.clip(place - 0.5, 0, extent - 1)
+        before = between.astype(jnp.int32)
+        after = jnp.minimum(before + 1, extent - 1)
+        return before, after, between - before, (place >= 0) & (place < extent)
+
+    (x0, x1, across, in_x), (y0, y1, down, in_y) = along(0), along(1)
+
+    def row(y: Array) -> Array:
+        start, flat = (own(sources) * size + y) * size, pixels.ravel()
+        a, b = (
+            flat.at[start + x].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for x in (x0, x1)
+        )
+        return a * (1 - across) + b * across
+
+    shade = jnp.minimum((row(y0) * (1 - down) + row(y1) * down) * own(gains), WHITE)
+    return jnp.where(in_x & in_y, shade, PADDING) / WHITE
+
+
+def _apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
+
+
+def _targets(
+    corners: np.ndarray, classes: np.ndarray, shown: np.ndarray, size: int, slots: int
+) -> Targets:
+    """The boxes that are left in each image, in `slots` places."""
+    whole = corners.reshape(len(corners), -1, 4)
+    boxes = np.clip(whole, 0, size)
+    sides = boxes[..., 2:] - boxes[..., :2]
+    visible = sides.prod(-1) > LEAST_VISIBLE * (whole[..., 2:] - whole[..., :2]).prod(-1)
+    valid = shown.reshape(visible.shape) & visible & (sides > LEAST_SIDE_PX).all(-1)
+    kept = np.arange(len(valid))[:, None], np.argsort(~valid, axis=1, kind="stable")[:, :slots]
+    classes = classes.reshape(valid.shape)
+    return Targets(boxes[kept].astype(np.float32), classes[kept].astype(np.int32), valid[kept])

@@ -1,0 +1,98 @@
+"""One network that finds ships in images without phase, of any size."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Real
+
+from sarjax.detection.letterbox import WHITE, Framing, letterbox
+from sarjax.detection.metrics import Detected
+from sarjax.detection.suppression import Detections, suppress
+from sarjax.detection.tiling import EDGE, join_tiles, tile_corners
+from sarjax.errors import InputError
+from sarjax.models.yolo import Yolo
+
+IOU_THRESHOLD = 0.7
+MOST_PER_TILE = 300
+JOINED_FROM = 0.1
+"""Weaker boxes are not joined across tiles, where they would chain ships together."""
+
+
+class Detector:
+    """A network in evaluation mode, the names of its classes, and how images are fitted to it."""
+
+    def __init__(self, network: Yolo, classes: Sequence[str], framing: Framing) -> None:
+        architecture = network.architecture
+        if (architecture.channels, architecture.classes) != (1, len(classes)):
+            raise InputError(f"Give a network of one channel and {len(classes)} classes.")
+        self.network, self.classes, self.framing = network, tuple(classes), framing
+        self._find = functools.partial(_find, *nnx.split(network))
+
+    def __call__(self, pixels: Real[np.ndarray, "rows columns"], threshold: float) -> Detected:
+        """The ships of an image from 0 to 255, best first. A border of zeros has no data."""
+        rows, columns = (np.flatnonzero(pixels.any(axis)) for axis in (1, 0))
+        if not rows.size:
+            return Detected(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+        pixels = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        window = self.framing.window(pixels.shape)
+        corners = tile_corners(pixels.shape, window)
+        found = [
+            self._in_tile(pixels[y : y + window, x : x + window], window, threshold)
+            for y, x in corners
+        ]
+        ships = found[0] if len(found) == 1 else _joined(found, corners, window, pixels.shape)
+        return Detected(ships.boxes + [columns[0], rows[0]] * 2, ships.scores, ships.classes)
+
+    def _in_tile(self, pixels: np.ndarray, window: int, threshold: float) -> Detected:
+        square, gain, offset = letterbox(pixels, self.framing.size, window)
+        found = jax.device_get(self._find(square, np.float32(threshold)))
+        boxes = np.clip((found.boxes - offset) / gain, 0, pixels.shape[::-1] * 2)
+        kept = found.valid & (boxes[:, 2:] > boxes[:, :2]).all(-1)
+        return Detected(boxes[kept], found.scores[kept], found.classes[kept])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _find(
+    graph: nnx.GraphDef[Yolo], state: nnx.State, square: Array, threshold: Array
+) -> Detections:
+    found = nnx.merge(graph, state)(square[None, :, :, None].astype(jnp.float32) / WHITE)
+    return suppress(
+        found.boxes[0],
+        found.scores[0],
+        threshold=threshold,
+        iou_threshold=IOU_THRESHOLD,
+        limit=MOST_PER_TILE,
+    )
+
+
+def _joined(
+    found: Sequence[Detected], corners: np.ndarray, window: int, shape: tuple[int, ...]
+) -> Detected:
+    """One box for each ship. A weak box counts only in the tile whose middle is nearest to it."""
+    origins = corners[:, ::-1].astype(float)
+    frames = np.hstack([origins, np.minimum(origins + window, shape[::-1])])
+    tile = np.repeat(np.arange(len(found)), [len(part.scores) for part in found])
+    boxes = np.concatenate([part.boxes for part in found]) + np.tile(origins[tile], 2)
+    scores = np.concatenate([part.scores for part in found])
+    classes = np.concatenate([part.classes for part in found])
+
+    weak = scores < JOINED_FROM
+    own = weak & (np.abs(boxes - frames[tile]) > EDGE).all(-1)
+    for axis in 0, 1:
+        starts = np.unique(origins[:, axis])
+        borders = [(a + b + window) / 2 for a, b in itertools.pairwise(starts)]
+        nearest = np.searchsorted(borders, (boxes[:, axis] + boxes[:, axis + 2]) / 2)
+        own &= starts[nearest] == origins[tile, axis]
+    parts = [(boxes[own], scores[own], classes[own])]
+    for category in np.unique(classes[~weak]):
+        chosen = ~weak & (classes == category)
+        ships, best = join_tiles(boxes[chosen], scores[chosen], frames[tile[chosen]])
+        parts.append((ships, best, np.full(len(best), category)))
+    boxes, scores, classes = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(-scores, kind="stable")
+    return Detected(boxes[order], scores[order], classes[order])

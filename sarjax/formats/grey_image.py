@@ -1,0 +1,44 @@
+"""JPEG and PNG images, and others that Pillow reads, as one channel from 0 to 255."""
+
+import os
+import warnings
+
+import numpy as np
+import PIL.Image
+from jaxtyping import Real
+
+from sarjax.errors import InputError
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
+
+WHITE_OVER_MEAN = 25.0
+"""Deeper images saturate at this multiple of their mean, or at their peak if that is less."""
+
+
+def read_grey(path: str | os.PathLike[str]) -> Real[np.ndarray, "rows columns"]:
+    """The pixels as stored, whatever EXIF says of their orientation.
+
+    Eight bits are taken to be scaled for the eye already, and colour becomes its luma. More bits
+    are amplitudes in any unit, and come back as floats whose scale does not depend on it.
+    """
+    try:
+        with warnings.catch_warnings():
+            # Pillow still refuses an image of twice the size that it would warn of.
+            warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
+            with PIL.Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF")) as image:
+                if not image.mode.startswith(("I", "F")):
+                    return np.asarray(image.convert("L"))
+                amplitude = np.nan_to_num(np.asarray(image, np.float32), posinf=0.0)
+    except PIL.Image.DecompressionBombError as error:
+        most = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(f"{path} has more than {most:,} pixels. Cut it into parts.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged, or not an image"
+        raise InputError(f"Cannot read {path}: {reason}. Give a whole JPEG or PNG.") from error
+    if amplitude.min() < 0:
+        raise InputError(f"{path} has negative values. Give amplitudes, not decibels.")
+    if not amplitude.any():
+        return amplitude
+    mean = amplitude.sum(dtype=float) / np.count_nonzero(amplitude)
+    white = float(min(amplitude.max(), WHITE_OVER_MEAN * mean))
+    return np.minimum(amplitude / white, 1) * 255

@@ -1,0 +1,82 @@
+"""Training one network on labelled images, in a working folder that a later call resumes."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from sarjax.data.catalogue import fingerprint
+from sarjax.formats.cascade_file import RUN_WEIGHTS
+from sarjax.formats.detector_file import write_detector
+from sarjax.models.yolo import Yolo
+from sarjax.training import checkpoints, loop
+from sarjax.workflows.evaluate_images import as_detector, checked_catalogue, score_entries
+from sarjax.workflows.memory import require_memory
+from sarjax.workflows.recipe import Recipe
+from sarjax.workflows.runs import begin_or_resume, first_network, provenance
+
+BYTES_PER_PIXEL = 600
+"""About what a step of size n needs on a CPU, for each pixel of its batch."""
+
+
+def train_on_images(recipe: Recipe, workdir: Path, time_limit_s: float | None) -> Path | None:
+    """Trains what is left to train, and returns the weights file once that is nothing."""
+    # Imported here to spare the other commands the wait for grain.
+    from sarjax.data.loading import ImageBatches, steps_for
+
+    if jax.default_backend() == "cpu":
+        require_memory(BYTES_PER_PIXEL * recipe.batch * recipe.size**2, "Lower batch or size.")
+    catalogue = checked_catalogue(recipe.data)
+    entries, held_out = catalogue.split("train"), catalogue.splits.get("validation", ())
+    schedule = recipe.schedule_of(steps_for(recipe.epochs, len(entries), recipe.batch))
+    begun = checkpoints.latest_step(workdir) is not None
+    network = first_network(
+        recipe.architecture, recipe.seed, "" if begun else recipe.initial_weights
+    )
+    begin_or_resume(recipe, workdir, fingerprint(entries))
+    print(
+        f"{recipe.name}: {len(entries)} images to train on and {len(held_out)} to validate on; "
+        f"{schedule.steps} steps of {recipe.batch} at {recipe.size} px",
+        file=sys.stderr,
+    )
+
+    def validate(average: Yolo) -> dict[str, float]:
+        scores, _ = score_entries(as_detector(average, recipe, catalogue), held_out)
+        return {key: scores[key] for key in ("map50", "map75", "map")}
+
+    batches = ImageBatches(
+        entries,
+        recipe.augmentation,
+        size=recipe.size,
+        batch=recipe.batch,
+        epochs=recipe.epochs,
+        seed=recipe.seed,
+        records=recipe.data.records,
+    )
+    with closing(batches):
+        trained = loop.train(
+            network,
+            batches,
+            schedule,
+            workdir,
+            loss=recipe.loss,
+            name=recipe.name,
+            checkpoint_every=recipe.checkpoint_every,
+            validate=validate if held_out else None,
+            time_limit_s=time_limit_s,
+        )
+    if not trained.finished:
+        return None
+    if not (workdir / RUN_WEIGHTS).exists():
+        record = provenance(recipe.name, _without_folders(recipe)) | {"images": len(entries)}
+        record |= {"steps": trained.step, "seconds": round(trained.seconds)}
+        write_detector(workdir / RUN_WEIGHTS, as_detector(trained.model, recipe, catalogue), record)
+    return workdir / RUN_WEIGHTS
+
+
+def _without_folders(recipe: Recipe) -> dict[str, Any]:
+    """The config less the paths of this machine, since weights get passed on."""
+    data = recipe.config["data"] | {"root": ""}
+    return recipe.config | {"data": data, "initial_weights": Path(recipe.initial_weights).name}
