@@ -15,8 +15,9 @@ EDGE = 2.0
 """A box within so many pixels of its tile's edge may have been cut by it."""
 
 
-def multilook(intensity: Float[Array, "rows columns"], looks: tuple[int, int]) -> Array:
+def multilook(intensity: Float[ArrayLike, "rows columns"], looks: tuple[int, int]) -> Array:
     """The mean over blocks of `looks` pixels. Those at the far edges may be smaller."""
+    intensity = jnp.asarray(intensity)
     for axis, count in enumerate(looks):
         length = intensity.shape[axis]
         sizes = np.minimum(count, length - np.arange(0, length, count))
@@ -88,7 +89,7 @@ def distinct(
     """
     kept: list[int] = []
     for index in np.argsort(-scores, kind="stable"):
-        smaller = np.minimum(_area(boxes[kept]), _area(boxes[index]))
+        smaller = np.minimum(_area(boxes[kept]), _area(boxes[[index]]))
         if not (_area(_shared(boxes[kept], boxes[index])) > most_shared * smaller).any():
             kept.append(index)
     return np.array(kept, int)

@@ -1,0 +1,75 @@
+"""On painted scenes, where the right box is plain to see."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from sarjax.data import examples
+from sarjax.detection.view import View
+from sarjax.imaging.features import ChipSettings
+from sarjax.imaging.image import Grid, Image
+from sarjax.physics.presets import PRESETS
+from sarjax.scenes.labels import Labels
+from sarjax.scenes.simulation import Simulation
+
+SENSOR = PRESETS["radarsat1"]
+CHIPS = ChipSettings(size=64, patches=((64, 64), (128, 64)), margin=(6, 6))
+VIEW = View("painted", SENSOR.radar, SENSOR.range_m, ((2, 1),), 64, CHIPS)
+SHIPS = np.array([[20, 30, 40, 50], [90, 150, 104, 210], [0, 0, 0, 0]], np.float32)
+SPOT = (75, 63)
+
+
+def painted(valid):
+    pixels = np.ones((240, 140), np.complex64)
+    for x0, y0, x1, y1 in SHIPS[valid].astype(int):
+        pixels[y0:y1, x0:x1] = 100
+    pixels[SPOT] = 30
+    grid = Grid((0.0, SENSOR.range_m), (5.6, 4.6), pixels.shape)
+    boxes, ones = jnp.asarray(SHIPS * valid[:, None]), jnp.ones(3)
+    labels = Labels(boxes, boxes, ones, ones, jnp.array([False, True, False]), jnp.asarray(valid))
+    return Simulation(Image(jnp.asarray(pixels), grid, SENSOR.radar), labels)
+
+
+def extent(bright):
+    rows, columns = np.nonzero(bright)
+    return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+
+
+@pytest.fixture(scope="module")
+def cut_chips():
+    return jax.jit(functools.partial(examples.chips, view=VIEW, count=4))
+
+
+def test_tile_boxes_lie_on_the_ships_through_crops_and_flips():
+    cut = jax.jit(functools.partial(examples.tiles, view=VIEW, count=48))
+    tiles, targets = jax.device_get(cut(jax.random.key(0), painted(np.array([True, True, False]))))
+    assert 24 <= targets.valid.sum() < 96
+    assert not targets.valid[:, 2].any()
+    for tile, boxes, valid in zip(tiles[..., 0], targets.boxes, targets.valid, strict=True):
+        blobs, count = ndimage.label(tile > tile.min() + 1.9)
+        painted_boxes = [extent(blobs == blob + 1) for blob in range(count)]
+        assert all(box in painted_boxes for box in boxes[valid].tolist())
+
+
+def test_chip_boxes_lie_on_the_ship_and_carry_its_state(cut_chips):
+    simulation, checked = painted(np.array([True, True, False])), 0
+    for seed in range(8):
+        chips, targets = jax.device_get(cut_chips(jax.random.key(seed), simulation))
+        kept = targets.valid[:, 0]
+        for chip, box in zip(chips[kept], targets.boxes[kept, 0], strict=True):
+            np.testing.assert_allclose(extent(chip[..., 0] > 0.925), box, atol=1.5)
+            checked += 1
+        assert set(targets.classes[kept, 0]) <= {0, 1}
+    assert checked >= 16
+
+
+def test_a_scene_without_ships_gives_finite_chips_of_its_bright_spots(cut_chips):
+    results = [cut_chips(jax.random.key(seed), painted(np.zeros(3, bool))) for seed in range(4)]
+    chips = np.concatenate([chips for chips, _ in results])
+    assert np.isfinite(chips).all()
+    assert not any(targets.valid.any() for _, targets in results)
+    assert np.mean(np.median(chips[..., 0], axis=(1, 2)) < 0.2) > 0.3
