@@ -17,7 +17,8 @@ def exact(value):
 
 def error_db(found, expected):
     """The energy of the complex difference over that of `expected`. Nothing is fitted."""
-    return 20 * np.log10(np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected))
+    ratio = np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected)
+    return 20 * np.log10(ratio + 1e-16)
 
 
 def correlation(a, b):

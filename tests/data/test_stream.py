@@ -44,7 +44,7 @@ def test_a_scene_is_the_same_in_a_batch_and_in_any_order(record_property):
         scene, alone = STREAM(index)
         np.testing.assert_allclose(scenes.ships.position[place], scene.ships.position, atol=1e-2)
         np.testing.assert_allclose(batch.labels.boxes[place], alone.labels.boxes, atol=1e-2)
-        errors.append(error_db(batch.image.pixels[place], np.asarray(alone.image.pixels) + 1e-20))
+        errors.append(error_db(batch.image.pixels[place], np.asarray(alone.image.pixels)))
     record_property("a scene in a batch against the same alone, dB", f"{max(errors):.0f}")
     assert max(errors) < -45
 

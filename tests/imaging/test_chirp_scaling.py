@@ -65,13 +65,13 @@ def test_an_eighth_of_a_wavelength_is_a_quarter_turn(regime, record_property):
         assert abs(near) == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.parametrize(("chirp", "centroid"), [(1, 0.0), (-1, 0.4)])
+@pytest.mark.parametrize(("chirp", "centroid"), [(-1, 0.0), (1, 0.4)])
 def test_three_points_are_in_their_places_with_no_mirror_image(chirp, centroid):
     acquisition = acquisition_of("short_cpi")
     sensor, radar = acquisition.sensor, acquisition.sensor.radar
     radar = dataclasses.replace(
         radar,
-        chirp_rate_hz_per_s=chirp * radar.chirp_rate_hz_per_s,
+        chirp_rate_hz_per_s=chirp * abs(radar.chirp_rate_hz_per_s),
         doppler_centroid_hz=centroid * radar.prf_hz,
     )
     acquisition = Acquisition(dataclasses.replace(sensor, radar=radar), acquisition.extent_m)

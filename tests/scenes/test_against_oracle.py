@@ -1,5 +1,7 @@
 """The complex image against back-projection in float64, with no fitted scale or phase."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -16,10 +18,12 @@ from fleets import (
 )
 from oracle import Oracle, error_db, exact, prescribed_motion, wave_motion
 
+from sarjax.physics.presets import PRESETS
 from sarjax.physics.seakeeping import response
+from sarjax.scenes.acquisition import Acquisition
 
 TARGET_DB = -45.0
-PIXELS = 300
+PIXELS = 200
 
 
 def image_error_db(acquisition, vessel, motion=prescribed_motion):
@@ -87,4 +91,23 @@ def test_a_ship_driven_by_waves(regime, record_property):
     assert motion(vessel, np.linspace(0, 60, 61))[2].std() > 0.05
     error = image_error_db(acquisition, imaged_at(acquisition, vessel, 100, -20, motion), motion)
     record_property(f"oracle, {regime}, driven by waves, dB", f"{error:.1f}")
+    assert error < TARGET_DB
+
+
+def test_an_up_chirp_that_doppler_coupling_cancels(record_property):
+    """Within the longest aperture, a short up-chirp has no length at all at one Doppler."""
+    sensor = acquisition_of("ultra_long_cpi").sensor
+    radar = dataclasses.replace(sensor.radar, chirp_rate_hz_per_s=20e6 / 0.5e-6, pulse_s=0.5e-6)
+    acquisition = Acquisition(dataclasses.replace(sensor, radar=radar), (3e3, 1200.0))
+    vessel = imaged_at(acquisition, ship(**six_motions(0.05)), 0, 480)
+    error = image_error_db(acquisition, vessel)
+    record_property("oracle, ultra_long_cpi with an up-chirp, dB", f"{error:.1f}")
+    assert error < TARGET_DB
+
+
+def test_a_spotlight_of_fine_resolution(record_property):
+    acquisition = Acquisition(PRESETS["gaofen3_spotlight"], (700.0, 150.0))
+    vessel = imaged_at(acquisition, ship(6.0, 0.7, **SIX_MOTIONS), 100, -20)
+    error = image_error_db(acquisition, vessel)
+    record_property("oracle, gaofen3_spotlight, six motions, dB", f"{error:.1f}")
     assert error < TARGET_DB

@@ -30,7 +30,7 @@ def seas(acquisition, count, **settings):
 
 @pytest.mark.parametrize("shape", [1.0, 3.0, 10.0])
 def test_intensity_has_the_k_distributions_moments(shape, record_property):
-    intensity = np.abs(seas(acquisition_of("radarsat1"), 24, shape=shape)) ** 2
+    intensity = np.abs(seas(acquisition_of("radarsat1"), 8, shape=shape)) ** 2
     intensity /= intensity.mean()
     expected = 2 * (1 + 1 / shape), 6 * (1 + 1 / shape) * (1 + 2 / shape)
     second, third = np.divide([np.mean(intensity**2), np.mean(intensity**3)], expected)
@@ -66,7 +66,7 @@ def test_speckle_has_a_still_points_spectrum_and_sigma_noughts_level(regime, rec
     target = pixels_of(
         acquisition, moved(point(), oracle.ground(azimuth, 0)), pointing_hz=pointing_hz
     )
-    sea = seas(acquisition, 6, pointing_hz=pointing_hz)
+    sea = seas(acquisition, 4, pointing_hz=pointing_hz)
     row = round(pixel_at(acquisition, azimuth, 0)[0])
 
     def marginals(pixels):

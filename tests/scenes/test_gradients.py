@@ -18,7 +18,10 @@ SETUPS = {  # the extent, and the patch's shape
     "short_cpi": ((400.0, 130.0), (128, 128)),
     "long_cpi": ((5e3, 200.0), (512, 64)),
 }
-CASES = ("under way", "zero speed", "zero roll", "beam sea", "following sea", "constant chip")
+CASES = {  # Most are in the regime whose scene is cheaper.
+    "short_cpi": ("under way", "zero roll"),
+    "long_cpi": ("under way", "zero speed", "beam sea", "following sea", "constant chip"),
+}
 
 
 def scene_for(acquisition, case):
@@ -66,36 +69,57 @@ def losses(change, scene, regime):
 
 
 @functools.cache
-def gradients_and_differences(regime):
+def derivatives(regime):
+    """By case: the float32 gradients, and float64's own derivatives and central differences."""
     acquisition = acquisition_of(regime, SETUPS[regime][0])
-    cases = CASES if regime == "short_cpi" else CASES[:1]
+    cases = CASES[regime]
     scenes = [scene_for(acquisition, case) for case in cases]
     function = functools.partial(losses, regime=regime)
     batch = jax.tree.map(lambda *leaves: np.stack(leaves), *scenes)
     gradients = jax.jit(jax.vmap(jax.jacrev(function), (None, 0)))(f32(np.zeros(9)), batch)
     assert gradients.dtype == np.float32
-    with jax.enable_x64(True):
-        value = jax.jit(function)
-        differences = [
-            np.transpose([value(step, scene) - value(-step, scene) for step in np.diag(STEPS)])
-            / (2 * STEPS)
-            for scene in jax.tree.map(exact, scenes)
-        ]
-    return dict(
-        zip(cases, zip(np.asarray(gradients), np.array(differences), strict=True), strict=True)
-    )
+
+    @jax.jit
+    def value_and_slope(step, scene):
+        return jnp.stack(jax.jvp(lambda change: function(change, scene), (step,), (step,)))
+
+    results = {}
+    for case, scene, gradient in zip(cases, scenes, np.asarray(gradients), strict=True):
+        with jax.enable_x64(True):
+            wide = jax.tree.map(exact, scene)
+            ends = [[value_and_slope(s, wide) for s in sign * np.diag(STEPS)] for sign in (1, -1)]
+        after, before = np.transpose(ends, (0, 2, 3, 1))
+        difference, slope = (after - before) / (2 * STEPS)
+        results[case] = gradient, slope, difference
+    return results
+
+
+def errors(regime, case, record_property):
+    """The worst parameter's error in float32 and in float64. It is taken over the four losses
+    together, as any one derivative may happen to lie near zero.
+    """
+    *found, expected = derivatives(regime)[case]
+    error = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=0)
+    single, double = error.max(axis=1)
+    worst = NAMES[error[0].argmax()]
+    record_property(f"gradients, {regime}, {case}", f"{single:.2%} ({worst}), float64 {double:.3%}")
+    return single, double
+
+
+@pytest.mark.parametrize("regime", SETUPS)
+def test_float32_gradients_are_within_one_percent(regime, record_property):
+    assert max(errors(regime, "under way", record_property)) < 0.01
 
 
 @pytest.mark.parametrize(
-    ("regime", "case"), [*(("short_cpi", case) for case in CASES[:-1]), ("long_cpi", CASES[0])]
+    ("regime", "case"),
+    [("short_cpi", "zero roll"), *(("long_cpi", case) for case in CASES["long_cpi"][1:-1])],
 )
-def test_gradients_equal_central_differences(regime, case, record_property):
-    found, expected = gradients_and_differences(regime)[case]
-    # Over the four losses together, as any one derivative may happen to lie near zero.
-    error = np.linalg.norm(found - expected, axis=0) / np.linalg.norm(expected, axis=0)
-    record_property(f"gradients, {regime}, {case}", f"{error.max():.2%} ({NAMES[error.argmax()]})")
-    assert error.max() < 0.01
+def test_derivatives_are_exact_at_the_special_cases(regime, case, record_property):
+    single, double = errors(regime, case, record_property)
+    assert double < 0.001
+    assert single < 0.02, "more than rounding"
 
 
 def test_a_constant_chip_has_a_zero_gradient():
-    np.testing.assert_array_equal(gradients_and_differences("short_cpi")["constant chip"], 0)
+    np.testing.assert_array_equal(derivatives("long_cpi")["constant chip"], 0)
