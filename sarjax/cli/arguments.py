@@ -33,7 +33,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             f"{options.command} does not take {' '.join(unknown)}. "
             f"See sarjax {options.command} --help."
         )
-    if overrides and getattr(options, "config", None) is None:
+    # A run and a weights file each record the config that made them.
+    recorded = options.command == "evaluate" and options.predictions is None
+    if overrides and not recorded and getattr(options, "config", None) is None:
         raise InputError(
             f"{OVERRIDE}{next(iter(overrides))} has no config to change. "
             "Use it with --config, or leave it out."
@@ -127,8 +129,15 @@ def _add_threshold(parser: argparse.ArgumentParser, meaning: str) -> None:
     )
 
 
+def _add_parts(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--parts", type=Path, metavar="FILE.py", help="run this first, to register your own blocks"
+    )
+
+
 def _add_describe(parser: argparse.ArgumentParser) -> None:
     _add_source(parser)
+    _add_parts(parser)
     _add_json(parser)
 
 
@@ -157,6 +166,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     add("--workdir", type=Path, required=True, metavar="DIR", help="a new folder, or a run's")
     add("--time-limit", type=_SECONDS, metavar="SECONDS", help="save and stop after this long")
     add("--stage", choices=("screening", "classifying"), help="train only this one of the two")
+    _add_parts(parser)
 
 
 def _add_evaluate(parser: argparse.ArgumentParser) -> None:
@@ -166,16 +176,20 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     source("--predictions", type=Path, metavar="FILE", help="score a COCO results list")
     add = parser.add_argument
     add("--truth", type=Path, metavar="FILE", help="with --predictions: the COCO truth file")
-    add("--config", help=f"with --weights, the scenes to score on: {_CONFIG_HELP}")
-    add("--count", type=_COUNT, help="simulated scenes to score on")
-    add("--split", choices=("test", "validation", "train"), help="which scenes (default: test)")
+    add("--config", help=f"with --weights, what to score on: {_CONFIG_HELP}")
+    add("--count", type=_COUNT, help="how many scenes or images to score on")
+    add("--split", choices=("test", "validation", "train"), help="which of them (default: test)")
+    add("--inshore", type=Path, metavar="FILE", help="with --predictions: images to score apart")
+    add("--figures", type=Path, metavar="DIR", help="a new folder for curves and Grad-CAM pictures")
+    _add_parts(parser)
     _add_threshold(parser, "the lowest score counted in precision, recall and F1")
     _add_json(parser)
 
 
 def _add_detect(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", type=Path, nargs="+", metavar="INPUT", help="complex images (.npz)")
+    add("inputs", type=Path, nargs="+", metavar="INPUT", help="complex images (.npz), JPEG or PNG")
     _add_folder(parser)
     add("--weights", metavar="NAME_OR_PATH", help="default: the bundled ones that suit each input")
     _add_threshold(parser, "the lowest score kept")
+    _add_parts(parser)

@@ -26,7 +26,7 @@ def demo(options: Namespace) -> Outcome:
 
 
 def describe(options: Namespace) -> Outcome:
-    """Give resolution, pulses, shift, smear, memory and parameters, without simulating."""
+    """Give a config's or a scene's figures, or a data set's counts and faults; run nothing."""
     from sarjax.workflows.describe import describe
 
     return _shown(describe(options.config, options.scene, options.overrides), options)
@@ -77,18 +77,17 @@ def focus(options: Namespace) -> Outcome:
 
 
 def train(options: Namespace) -> Outcome:
-    """Train both stages of the detector on streamed scenes, or resume a run."""
-    from sarjax.workflows.experiment import load_experiment
+    """Train a cascade on streamed scenes or a network on labelled images, or resume a run."""
+    from sarjax.workflows.recipe import load_config
     from sarjax.workflows.train import train
 
-    experiment = load_experiment(options.config, options.overrides)
+    experiment = load_config(options.config, options.overrides)
     weights = train(
         experiment, options.workdir, time_limit_s=options.time_limit, stage=options.stage
     )
     if weights is None:
-        return Outcome(
-            "The run is not finished. Run the command again, without --stage, to resume."
-        )
+        whole = "" if options.stage is None else ", without --stage,"
+        return Outcome(f"The run is not finished. Run the command again{whole} to resume.")
     return Outcome(f"The weights are in {weights}")
 
 
@@ -100,37 +99,33 @@ def evaluate(options: Namespace) -> Outcome:
         raise InputError("--config goes with --weights only. Leave it out.")
     if options.predictions is not None and (options.count or options.split):
         raise InputError("--count and --split do not apply to --predictions. Leave them out.")
+    if options.predictions is None and options.inshore is not None:
+        raise InputError("--inshore goes with --predictions only. Leave it out.")
 
     from sarjax.workflows.evaluate import evaluate_predictions, evaluate_run, evaluate_weights
-    from sarjax.workflows.experiment import load_experiment
+    from sarjax.workflows.recipe import load_config
 
+    chosen = {"threshold": options.threshold, "figures": options.figures}
     if options.predictions is not None:
-        scores = evaluate_predictions(
-            options.predictions, options.truth, threshold=options.threshold
-        )
-        return _shown(scores, options)
-    scenes = {"count": options.count, "split": options.split or "test"}
+        files = options.predictions, options.truth
+        return _shown(evaluate_predictions(*files, inshore=options.inshore, **chosen), options)
+    chosen |= {"count": options.count, "split": options.split or "test"}
     if options.workdir is not None:
-        scores = evaluate_run(options.workdir, **scenes, threshold=options.threshold)
-    else:
-        config = options.config
-        experiment = None if config is None else load_experiment(config, options.overrides)
-        scores = evaluate_weights(
-            options.weights, experiment, **scenes, threshold=options.threshold
-        )
-    return _shown(scores, options)
+        return _shown(evaluate_run(options.workdir, options.overrides, **chosen), options)
+    config = None if options.config is None else load_config(options.config, options.overrides)
+    return _shown(evaluate_weights(options.weights, config, options.overrides, **chosen), options)
 
 
 def detect(options: Namespace) -> Outcome:
-    """Find the ships in complex images, and tell the moving from the static."""
+    """Find the ships in images and, where there is phase, tell the moving from the static."""
     from sarjax.workflows.detect import detect_files
 
     report = detect_files(
         options.inputs, options.out, weights=options.weights, threshold=options.threshold
     )
     lines = [
-        f"{path}: {static} static, {moving} moving (weights: {weights})"
-        for path, weights, static, moving in report.found
+        f"{path}: {', '.join(f'{n} {name}' for name, n in counts.items())} (weights: {weights})"
+        for path, weights, counts in report.found
     ]
     if lines:
         lines.append(f"Wrote {options.out / 'detections.json'} and a picture of each image")

@@ -1,6 +1,7 @@
 """The `sarjax` command, and what becomes of its errors."""
 
 import os
+import runpy
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         runtime.tune_process()
         # Standard output holds the result alone, whatever a library prints on the way.
         with redirect_stdout(sys.stderr):
+            if parts := getattr(options, "parts", None):
+                _run_parts(parts)
             outcome = options.run(options)
         if outcome.text:
             print(outcome.text, flush=True)
@@ -38,6 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+
+
+def _run_parts(path: os.PathLike[str]) -> None:
+    try:
+        runpy.run_path(os.fspath(path))
+    except Exception as error:  # The user's own program can fail in any way.
+        raise InputError(f"{path}: {type(error).__name__}: {error}. Correct --parts.") from error
 
 
 def _complain(message: str) -> None:

@@ -17,6 +17,9 @@ def _rows(result: Mapping[Any, Any], indent: str) -> Iterator[tuple[str, str]]:
             yield from _rows(value, f"{indent}  ")
         elif isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
             yield from _rows({f"{key}.{i}": entry for i, entry in enumerate(value)}, indent)
+        elif isinstance(value, list) and value and all(isinstance(line, str) for line in value):
+            yield f"{indent}{key}", value[0]
+            yield from (("", line) for line in value[1:])
         else:
             yield f"{indent}{key}", _text(value)
 

@@ -18,6 +18,10 @@ from sarjax.errors import InputError
 COCO_DETECTIONS = 100
 # It counts them down to this score.
 LOWEST_SCORE = 0.001
+RECALLS = np.linspace(0, 1, 101)
+# The least and greatest area of a box, in pixels.
+SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
+_ANY_SIZE = (0, np.inf)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,10 +53,19 @@ class Detected:
 
 
 @dataclasses.dataclass(frozen=True)
+class Precisions:
+    """Average precision at IoU 0.5, at 0.75, and averaged over 0.5 to 0.95."""
+
+    map50: float
+    map75: float
+    map: float
+
+
+@dataclasses.dataclass(frozen=True)
 class Metrics:
     """Scores from 0 to 1.
 
-    `map` averages over IoU 0.5 to 0.95. A class with no true box has None in `ap50` and is left
+    `map` averages over IoU 0.5 to 0.95. A class or size with no true box has None, and is left
     out of the means. Precision, recall and F1 pool the classes, at one threshold and IoU 0.5.
     """
 
@@ -63,6 +76,8 @@ class Metrics:
     recall: float
     f1: float
     ap50: dict[str, float | None]
+    by_class: dict[str, Precisions | None]
+    by_size: dict[str, Precisions | None]
 
 
 def score(
@@ -76,37 +91,36 @@ def score(
 
     Average precision uses every score; `threshold` applies to precision, recall and F1 only.
     """
-    if not truth or len(truth) != len(detections):
-        raise InputError(
-            f"There is truth for {len(truth)} images and detections for {len(detections)}. "
-            "Give both for each of at least one image."
-        )
     if not 0 <= threshold <= 1:
         raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
-    most = max(int(np.sum(image.scores >= threshold)) for image in detections)
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        evaluation = COCOeval(_index(truth, classes), _index(detections, classes), "bbox")
-        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, np.inf]], ["all"]
-        # The second limit lets precision and recall count every ship of a crowded scene.
-        evaluation.params.maxDets = [COCO_DETECTIONS, max(COCO_DETECTIONS, most)]
-        evaluation.evaluate()
-        evaluation.accumulate()
-
-    # Axes: IoU 0.5, 0.55 ... 0.95 and class. A class with no true box holds -1.
-    average = evaluation.eval["precision"][..., 0, 0].mean(axis=1)
-    present = average[0] >= 0
-    by_iou = average[:, present].sum(axis=1) / max(present.sum(), 1)
+    evaluation = _evaluation(truth, detections, classes, threshold)
+    # Axes: IoU 0.5, 0.55 ... 0.95; class; all sizes and then each. With no true box it holds -1.
+    average = evaluation.eval["precision"][..., 0].mean(axis=1)
+    overall = _means(average[:, :, 0]) or Precisions(0.0, 0.0, 0.0)
+    by_class = {name: _means(average[:, [i], 0]) for i, name in enumerate(classes)}
     found, claimed, ships = _count(evaluation, threshold)
     return Metrics(
-        map50=float(by_iou[0]),
-        map75=float(by_iou[5]),
-        map=float(by_iou.mean()),
+        **vars(overall),
         precision=found / max(claimed, 1),
         recall=found / max(ships, 1),
         f1=2 * found / max(claimed + ships, 1),
-        ap50={n: float(ap) if ap >= 0 else None for n, ap in zip(classes, average[0], strict=True)},
+        ap50={name: None if own is None else own.map50 for name, own in by_class.items()},
+        by_class=by_class,
+        by_size={name: _means(average[:, :, i]) for i, name in enumerate(SIZES, 1)},
     )
+
+
+def precision_curves(
+    truth: Sequence[Labelled], detections: Sequence[Detected], *, classes: Sequence[str]
+) -> dict[str, Float[np.ndarray, " recalls"]]:
+    """The best precision at or beyond each of `RECALLS`, for each class at IoU 0.5 and 0.75."""
+    precision = _evaluation(truth, detections, classes, 1.0).eval["precision"][..., 0, 0]
+    return {
+        f"{name} at IoU {iou}": precision[place, :, category]
+        for category, name in enumerate(classes)
+        for place, iou in ((0, 0.5), (5, 0.75))
+        if precision[place, 0, category] >= 0
+    }
 
 
 def match(truth: Labelled, detections: Detected, iou: float = 0.5) -> Int[np.ndarray, " ships"]:
@@ -139,6 +153,36 @@ def _check(boxes: np.ndarray, **columns: np.ndarray) -> None:
             raise InputError(f"{name} must hold one finite value for each of {len(boxes)} boxes.")
 
 
+def _evaluation(
+    truth: Sequence[Labelled],
+    detections: Sequence[Detected],
+    classes: Sequence[str],
+    threshold: float,
+) -> COCOeval:
+    if not truth or len(truth) != len(detections):
+        raise InputError(
+            f"There is truth for {len(truth)} images and detections for {len(detections)}. "
+            "Give both for each of at least one image."
+        )
+    most = max(int(np.sum(image.scores >= threshold)) for image in detections)
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(_index(truth, classes), _index(detections, classes), "bbox")
+        evaluation.params.areaRng = [_ANY_SIZE, *SIZES.values()]
+        evaluation.params.areaRngLbl = ["all", *SIZES]
+        # The second limit lets precision and recall count every ship of a crowded scene.
+        evaluation.params.maxDets = [COCO_DETECTIONS, max(COCO_DETECTIONS, most)]
+        evaluation.evaluate()
+        evaluation.accumulate()
+    return evaluation
+
+
+def _means(average: Float[np.ndarray, "ious classes"]) -> Precisions | None:
+    if not (present := average[0] >= 0).any():
+        return None
+    by_iou = average[:, present].mean(axis=1)
+    return Precisions(float(by_iou[0]), float(by_iou[5]), float(by_iou.mean()))
+
+
 def _index(images: Sequence[Labelled | Detected], classes: Sequence[str]) -> COCO:
     annotations: list[dict[str, Any]] = []
     for image_id, image in enumerate(images):
@@ -168,7 +212,7 @@ def _index(images: Sequence[Labelled | Detected], classes: Sequence[str]) -> COC
 def _count(evaluation: COCOeval, threshold: float) -> tuple[int, int, int]:
     """The numbers of right detections, of all detections and of true boxes, at IoU 0.5."""
     found = claimed = ships = 0
-    for image in filter(None, evaluation.evalImgs):
+    for image in (e for e in evaluation.evalImgs if e and e["aRng"] == _ANY_SIZE):
         counted = (np.array(image["dtScores"]) >= threshold) & ~image["dtIgnore"][0]
         found += int(np.sum(counted & (image["dtMatches"][0] > 0)))
         claimed += int(np.sum(counted))

@@ -38,6 +38,7 @@ class DetectedImage:
     detections: Detected
     weights: str
     has_phase: bool = True
+    classes: Sequence[str] = STATES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +79,7 @@ class _Annotation(_Box):
 class _Result(_Box):
     score: pydantic.FiniteFloat
     file_name: str | None = None
+    category: str | None = None
 
 
 class _Results(pydantic.RootModel):
@@ -122,7 +124,8 @@ def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Detected
     """Reads a COCO results list into one record for each image of `truth`.
 
     A `file_name` outranks `image_id`, since `sarjax detect` numbers its inputs itself. Folder and
-    suffix may differ from the truth's, so that scene_0000.npz pairs with scene_0000.png.
+    suffix may differ from the truth's, so that scene_0000.npz pairs with scene_0000.png. In the
+    same way a `category` that the truth knows by name outranks `category_id`.
     """
     results = _parse(path, _Results, "results list").root
     by_id, categories = _places(truth.image_ids), _places(truth.category_ids)
@@ -133,11 +136,17 @@ def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Detected
             groups[by_name[result.file_name]].append(result)
         else:
             groups[_find(path, "image_id", result.image_id, by_id)].append(result)
+
+    def category(result: _Result) -> int:
+        if result.category in truth.classes:
+            return truth.classes.index(result.category)
+        return _find(path, "category_id", result.category_id, categories)
+
     return [
         Detected(
             _corners(group),
             np.array([result.score for result in group], float),
-            np.array([_find(path, "category_id", r.category_id, categories) for r in group], int),
+            np.array([category(result) for result in group], int),
         )
         for group in groups
     ]
@@ -180,6 +189,7 @@ def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImag
                 "bbox": box,
                 "score": float(score),
                 "category_id": int(category),
+                "category": image.classes[category],
                 "state": STATES[category] if image.has_phase else "unknown",
                 "weights": image.weights,
             }

@@ -77,11 +77,25 @@ def find_splits(root: Path) -> dict[str, SplitPaths]:
 
 def inshore_names(root: Path) -> frozenset[str]:
     """The stems of the inshore images, where the data set lists them as SSDD and HRSID do."""
-    if (listing := _first(root, _INSHORE)) is None:
-        return frozenset()
-    if listing.endswith(".txt"):
-        return frozenset(_listed_stems(root / listing))
-    return frozenset(_stem(name) for name in read_truth(root / listing).file_names if name)
+    listing = _first(root, _INSHORE)
+    return frozenset() if listing is None else listed_images(root / listing)
+
+
+def listed_images(path: Path) -> frozenset[str]:
+    """The stems of the images in a COCO file, or in a text file with a name a line."""
+    if path.suffix.lower() == ".json":
+        return frozenset(stem(name) for name in read_truth(path).file_names if name)
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot read {path}. Give UTF-8 text with a name a line.") from error
+    return frozenset(stem(line.strip()) for line in lines if line.strip())
+
+
+def stem(name: str) -> str:
+    """An image's name without folders, whichever way their slashes lean, or suffix."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    return path.stem if path.suffix.lower() in SUFFIXES else path.name
 
 
 def list_split(root: Path, paths: SplitPaths, faults: list[str]) -> list[Listed]:
@@ -95,14 +109,13 @@ def list_split(root: Path, paths: SplitPaths, faults: list[str]) -> list[Listed]
         return list(_coco(labels, folder, images, faults))
     files = _by_stem(labels, (".xml", ".txt"), faults)
     files.pop("classes", None)  # labelImg keeps the class names beside the labels.
-    stems = _listed_stems(root / paths.names) if paths.names else sorted(images | files)
     listed = []
-    for stem in stems:
+    for name in sorted(listed_images(root / paths.names) if paths.names else images | files):
         try:
-            if stem not in images:
-                source = root / paths.names if paths.names else files[stem]
-                raise InputError(f"{source} is for the image {stem}, which is not in {folder}.")
-            listed.append(Listed(images[stem], read_marks(files[stem]) if stem in files else None))
+            if name not in images:
+                source = root / paths.names if paths.names else files[name]
+                raise InputError(f"{source} is for the image {name}, which is not in {folder}.")
+            listed.append(Listed(images[name], read_marks(files[name]) if name in files else None))
         except InputError as error:
             faults.append(str(error))
     return listed
@@ -137,7 +150,7 @@ def _coco(
     truth = read_truth(path)
     for image_id, name, labels in zip(truth.image_ids, truth.file_names, truth.labels, strict=True):
         name = name or str(image_id)
-        image = folder / name if (folder / name).is_file() else images.get(_stem(name))
+        image = folder / name if (folder / name).is_file() else images.get(stem(name))
         if image is None:
             faults.append(f"{path} lists the image {name}, which is not in {folder}.")
             continue
@@ -147,16 +160,3 @@ def _coco(
             for number, (index, box, crowd) in enumerate(rows, 1)
         ]
         yield Listed(image, marks)
-
-
-def _listed_stems(path: Path) -> list[str]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read {path}. Give UTF-8 text with a name a line.") from error
-    return sorted({_stem(line.strip()) for line in lines if line.strip()})
-
-
-def _stem(name: str) -> str:
-    path = PurePosixPath(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in SUFFIXES else path.name

@@ -5,8 +5,11 @@ unchanged on a CPU. Padding is PyTorch's, half the kernel on every side; at stri
 what XLA calls "SAME".
 """
 
+import contextlib
+import contextvars
 import functools
 import itertools
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +17,22 @@ from jaxtyping import Array, Float
 
 FeatureMap = Float[Array, "_batch _height _width _channels"]
 
+_stock = contextvars.ContextVar("stock", default=False)
+
 
 def tuned_for_cpu() -> bool:
     """Whether to replace the stock operations, which suit a GPU, by equivalents for a CPU."""
-    return jax.default_backend() == "cpu"
+    return jax.default_backend() == "cpu" and not _stock.get()
+
+
+@contextlib.contextmanager
+def stock_operations() -> Iterator[None]:
+    """Whatever is traced inside uses the stock operations, on any device."""
+    token = _stock.set(True)
+    try:
+        yield
+    finally:
+        _stock.reset(token)
 
 
 def convolve(

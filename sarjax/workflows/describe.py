@@ -35,10 +35,16 @@ def describe(
 
 def _describe_config(config: str, overrides: Mapping[str, str]) -> dict[str, Any]:
     # Imported here to spare a scene file the wait for the networks.
+    from sarjax.models.cost import flop_count
     from sarjax.models.yolo import parameter_count
-    from sarjax.workflows.experiment import load_experiment
+    from sarjax.workflows.describe_images import describe_recipe
+    from sarjax.workflows.recipe import Recipe, load_config
 
-    experiment = load_experiment(config, overrides)
+    experiment = load_config(config, overrides)
+    if isinstance(experiment, Recipe):
+        return describe_recipe(experiment)
+    view = experiment.regimes[0].view
+    sides = {"screening": view.tile, "classifying": view.chips.size}
     stages = {"screening": experiment.screening, "classifying": experiment.classifying}
     return {
         "config": experiment.name,
@@ -55,6 +61,7 @@ def _describe_config(config: str, overrides: Mapping[str, str]) -> dict[str, Any
                 "size": stage.architecture.size,
                 "attention": stage.architecture.attention,
                 "parameters": parameter_count(stage.architecture),
+                "gflops": flop_count(stage.architecture, sides[name]) / 1e9,
                 "steps": stage.schedule.steps,
             }
             for name, stage in stages.items()

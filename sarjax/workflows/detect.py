@@ -1,5 +1,6 @@
-"""Finding the ships in complex images: `detections.json`, and a picture of each image."""
+"""Finding the ships in images: `detections.json`, and a picture of each image."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -8,12 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from sarjax.detection.cascade import THRESHOLD
+from sarjax.detection.cascade import THRESHOLD, Cascade
+from sarjax.detection.detector import Detector
+from sarjax.detection.metrics import Detected
 from sarjax.errors import InputError
 from sarjax.figures.detections import draw_detections
-from sarjax.formats.cascade_file import DEFAULT, read_cascade
+from sarjax.figures.grey_detections import draw_grey_detections
+from sarjax.formats import cascade_file, detector_file
 from sarjax.formats.coco import DetectedImage, write_detections
 from sarjax.formats.documents import naming
+from sarjax.formats.grey_image import SUFFIXES, read_grey
 from sarjax.formats.image_file import read_image
 from sarjax.physics.ship import STATES
 from sarjax.workflows.memory import require_memory
@@ -26,8 +31,8 @@ BYTES_PER_PIXEL = 48
 
 @dataclass
 class Report:
-    found: list[tuple[Path, str, int, int]] = field(default_factory=list)
-    """Each usable input, the weights' name, and the numbers of static and moving ships."""
+    found: list[tuple[Path, str, dict[str, int]]] = field(default_factory=list)
+    """Each usable input, the weights' name, and the number of ships in each class."""
     failures: list[str] = field(default_factory=list)
 
 
@@ -38,32 +43,68 @@ def detect_files(
     weights: str | os.PathLike[str] | None = None,
     threshold: float = THRESHOLD,
 ) -> Report:
-    """Runs the cascade on each input. One that cannot be used is reported, and the rest go on."""
-    name = os.fspath(DEFAULT if weights is None else weights)
-    cascade, _ = read_cascade(name)
+    """Runs a cascade on each complex image, and a single network on each JPEG or PNG.
+
+    An input that cannot be used is reported, and the rest go on.
+    """
+    models = functools.cache(_model)
+    if weights is not None:
+        models(os.fspath(weights))
     paths, report, results = list(dict.fromkeys(map(Path, inputs))), Report(), []
     with results_folder(out) as place:
         for path, (file_name, picture) in progress(
             list(zip(paths, _names(paths), strict=True)), "detecting", "image"
         ):
+            has_phase = path.suffix.lower() not in SUFFIXES
+            suited = cascade_file.DEFAULT if has_phase else detector_file.DEFAULT
+            name = os.fspath(suited if weights is None else weights)
             try:
-                image = read_image(path)
                 with naming(path):
-                    require_memory(BYTES_PER_PIXEL * image.pixels.size, "Crop the image.")
-                    found = cascade(image, threshold)
+                    if isinstance(model := models(name), Cascade) != has_phase:
+                        kind = "without" if has_phase else "with"
+                        raise InputError(
+                            f"the weights {name} are for images {kind} phase. "
+                            f"Leave out --weights, or give some like {suited}."
+                        )
+                if isinstance(model, Cascade):
+                    ships = _in_complex_image(model, path, place(picture), threshold)
+                else:
+                    ships = _in_grey_image(model, path, place(picture), threshold)
             except InputError as error:
                 report.failures.append(str(error))
                 continue
-            ships = found.ships
-            drawn = ships.boxes, ships.classes, ships.scores, found.chips
-            draw_detections(place(picture), image, *drawn, title=path.name)
-            results.append(DetectedImage(file_name, ships, name))
-            static, moving = np.bincount(ships.classes, minlength=len(STATES)).tolist()
-            report.found.append((path, name, static, moving))
+            classes = STATES if isinstance(model, Cascade) else model.classes
+            results.append(DetectedImage(file_name, ships, name, has_phase, classes))
+            counts = np.bincount(ships.classes, minlength=len(classes)).tolist()
+            report.found.append((path, name, dict(zip(classes, counts, strict=True))))
         if not results:
             raise InputError(" ".join(report.failures) or "There are no inputs. Give one or more.")
         write_detections(place(DETECTIONS), results)
     return report
+
+
+def _model(weights: str) -> Cascade | Detector:
+    if detector_file.holds_detector(weights):
+        return detector_file.read_detector(weights)[0]
+    return cascade_file.read_cascade(weights)[0]
+
+
+def _in_complex_image(cascade: Cascade, path: Path, picture: Path, threshold: float) -> Detected:
+    image = read_image(path)
+    with naming(path):
+        require_memory(BYTES_PER_PIXEL * image.pixels.size, "Crop the image.")
+        found = cascade(image, threshold)
+    ships = found.ships
+    drawn = ships.boxes, ships.classes, ships.scores, found.chips
+    draw_detections(picture, image, *drawn, title=path.name)
+    return ships
+
+
+def _in_grey_image(detector: Detector, path: Path, picture: Path, threshold: float) -> Detected:
+    pixels = read_grey(path)
+    ships = detector(pixels, threshold)
+    draw_grey_detections(picture, pixels, ships, detector.classes)
+    return ships
 
 
 def _names(paths: Sequence[Path]) -> list[tuple[str, str]]:

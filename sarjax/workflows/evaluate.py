@@ -17,11 +17,19 @@ from sarjax.detection.metrics import LOWEST_SCORE, Detected, Labelled, match, sc
 from sarjax.errors import InputError
 from sarjax.formats.cascade_file import read_cascade
 from sarjax.formats.coco import read_detections, read_truth
+from sarjax.formats.data_folder import listed_images, stem
 from sarjax.formats.detector_file import holds_detector, read_detector
 from sarjax.formats.documents import known
 from sarjax.physics.ship import STATES
-from sarjax.workflows.evaluate_images import as_detector, checked_catalogue, evaluate_detector
-from sarjax.workflows.experiment import Experiment, Regime
+from sarjax.workflows.diagnostics import figures_folder, write_curves, write_frequency_weights
+from sarjax.workflows.evaluate_images import (
+    as_detector,
+    by_shore,
+    checked_catalogue,
+    evaluate_detector,
+    summary,
+)
+from sarjax.workflows.experiment import STAGES, Experiment, Regime
 from sarjax.workflows.progress import progress
 from sarjax.workflows.recipe import Recipe
 from sarjax.workflows.runs import latest_network, read_run, recorded_config
@@ -45,12 +53,28 @@ def evaluate_predictions(
     truth: str | os.PathLike[str],
     *,
     threshold: float = THRESHOLD,
+    inshore: str | os.PathLike[str] | None = None,
+    figures: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Scores a COCO results list against a COCO truth file."""
+    """Scores a COCO results list against a COCO truth file.
+
+    `inshore` lists the images to score apart from the rest, and `figures` is a folder for curves.
+    """
     labelled = read_truth(truth)
     found = read_detections(predictions, labelled)
-    scores = score(labelled.labels, found, classes=labelled.classes, threshold=threshold)
-    return dataclasses.asdict(scores) | {"threshold": threshold, "images": len(found)}
+    labels, classes = labelled.labels, labelled.classes
+    scores = summary(labels, found, classes, threshold) | {"threshold": threshold}
+    if inshore is not None:
+        listed, names = listed_images(Path(inshore)), labelled.file_names
+        pairs = zip(names, labelled.image_ids, strict=True)
+        flags = [stem(name or str(number)) in listed for name, number in pairs]
+        if not any(flags):
+            raise InputError(f"{inshore} names no image of {truth}. Give a file name a line.")
+        scores |= by_shore(labels, found, flags, classes, threshold)
+    with figures_folder(figures) as place:
+        if place is not None:
+            write_curves(place, labels, found, classes)
+    return scores
 
 
 def evaluate_run(
@@ -67,7 +91,7 @@ def evaluate_run(
         detector = as_detector(network, config, catalogue)
         return evaluate_detector(detector, catalogue, **options) | {"steps": done["steps"]}
     cascade, record = latest_cascade(config, Path(workdir))
-    steps = {stage: record[stage]["steps"] for stage in ("screening", "classifying")}
+    steps = {stage: record[stage]["steps"] for stage in STAGES}
     return evaluate_cascade(cascade, config, **options) | {"steps": steps}
 
 
@@ -98,19 +122,24 @@ def evaluate_cascade(
     count: int | None = None,
     split: str = "test",
     threshold: float = THRESHOLD,
+    figures: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Scores the first `count` scenes of a split in each regime, together and apart."""
     indices = SPLITS[known(split, SPLITS, "split")][: SCENES if count is None else count]
     if not indices:
         raise InputError(f"count is {count}. Give 1 or more.")
-    by_regime = {
-        regime.name: [
-            _outcome(cascade, regime, experiment.seed, index, min(threshold, LOWEST_SCORE))
-            for index in progress(indices, regime.name, "scene")
-        ]
-        for regime in experiment.regimes
-    }
-    together = [outcome for outcomes in by_regime.values() for outcome in outcomes]
+    with figures_folder(figures) as place:
+        by_regime = {
+            regime.name: [
+                _outcome(cascade, regime, experiment.seed, index, min(threshold, LOWEST_SCORE))
+                for index in progress(indices, regime.name, "scene")
+            ]
+            for regime in experiment.regimes
+        }
+        together = [outcome for outcomes in by_regime.values() for outcome in outcomes]
+        if place is not None:
+            write_curves(place, [o.truth for o in together], [o.ships for o in together], STATES)
+            write_frequency_weights(place, {name: getattr(cascade, name) for name in STAGES})
     result = _summary(together, threshold) | {"threshold": threshold, "split": split}
     if len(by_regime) > 1:
         result["regimes"] = {name: _summary(own, threshold) for name, own in by_regime.items()}

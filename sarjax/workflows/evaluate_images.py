@@ -1,6 +1,7 @@
 """Scoring a detector on a split of labelled images."""
 
 import dataclasses
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,12 @@ from sarjax.detection.metrics import LOWEST_SCORE, Detected, Labelled, score
 from sarjax.errors import InputError
 from sarjax.formats.grey_image import read_grey
 from sarjax.models.yolo import Yolo
+from sarjax.workflows.diagnostics import (
+    figures_folder,
+    write_curves,
+    write_frequency_weights,
+    write_grad_cams,
+)
 from sarjax.workflows.progress import progress
 from sarjax.workflows.recipe import Recipe
 
@@ -45,13 +52,22 @@ def evaluate_detector(
     count: int | None = None,
     split: str = "test",
     threshold: float = THRESHOLD,
+    figures: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Scores the first `count` images of a split: together, and inshore and offshore apart."""
+    """Scores the first `count` images of a split: together, and inshore and offshore apart.
+
+    `figures` is a folder for curves, Grad-CAM pictures and any frequency weights.
+    """
     if count is not None and count < 1:
         raise InputError(f"count is {count}. Give 1 or more.")
     entries = catalogue.split(split)[:count]
-    scores, found = score_entries(detector, entries, threshold)
     truth = [entry.labels for entry in entries]
+    with figures_folder(figures) as place:
+        scores, found = score_entries(detector, entries, threshold)
+        if place is not None:
+            write_curves(place, truth, found, detector.classes)
+            write_frequency_weights(place, {"detector": detector.network})
+            write_grad_cams(place, detector, [entry.path for entry in entries], threshold)
     inshore = [entry.path.stem in catalogue.inshore for entry in entries]
     apart = by_shore(truth, found, inshore, detector.classes, threshold)
     return scores | {"threshold": threshold, "split": split} | apart

@@ -1,0 +1,39 @@
+"""Grad-CAM: where in an image the evidence for a network's detections lies."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, ArrayLike, Float
+
+from sarjax.models.pyramid import Pyramid
+from sarjax.models.yolo import Yolo
+
+
+def grad_cam(
+    network: Yolo, image: Float[ArrayLike, "height width channels"], threshold: float = 0.25
+) -> Float[Array, "height width"]:
+    """The sum over the neck's levels of ReLU(sum_c mean(dy / dA_c) A_c), scaled to a peak of 1.
+
+    A_c is a level's channel c. y sums the logits that score `threshold` or more, or is the best
+    logit if none does. The network must be in evaluation mode.
+    """
+    return _grad_cam(*nnx.split(network), image, threshold)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _grad_cam(graph: nnx.GraphDef[Yolo], state: nnx.State, image: Array, threshold: Array) -> Array:
+    network = nnx.merge(graph, state)
+
+    def evidence(pyramid: Pyramid) -> Array:
+        found = network.head(pyramid)
+        counted = found.scores >= jnp.minimum(threshold, found.scores.max())
+        return jnp.where(counted, found.class_logits, 0).sum()
+
+    pyramid = network.neck(network.backbone(image[None].astype(network.dtype)))
+    heat = jnp.zeros(image.shape[:2])
+    for level, gradient in zip(pyramid, jax.grad(evidence)(pyramid), strict=True):
+        weighted = jax.nn.relu((gradient.mean((1, 2), keepdims=True) * level).sum(-1))
+        heat += jax.image.resize(weighted[0].astype(heat.dtype), heat.shape, "bilinear")
+    return heat / jnp.maximum(heat.max(), 1e-30)

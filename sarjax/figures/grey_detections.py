@@ -1,0 +1,44 @@
+"""An image without phase, with its ships boxed, and with a map of heat over it."""
+
+import os
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+from jaxtyping import Float, Real
+
+from sarjax.detection.letterbox import resized
+from sarjax.detection.metrics import Detected
+from sarjax.files import atomic
+
+COLOUR = (255, 214, 61)
+LONGEST_SIDE = 4096
+LEAST_DRAWN = 0.1
+"""Weaker boxes matter to average precision, but would hide the picture."""
+
+
+def draw_grey_detections(
+    path: str | os.PathLike[str],
+    pixels: Real[np.ndarray, "rows columns"],
+    ships: Detected,
+    classes: Sequence[str],
+    heat: Float[np.ndarray, "_rows _columns"] | None = None,
+) -> None:
+    """Writes a PNG. `pixels` run from 0 to 255; `heat`, from 0 to 1, is stretched over them."""
+    scale = min(LONGEST_SIDE / max(pixels.shape), 1.0)
+    picture = PIL.Image.fromarray(resized(pixels, scale)).convert("RGB")
+    if heat is not None:
+        colours = matplotlib.colormaps["turbo"](heat, bytes=True)[..., :3]
+        picture = PIL.Image.blend(picture, PIL.Image.fromarray(colours).resize(picture.size), 0.45)
+    pen = PIL.ImageDraw.Draw(picture)
+    for index in np.flatnonzero(ships.scores >= LEAST_DRAWN)[::-1]:
+        x0, y0, x1, y1 = ships.boxes[index] * scale
+        pen.rectangle((x0 - 1, y0 - 1, x1, y1), outline=COLOUR)
+        name = f"{classes[ships.classes[index]]} " if len(classes) > 1 else ""
+        label = f"{name}{ships.scores[index]:.2f}"
+        corner = max(min(x0, picture.width - pen.textlength(label)), 0), y0 - 14 if y0 > 14 else y1
+        pen.text(corner, label, fill=COLOUR, stroke_width=1, stroke_fill="black")
+    with atomic(path) as temporary:
+        picture.save(temporary, "PNG", compress_level=1)

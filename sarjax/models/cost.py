@@ -1,0 +1,34 @@
+"""What a network costs to run, counted without running it."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from sarjax.models.operations import stock_operations
+from sarjax.models.yolo import Architecture, Yolo
+
+
+def flop_count(architecture: Architecture, side: int) -> int:
+    """Twice the multiply-adds of the convolutions, for one square image.
+
+    That is how papers count. Norms, activations, pooling and Fourier transforms are left out.
+    """
+    graph, state = nnx.split(nnx.eval_shape(lambda: Yolo(architecture, rngs=nnx.Rngs(0))))
+    image = jax.ShapeDtypeStruct((1, side, side, architecture.channels), jnp.float32)
+    with stock_operations():
+        program = jax.make_jaxpr(lambda s, x: nnx.merge(graph, s, copy=True)(x))(state, image)
+    return 2 * _multiply_adds(program)
+
+
+def _multiply_adds(program: Any) -> int:
+    total = 0
+    for equation in program.eqns:
+        if equation.primitive.name == "conv_general_dilated":
+            kernel, (result,) = equation.invars[1].aval, equation.outvars
+            outputs = kernel.shape[equation.params["dimension_numbers"].rhs_spec[0]]
+            total += math.prod(result.aval.shape) * math.prod(kernel.shape) // outputs
+        total += sum(_multiply_adds(p) for p in equation.params.values() if hasattr(p, "eqns"))
+    return total
