@@ -5,6 +5,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Complex, Float, Int
 
+from sarjax import fourier
 from sarjax.imaging.image import Image
 from sarjax.physics.phasor import fraction, phasor
 from sarjax.physics.radar import Radar
@@ -61,4 +62,4 @@ def backtrack(patch: Patch) -> Complex[Array, "time range"]:
     if radar.spotlight:
         turns -= rate * patch.azimuth_m / radar.velocity_mps * jnp.asarray(u)
     chirped = jnp.fft.ifftshift(patch.pixels * phasor(turns)[:, None], axes=0)
-    return jnp.fft.fftshift(jnp.fft.ifft(chirped, axis=0, norm="ortho"), axes=0)
+    return jnp.fft.fftshift(fourier.ifft(chirped, axis=0, norm="ortho"), axes=0)

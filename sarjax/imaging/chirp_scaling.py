@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from sarjax import fourier
 from sarjax.imaging.image import Grid, Image, doppler_offsets_hz
 from sarjax.imaging.spotlight import unfolded_spectrum
 from sarjax.physics.block import Block
@@ -96,13 +97,13 @@ def focus(echo: Echo, columns: slice = slice(None)) -> Image:
     azimuth *= jnp.asarray(gain)[None]
 
     if block.spot is None:
-        range_doppler = jnp.fft.fft(raw, axis=0)
+        range_doppler = fourier.fft(raw, axis=0)
     else:
         range_doppler = unfolded_spectrum(raw, radar, block.spot)
-    spectrum = jnp.fft.fft(range_doppler * scaling, axis=1) * compression
-    compressed = jnp.fft.ifft(spectrum, axis=1)[:, columns] * azimuth
+    spectrum = fourier.fft(range_doppler * scaling, axis=1) * compression
+    compressed = fourier.ifft(spectrum, axis=1)[:, columns] * azimuth
     kept = Grid((grid.origin_m[0], float(ranges[0])), grid.step_m, (pulses, ranges.size))
-    return Image(jnp.fft.ifft(compressed, axis=0), kept, radar)
+    return Image(fourier.ifft(compressed, axis=0), kept, radar)
 
 
 def _with_chirp_to_scale(echo: Echo, frequency: np.ndarray, coupling: float) -> tuple[Array, float]:
@@ -113,7 +114,7 @@ def _with_chirp_to_scale(echo: Echo, frequency: np.ndarray, coupling: float) -> 
     if kr * coupling < 0.5:
         return echo.samples, kr
     reverse = jnp.asarray(np.exp(2j * np.pi * frequency**2 / kr))
-    return jnp.fft.ifft(jnp.fft.fft(echo.samples) * reverse[None]), -kr
+    return fourier.ifft(fourier.fft(echo.samples) * reverse[None]), -kr
 
 
 def _phase(x: np.ndarray, coefficients: Sequence[np.ndarray]) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from sarjax import boxes
+from sarjax import boxes, fourier
 from sarjax.errors import InputError
 from sarjax.imaging.backtracking import backtrack, cut_patch
 from sarjax.imaging.image import Image, power
@@ -88,7 +88,7 @@ def short_time_spectra(
     # Alternate signs put zero Doppler in the middle at no cost.
     weights = np.hamming(window + 1)[:-1] * (-1.0) ** taps
     frames = jnp.swapaxes(signal[index], 1, 2) * jnp.asarray(weights)[None, None]
-    return jnp.fft.fft(frames, 2 * window)
+    return fourier.fft(frames, 2 * window)
 
 
 def chip(

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Complex
 from scipy.fft import next_fast_len
 
+from sarjax import fourier
 from sarjax.imaging.image import Grid
 from sarjax.physics.block import Spot
 from sarjax.physics.radar import Radar
@@ -63,9 +64,9 @@ def unfolded_spectrum(
     divide = math.sqrt(k) / spot.prf_hz * np.exp(1j * np.pi * (doppler**2 / k - 1 / 4))
 
     convolved = (
-        jnp.fft.fft(samples.T * jnp.asarray(deramp)[None], lines) * jnp.asarray(reramp)[None]
+        fourier.fft(samples.T * jnp.asarray(deramp)[None], lines) * jnp.asarray(reramp)[None]
     )
-    return (jnp.fft.fft(convolved) * jnp.asarray(divide)[None]).T
+    return (fourier.fft(convolved) * jnp.asarray(divide)[None]).T
 
 
 def _guard_m(radar: Radar, grid: Grid) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Complex, Float
 
+from sarjax import fourier
 from sarjax.batching import accumulate, stored
 from sarjax.physics.block import Block
 from sarjax.physics.geometry import (
@@ -83,7 +84,7 @@ def echo(
     lines = empty_lines(block.shape, ships.speed.dtype)
     lines = accumulate(lambda lines, sums: spread(lines, *sums), lines, impulses, ships)
     spectra = line_spectra(lines, pulse_spectrum(radar, samples))
-    return Echo(jnp.fft.ifft(spectra), radar, block)
+    return Echo(fourier.ifft(spectra), radar, block)
 
 
 def _column(sensor: Sensor, block: Block, relative_range: Array) -> Array:

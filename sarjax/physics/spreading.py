@@ -13,6 +13,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Complex, Float, Int
 
+from sarjax import fourier
 from sarjax.batching import stored
 
 TAPS = 4
@@ -56,7 +57,7 @@ def line_spectra(
     """The impulses' spectra on the bins of a line that is not oversampled, times `shaping`."""
     samples, whole = shaping.size, jax.lax.complex(lines[..., 0], lines[..., 1])
     folded = whole[:, :-TAPS] + jnp.pad(whole[:, -TAPS:], [(0, 0), (0, whole.shape[1] - 2 * TAPS)])
-    spectra = jnp.fft.fft(folded)
+    spectra = fourier.fft(folded)
     positive = (samples + 1) // 2
     in_band = jnp.concatenate([spectra[:, :positive], spectra[:, positive - samples :]], axis=1)
     return in_band * (shaping / _kernel_spectrum(samples)).astype(in_band.dtype)[None]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.special
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
-from sarjax import boxes
+from sarjax import boxes, fourier
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.labels import ENERGY, Labels
 from sarjax.scenes.scene import Clutter
@@ -66,7 +66,7 @@ def texture(
     drawn, rising = white(key, gain.shape) * gain, int(np.sum(passed <= rows // 2))
     gap = jnp.zeros((across.size, rows - passed.size), drawn.dtype)
     spectrum = jnp.concatenate([drawn[:, :rising], gap, drawn[:, rising:]], axis=1)
-    gaussian = jnp.fft.irfft(jnp.fft.ifft(spectrum, norm="forward").T, columns, norm="forward")
+    gaussian = fourier.irfft(fourier.ifft(spectrum, norm="forward").T, columns, norm="forward")
     quantiles = _look_up(jnp.asarray(_log_quantiles()), _LOG_SHAPES, jnp.log(shape))
     return jnp.exp(_look_up(quantiles, _DEVIATES, gaussian))
 

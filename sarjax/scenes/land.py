@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from sarjax import boxes
+from sarjax import boxes, fourier
 from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.physics.phasor import phasor
 from sarjax.scenes.acquisition import Acquisition
@@ -42,7 +42,7 @@ def land_echo(
     ground = 10 ** ((land.level_db + level_db) / 20) * white(speckle_key, height.shape)
     ashore = _dry(height - 3 * _berths(acquisition, labels), land.cover)
     gain = system_gain(acquisition, pointing_hz)
-    spectrum = jnp.fft.fft2(ground * ashore) * gain
+    spectrum = fourier.fft2(ground * ashore) * gain
 
     radar, range_m = acquisition.sensor.radar, acquisition.sensor.range_m
     if radar.integration_s is None:
@@ -56,8 +56,8 @@ def land_echo(
             system_gain(acquisition, pointing_hz, -1) * phasor(smear),
         )
         # Turned about, the same terrain serves as another.
-        spectrum += jnp.fft.fft2(jnp.flip(ground * _dry(height, land.ghost_cover))) * ghost
-    return jnp.fft.ifft2(spectrum) / jnp.sqrt(jnp.mean(gain**2))
+        spectrum += fourier.fft2(jnp.flip(ground * _dry(height, land.ghost_cover))) * ghost
+    return fourier.ifft2(spectrum) / jnp.sqrt(jnp.mean(gain**2))
 
 
 def _terrain(key: PRNGKeyArray, acquisition: Acquisition) -> tuple[Array, Array]:

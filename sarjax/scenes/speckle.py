@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
+from sarjax import fourier
 from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.physics.geometry import illumination
 from sarjax.physics.phasor import phasor
@@ -26,7 +27,7 @@ def coloured(
 ) -> Complex[Array, "rows columns"]:
     """A circular Gaussian field of unit power whose amplitude spectrum follows `gain`."""
     spectrum = white(key, gain.shape) * (gain / jnp.sqrt(jnp.mean(gain**2)))
-    return jnp.fft.ifft2(spectrum, norm="ortho")
+    return fourier.ifft2(spectrum, norm="ortho")
 
 
 def doppler_gain(

@@ -1,0 +1,58 @@
+"""JAX's Fourier transforms along one axis, safe on a CPU with few cores.
+
+Since jax 0.11, a large FFT that runs on one of XLA's threads waits there for the others to help.
+When as many run at once as there are cores, all wait for ever. A transform of under 32,768
+elements asks for no help, so on such a machine large ones are done in pieces of that size.
+"""
+
+import functools
+import os
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+LARGEST_ALONE = 32_767
+SAFE_CORES = 8
+"""More than the transforms that sarjax ever has under way."""
+
+
+def can_deadlock() -> bool:
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return jax.default_backend() == "cpu" and jax.__version_info__ >= (0, 11) and cores < SAFE_CORES
+
+
+def _along(
+    transform: Callable[..., Array],
+    values: Array,
+    n: int | None = None,
+    axis: int = -1,
+    norm: str | None = None,
+) -> Array:
+    if not can_deadlock():
+        return transform(values, n, axis, norm)
+    lines = jnp.moveaxis(values, axis, -1)
+    piece = max(LARGEST_ALONE // max(n or 0, lines.shape[-1]), 1)
+    one_line = functools.partial(transform, n=n, norm=norm)
+    done = jax.lax.map(one_line, lines.reshape(-1, lines.shape[-1]), batch_size=piece)
+    return jnp.moveaxis(done.reshape(*lines.shape[:-1], -1), -1, axis)
+
+
+fft = functools.partial(_along, jnp.fft.fft)
+ifft = functools.partial(_along, jnp.fft.ifft)
+rfft = functools.partial(_along, jnp.fft.rfft)
+irfft = functools.partial(_along, jnp.fft.irfft)
+
+
+def fft2(values: Array, norm: str | None = None) -> Array:
+    if not can_deadlock():
+        return jnp.fft.fft2(values, norm=norm)
+    return fft(fft(values, norm=norm), axis=-2, norm=norm)
+
+
+def ifft2(values: Array, norm: str | None = None) -> Array:
+    if not can_deadlock():
+        return jnp.fft.ifft2(values, norm=norm)
+    return ifft(ifft(values, norm=norm), axis=-2, norm=norm)
