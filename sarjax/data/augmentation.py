@@ -115,8 +115,7 @@ def draw(
     corners = _apply(linear[:, :, None, None], corners) + origins[:, :, None, None] + offsets
     shown = (objects[..., 4] >= 0) & (mosaic | (np.arange(4) == 0))[..., None]
     targets = _targets(np.sort(corners, axis=-2), objects[..., 4], shown, size, slots)
-    seams, maps, gains = (array.astype(np.float32) for array in (seams, maps, gains))
-    return Plan(seams, chosen.astype(np.int32), extents, maps, gains), targets
+    return Plan(seams, chosen, extents, maps, gains), targets
 
 
 @jax.jit
@@ -124,11 +123,12 @@ def warp(
     pixels: UInt8[Array, "sources size size"], plan: Plan
 ) -> Float[Array, "batch size size 1"]:
     """The planned images as a network takes them, interpolated bilinearly."""
-    return jax.vmap(functools.partial(_warp_one, pixels))(plan)[..., None]
+    return jax.vmap(functools.partial(_warp_one, pixels))(*map(jnp.asarray, plan))[..., None]
 
 
-def _warp_one(pixels: Array, plan: tuple[Array, ...]) -> Array:
-    seam, sources, extents, maps, gains = plan
+def _warp_one(
+    pixels: Array, seam: Array, sources: Array, extents: Array, maps: Array, gains: Array
+) -> Array:
     size = pixels.shape[1]
     y, x = jnp.indices((size, size), jnp.float32) + 0.5
     right, below = x >= seam[0], y >= seam[1]

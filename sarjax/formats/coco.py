@@ -38,7 +38,8 @@ class DetectedImage:
     detections: Detected
     weights: str
     has_phase: bool = True
-    classes: Sequence[str] = STATES
+    classes: Sequence[str] = ()
+    """Their names, where the classes are not states."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -189,10 +190,10 @@ def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImag
                 "bbox": box,
                 "score": float(score),
                 "category_id": int(category),
-                "category": image.classes[category],
                 "state": STATES[category] if image.has_phase else "unknown",
                 "weights": image.weights,
             }
+            | ({"category": image.classes[category]} if image.classes else {})
             for box, score, category in zip(
                 _rounded(found.boxes), found.scores, found.classes, strict=True
             )

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 from jaxtyping import Real
 
 from sarjax.errors import InputError
@@ -26,13 +27,16 @@ def read_grey(path: str | os.PathLike[str]) -> Real[np.ndarray, "rows columns"]:
             # Pillow still refuses an image of twice the size that it would warn of.
             warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
             with PIL.Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF")) as image:
-                if not image.mode.startswith(("I", "F")):
+                if image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B"):
+                    amplitude = _deep_luma(image, path)
+                elif image.mode.startswith(("I", "F")):
+                    amplitude = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+                else:
                     return np.asarray(image.convert("L"))
-                amplitude = np.nan_to_num(np.asarray(image, np.float32), posinf=0.0)
     except PIL.Image.DecompressionBombError as error:
         most = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0)
         raise InputError(f"{path} has more than {most:,} pixels. Cut it into parts.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (IndexError, OSError, SyntaxError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "it is damaged, or not an image"
         raise InputError(f"Cannot read {path}: {reason}. Give a whole JPEG or PNG.") from error
     if amplitude.min() < 0:
@@ -42,3 +46,11 @@ def read_grey(path: str | os.PathLike[str]) -> Real[np.ndarray, "rows columns"]:
     mean = amplitude.sum(dtype=float) / np.count_nonzero(amplitude)
     white = float(min(amplitude.max(), WHITE_OVER_MEAN * mean))
     return np.minimum(amplitude / white, 1) * 255
+
+
+def _deep_luma(image: PIL.ImageFile.ImageFile, path: str | os.PathLike[str]) -> np.ndarray:
+    """Pillow keeps only the high bytes of 16-bit colour. Read in reverse, it gives the low."""
+    with PIL.Image.open(path) as swapped:
+        swapped.tile = [swapped.tile[0]._replace(args=f"{image.mode};16L")]
+        colour = 256 * np.asarray(image, np.float32) + np.asarray(swapped)
+    return colour[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)

@@ -73,8 +73,9 @@ def detect_files(
             except InputError as error:
                 report.failures.append(str(error))
                 continue
-            classes = STATES if isinstance(model, Cascade) else model.classes
-            results.append(DetectedImage(file_name, ships, name, has_phase, classes))
+            named = model.classes if isinstance(model, Detector) else ()
+            results.append(DetectedImage(file_name, ships, name, has_phase, named))
+            classes = named or STATES
             counts = np.bincount(ships.classes, minlength=len(classes)).tolist()
             report.found.append((path, name, dict(zip(classes, counts, strict=True))))
         if not results:

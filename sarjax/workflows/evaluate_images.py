@@ -34,6 +34,9 @@ def checked_catalogue(settings: DataSettings) -> Catalogue:
         )
     if faults:
         print(f"Left out {len(faults)} bad boxes or files, such as {faults[0]}", file=sys.stderr)
+    bare = [e.path for split in catalogue.splits.values() for e in split if not e.has_label_file]
+    if bare:
+        print(f"Taken as empty, having no label file: {len(bare)}, as {bare[0]}", file=sys.stderr)
     if twins := catalogue.in_two_splits():
         print(f"Images in two splits: {len(twins)}, such as {twins[0]}", file=sys.stderr)
     return catalogue

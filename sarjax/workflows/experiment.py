@@ -115,8 +115,8 @@ def experiment_from(name: str, values: dict[str, Any], source: str) -> Experimen
             raise InputError("regimes is empty; give at least one")
         regimes = tuple(_regime(name, regime, keys) for name, regime in keys.regimes.items())
         regimes[0].stream(keys.seed)
-        screening = _stage("screening", keys.screening, channels=1, classes=1)
-        classifying = _stage("classifying", keys.classifying, len(CHANNELS), len(STATES))
+        screening = _stage("screening", keys.screening, keys.tile, channels=1, classes=1)
+        classifying = _stage("classifying", keys.classifying, keys.chip, len(CHANNELS), len(STATES))
     return Experiment(name, keys.seed, regimes, screening, classifying, values)
 
 
@@ -125,9 +125,11 @@ def is_for_images(values: Any) -> bool:
     return isinstance(values, dict) and "data" in values
 
 
-def architecture_from(model: dict[str, Any], at: str, channels: int, classes: int) -> Architecture:
+def architecture_from(
+    model: dict[str, Any], at: str, side: int, channels: int, classes: int
+) -> Architecture:
     """A config's `model`: the fields of an `Architecture`, over those of any `preset`."""
-    fields = dict(model)
+    fields = {"nominal_side": side} | model
     with section(at):
         preset = PRESETS[known(fields.pop("preset", "yolov8"), PRESETS, "preset")]
     return typed(Architecture, preset | fields | {"channels": channels, "classes": classes}, at)
@@ -148,6 +150,6 @@ def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
     return Regime(acquisition, scenes, training, view, keys.screening, keys.classifying)
 
 
-def _stage(name: str, keys: _StageKeys, channels: int, classes: int) -> Stage:
-    architecture = architecture_from(keys.model, f"{name}.model", channels, classes)
+def _stage(name: str, keys: _StageKeys, side: int, channels: int, classes: int) -> Stage:
+    architecture = architecture_from(keys.model, f"{name}.model", side, channels, classes)
     return Stage(architecture, keys.schedule, keys.loss, keys.checkpoint_every)

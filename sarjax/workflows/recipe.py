@@ -87,8 +87,7 @@ def recipe_from(name: str, values: dict[str, Any], source: str) -> Recipe:
             root = os.path.abspath(Path(root).expanduser())  # noqa: PTH100
             values = values | {"data": values["data"] | {"root": root}}
             keys = typed(_Keys, values)
-        model = {"nominal_side": keys.size} | keys.model
-        architecture = architecture_from(model, "model", 1, len(keys.data.classes))
+        architecture = architecture_from(keys.model, "model", keys.size, 1, len(keys.data.classes))
         recipe = Recipe(**vars(keys), name=name, architecture=architecture, config=values)
         recipe.schedule_of(1)
     return recipe

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from sarjax.data.catalogue import fingerprint
+from sarjax.errors import InputError
 from sarjax.formats.cascade_file import RUN_WEIGHTS
 from sarjax.formats.detector_file import write_detector
 from sarjax.models.yolo import Yolo
@@ -30,6 +31,8 @@ def train_on_images(recipe: Recipe, workdir: Path, time_limit_s: float | None) -
         require_memory(BYTES_PER_PIXEL * recipe.batch * recipe.size**2, "Lower batch or size.")
     catalogue = checked_catalogue(recipe.data)
     entries, held_out = catalogue.split("train"), catalogue.splits.get("validation", ())
+    if not any(len(entry.labels.boxes) for entry in entries):
+        raise InputError(f"{catalogue.root} has no boxes to train on. Check data.splits.")
     schedule = recipe.schedule_of(steps_for(recipe.epochs, len(entries), recipe.batch))
     begun = checkpoints.latest_step(workdir) is not None
     network = first_network(
