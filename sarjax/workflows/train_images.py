@@ -19,7 +19,7 @@ from sarjax.workflows.recipe import Recipe
 from sarjax.workflows.runs import begin_or_resume, first_network, provenance
 
 BYTES_PER_PIXEL = 600
-"""About what a step of size n needs on a CPU, for each pixel of its batch."""
+"""A low estimate of what a step needs on a CPU, for each pixel of its batch."""
 
 
 def train_on_images(recipe: Recipe, workdir: Path, time_limit_s: float | None) -> Path | None:
