@@ -1,7 +1,9 @@
 """Columns of numbers in a CSV file, as programs and spreadsheets save them."""
 
 import csv
+import difflib
 import io
+import itertools
 import math
 import os
 import re
@@ -49,7 +51,8 @@ class Table:
 def read_table(path: str | os.PathLike[str], names: Sequence[str]) -> Table:
     """Reads a file whose header has some of `names`, in which `X (m)` counts as `x_m`.
 
-    Lines above the header and empty rows are skipped. Commas, semicolons or tabs part the cells.
+    Lines above the header, empty rows and columns unlike any of `names` are skipped. Commas,
+    semicolons or tabs part the cells.
     """
     try:
         with Path(path).open("rb") as file:
@@ -69,6 +72,7 @@ def read_table(path: str | os.PathLike[str], names: Sequence[str]) -> Table:
 
 def _table(lines: list[str], names: Sequence[str]) -> Table:
     above, delimiter, header = _header(lines, names)
+    header = [name if _resembles(name, names) else "" for name in header]
     for name in filter(None, header):
         if header.count(known(name, names, "column")) > 1:
             raise InputError(f"the column {name} is given twice. Keep one.")
@@ -80,17 +84,15 @@ def _table(lines: list[str], names: Sequence[str]) -> Table:
     comma = delimiter == ";" and any("," in cell for _, row in rows for cell in row)
     columns: dict[str, list[float]] = {name: [] for name in header if name}
     for line, row in rows:
-        for place in range(max(len(header), len(row))):
-            name, cell = (
-                cells[place].strip() if place < len(cells) else "" for cells in (header, row)
+        # Beside a column that is not read, even an empty extra cell could hide a split number.
+        if len(row) > len(header) and ("" in header or "".join(row[len(header) :]).strip()):
+            raise InputError(
+                f"line {line} has {len(row)} cells, and the header {len(header)}. Check that no "
+                "decimal comma splits a number."
             )
+        for name, cell in itertools.zip_longest(header, row, fillvalue=""):
             if name:
-                columns[name].append(_number(cell, comma, f"line {line}: {name}"))
-            elif cell:
-                raise InputError(
-                    f"line {line}: {reprlib.repr(cell)} is under no heading. Remove it, and check "
-                    "that no decimal comma splits a number."
-                )
+                columns[name].append(_number(cell.strip(), comma, f"line {line}: {name}"))
     return Table({name: np.array(values) for name, values in columns.items()}, [n for n, _ in rows])
 
 
@@ -106,6 +108,12 @@ def _header(lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]
         f"it has no header. Begin with the columns' names, from: {', '.join(names)}. "
         "Part them by commas, semicolons or tabs."
     )
+
+
+def _resembles(heading: str, names: Sequence[str]) -> bool:
+    """A misspelling or another unit is an error, where skipping it would lose a motion unseen."""
+    subjects = [name.split("_")[0] for name in names]
+    return bool(difflib.get_close_matches(heading.split("_")[0], subjects, cutoff=0.7))
 
 
 def _name(heading: str) -> str:

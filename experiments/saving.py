@@ -1,0 +1,28 @@
+"""Where the experiments' figures go."""
+
+import argparse
+import io
+from pathlib import Path
+
+import PIL.Image
+from matplotlib.figure import Figure
+
+from sarjax.files import atomic
+
+SCENES = Path(__file__).parent / "scenes"
+
+
+def out_folder(description: str | None) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the pictures")
+    return parser.parse_args().out
+
+
+def save(figure: Figure, path: Path, colours: int = 256) -> None:
+    """Writes a PNG with a palette, which keeps speckle small enough for a repository."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, dpi=90)
+    picture = PIL.Image.open(drawn).convert("RGB")
+    with atomic(path) as temporary:
+        picture.quantize(colours).save(temporary, optimize=True)
+    print(f"Wrote {path}")
