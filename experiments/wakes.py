@@ -27,4 +27,4 @@ if __name__ == "__main__":
         title="Image, averaged over 5 x 3 pixels", xlabel="azimuth (m)", ylabel="slant range (m)"
     )
     given.set(title="Modulation of the sea's power", xlabel="azimuth (m)")
-    save(figure, out / "wakes.png", colours=32)
+    save(figure, out / "wakes.png", colours=80)

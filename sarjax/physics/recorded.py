@@ -45,7 +45,11 @@ class Recording(struct.PyTreeNode):
             )
         low, high = np.searchsorted(start, [first_s, last_s], "right")
         kept = slice(max(low - 1, 0), high)
-        pieces = start[kept], np.append(start, end)[high], np.asarray(self.coefficients)[..., kept]
+        pieces = (
+            start[kept],
+            np.append(start, self.end)[high],
+            np.asarray(self.coefficients)[..., kept],
+        )
         return Recording(*map(jnp.asarray, pieces))
 
     def __call__(self, time: Float[Array, " time"]) -> Float[Array, "6 time"]:
