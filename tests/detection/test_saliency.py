@@ -1,6 +1,5 @@
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 from numpy.testing import assert_allclose
 
 from sarjax.detection.saliency import grad_cam
