@@ -20,7 +20,7 @@ demo: install
 	$(BIN)/sarjax demo --out "$$out"
 
 test: $(call installed,test)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(call installed,dev)
 	$(BIN)/ruff check .

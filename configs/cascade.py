@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 
 from sarjax.configs import _base
 
-# Scenes a step, examples from each, and the steps that a scene serves: in screening, in classifying.
+# For each stage: scenes a step, examples from each, and the steps that a scene serves.
 QUOTAS = {
     "short_cpi": ((12, 2, 4), (12, 8, 2)),
     "long_cpi": ((6, 4, 4), (6, 8, 4)),

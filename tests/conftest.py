@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from jaxtyping import install_import_hook
@@ -11,7 +12,6 @@ _compilation_cache = tempfile.TemporaryDirectory(prefix="sarjax-compiled-")
 
 # Set in the environment, before JAX is imported, so that subprocesses inherit them.
 os.environ.update(
-    JAX_COMPILATION_CACHE_DIR=_compilation_cache.name,
     JAX_NUMPY_RANK_PROMOTION="raise",
     # A GPU would otherwise round float32 products to TensorFloat-32, and give most of its
     # memory to the first process.
@@ -19,12 +19,21 @@ os.environ.update(
     XLA_PYTHON_CLIENT_PREALLOCATE="false",
     MPLBACKEND="agg",
 )
+if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the run that starts them.
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compilation_cache.name
 
 install_import_hook("sarjax", "typechecker.check")
 
 
 def pytest_unconfigure():
     _compilation_cache.cleanup()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def untuned_process():
+    """A command run in this process must not change its flags for the tests that follow."""
+    with mock.patch("sarjax.cli.main.runtime"):
+        yield
 
 
 @pytest.fixture(scope="session")

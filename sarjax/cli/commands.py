@@ -62,14 +62,10 @@ def simulate(options: Namespace) -> Outcome:
 def focus(options: Namespace) -> Outcome:
     """Focus raw echoes into a complex image, with a picture beside it."""
     from sarjax.workflows.focus import focus_file, picture_path
-    from sarjax.workflows.simulated_echoes import focus_simulated
 
-    if options.radar is not None:
-        image = focus_file(options.raw, options.radar, options.out, options.variable)
-    elif options.variable is None:
-        image = focus_simulated(options.raw, options.out)
-    else:
+    if options.radar is None and options.variable is not None:
         raise InputError("--variable is for a recording, which needs its radar. Give --radar.")
+    image = focus_file(options.raw, options.radar, options.out, options.variable)
     rows, columns = image.grid.shape
     return Outcome(
         f"Wrote {options.out} and {picture_path(options.out)}: {rows} x {columns} pixels"

@@ -74,7 +74,7 @@ class Cascade:
         if len(boxes):
             chips, frames = _in_batches(lambda b: _chips(image, b, view.chips), regions.boxes)
             within, judged, classes = _in_batches(self._judge, chips)
-            boxes = np.asarray(out_of_chip(within, frames, view.chips))
+            boxes = np.asarray(out_of_chip(jnp.asarray(within), jnp.asarray(frames), view.chips))
             boxes = np.clip(boxes, np.tile(inside[:2], 2), np.tile(inside[2:], 2))
             scores = np.sqrt(regions.scores * judged)
         kept = distinct(boxes, scores, SAME_SHIP)

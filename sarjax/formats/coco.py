@@ -4,9 +4,9 @@ import dataclasses
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TextIO, TypeVar
 
 import numpy as np
 import pydantic
@@ -153,29 +153,41 @@ def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Detected
     ]
 
 
-def write_truth(
-    path: str | os.PathLike[str], images: Sequence[LabelledImage], classes: Sequence[str] = STATES
-) -> None:
-    """Writes a COCO truth file. Images and categories are numbered from 0."""
-    annotations = [
-        {"image_id": image_id, "category_id": int(category), "bbox": box}
-        | {"area": box[2] * box[3], "iscrowd": int(crowd)}
-        for image_id, labels in enumerate(image.labels for image in images)
-        for box, category, crowd in zip(
-            _rounded(labels.boxes), labels.classes, labels.is_crowd, strict=True
-        )
-    ]
-    contents = {
-        "info": {"description": "Written by sarjax", "version": str(FORMAT_VERSION)},
-        "images": [
-            {"id": i, "file_name": m.file_name, "height": int(m.height), "width": int(m.width)}
-            for i, m in enumerate(images)
-        ],
-        "categories": [{"id": category, "name": name} for category, name in enumerate(classes)],
-        # From 1, since pycocotools takes an id of 0 to mean "unmatched".
-        "annotations": [{"id": number, **entry} for number, entry in enumerate(annotations, 1)],
-    }
-    _dump(path, contents)
+def write_truth(path: str | os.PathLike[str], images: Callable[[], Iterable[LabelledImage]]) -> int:
+    """Writes a COCO truth file, with images and categories numbered from 0, and returns the number
+    of boxes. It goes twice through `images()` and holds none of them.
+    """
+    info = {"description": "Written by sarjax", "version": str(FORMAT_VERSION)}
+    listed = (
+        {"id": number, "file_name": m.file_name, "height": m.height, "width": m.width}
+        for number, m in enumerate(images())
+    )
+    # From 1, since pycocotools takes an id of 0 to mean "unmatched".
+    boxes = ({"id": number} | entry for number, entry in enumerate(_annotations(images()), 1))
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8") as file:
+        file.write(f'{{"info": {json.dumps(info)}')
+        _write_list(file, "categories", ({"id": i, "name": n} for i, n in enumerate(STATES)))
+        _write_list(file, "images", listed)
+        count = _write_list(file, "annotations", boxes)
+        file.write("}\n")
+    return count
+
+
+def _annotations(images: Iterable[LabelledImage]) -> Iterator[dict[str, Any]]:
+    for number, labels in enumerate(image.labels for image in images):
+        rows = zip(_rounded(labels.boxes), labels.classes, labels.is_crowd, strict=True)
+        for box, category, crowd in rows:
+            entry = {"image_id": number, "category_id": int(category), "bbox": box}
+            yield entry | {"area": box[2] * box[3], "iscrowd": int(crowd)}
+
+
+def _write_list(file: TextIO, key: str, entries: Iterable[dict[str, Any]]) -> int:
+    count = 0
+    file.write(f',\n"{key}": [')
+    for count, entry in enumerate(entries, 1):
+        file.write(f"{',' if count > 1 else ''}\n {json.dumps(entry)}")
+    file.write("\n]")
+    return count
 
 
 def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImage]) -> None:
@@ -198,7 +210,8 @@ def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImag
                 _rounded(found.boxes), found.scores, found.classes, strict=True
             )
         ]
-    _dump(path, results)
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 
 def _parse(path: str | os.PathLike[str], schema: type[_Parsed], kind: str) -> _Parsed:
@@ -212,11 +225,6 @@ def _parse(path: str | os.PathLike[str], schema: type[_Parsed], kind: str) -> _P
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"])) or "top level"
         raise InputError(f"{path}, {field}: {first['msg']}. Give a COCO {kind}.") from error
-
-
-def _dump(path: str | os.PathLike[str], contents: Any) -> None:
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")
 
 
 def _places(ids: Sequence[int | str]) -> dict[str, int]:

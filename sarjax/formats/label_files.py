@@ -1,62 +1,17 @@
-"""A data set's labels for other detectors, in COCO's and YOLO's forms, an image at a time."""
+"""A data set's pictures and labels as YOLO's trainers look for them."""
 
-import json
-import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
 
 import numpy as np
 import yaml
 
-from sarjax.detection.metrics import coco_boxes
 from sarjax.files import atomic
-from sarjax.formats.coco import FORMAT_VERSION, LabelledImage
+from sarjax.formats.coco import LabelledImage
 from sarjax.physics.ship import STATES
 
 VALIDATE_EVERY = 7
 """A prime, so that regimes which take turns are all among the pictures held out."""
-
-
-def write_annotations(
-    path: str | os.PathLike[str], images: Callable[[], Iterable[LabelledImage]]
-) -> int:
-    """Writes what `coco.write_truth` does, going twice through `images()` and holding none.
-
-    Returns the number of boxes.
-    """
-    info = {"description": "Written by sarjax", "version": str(FORMAT_VERSION)}
-    listed = (
-        {"id": number, "file_name": m.file_name, "height": m.height, "width": m.width}
-        for number, m in enumerate(images())
-    )
-    # From 1, since pycocotools takes an id of 0 to mean "unmatched".
-    boxes = ({"id": number} | entry for number, entry in enumerate(_boxes(images()), 1))
-    with atomic(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-        file.write(f'{{"info": {json.dumps(info)}')
-        _write_list(file, "categories", ({"id": i, "name": n} for i, n in enumerate(STATES)))
-        _write_list(file, "images", listed)
-        count = _write_list(file, "annotations", boxes)
-        file.write("}\n")
-    return count
-
-
-def _boxes(images: Iterable[LabelledImage]) -> Iterator[dict[str, Any]]:
-    for number, image in enumerate(images):
-        boxes = coco_boxes(image.labels.boxes).round(3).tolist()
-        for box, category in zip(boxes, image.labels.classes.tolist(), strict=True):
-            area = box[2] * box[3]
-            yield dict(image_id=number, category_id=category, bbox=box, area=area, iscrowd=0)  # noqa: C408
-
-
-def _write_list(file: TextIO, key: str, entries: Iterable[dict[str, Any]]) -> int:
-    count = 0
-    file.write(f',\n"{key}": [')
-    for count, entry in enumerate(entries, 1):
-        file.write(f"{',' if count > 1 else ''}\n {json.dumps(entry)}")
-    file.write("\n]")
-    return count
 
 
 def yolo_paths(folder: Path, index: int, name: str) -> tuple[Path, Path]:

@@ -6,6 +6,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Complex, Float
 
+from sarjax import fourier
 from sarjax.models.attention import SqueezeExcite
 from sarjax.models.blocks import Bottleneck, C2f, Layer
 from sarjax.models.layers import BatchNorm, Convolution, Depthwise, Linear
@@ -106,17 +107,18 @@ class C2fMixer(C2f):
 
 
 def _spectrum(features: FeatureMap) -> Complex[Array, "batch rows columns channels"]:
-    return jnp.fft.rfft2(features.astype(jnp.float32), axes=(1, 2), norm="ortho")
+    rows = fourier.rfft(features.astype(jnp.float32), axis=2, norm="ortho")
+    return fourier.fft(rows, axis=1, norm="ortho")
 
 
 def _pixels(spectrum: Complex[Array, "batch rows columns channels"], width: int) -> FeatureMap:
     """irfft2. A learnt spectrum need not be Hermitian, and devices differ on what they then
     return, so the imaginary parts that a real signal cannot have are dropped first.
     """
-    rows = jnp.fft.ifft(spectrum, axis=1, norm="ortho")
+    rows = fourier.ifft(spectrum, axis=1, norm="ortho")
     is_real = 2 * np.arange(spectrum.shape[2]) % width == 0
     rows = jax.lax.complex(rows.real, jnp.where(is_real[None, None, :, None], 0, rows.imag))
-    return jnp.fft.irfft(rows, width, axis=2, norm="ortho")
+    return fourier.irfft(rows, width, axis=2, norm="ortho")
 
 
 def _interpolation(wanted: np.ndarray, known: np.ndarray, period: float | None) -> np.ndarray:

@@ -9,11 +9,13 @@ import numpy as np
 
 from sarjax.errors import InputError
 from sarjax.figures.picture import write_picture
+from sarjax.formats.echo_file import read_echo
 from sarjax.formats.image_file import write_image
 from sarjax.formats.radar_file import read_radar
 from sarjax.formats.raw import read_raw
+from sarjax.imaging.chirp_scaling import focused_grid
 from sarjax.imaging.image import Image
-from sarjax.imaging.margins import focus_recorded, padded_block
+from sarjax.imaging.margins import focus_onto, focus_recorded, padded_block
 from sarjax.physics.block import Block
 from sarjax.physics.echo import Echo
 from sarjax.scenes.acquisition import BYTES_PER_RAW_SAMPLE
@@ -24,17 +26,20 @@ _focus = jax.jit(focus_recorded)
 
 def focus_file(
     raw: str | os.PathLike[str],
-    radar: str | os.PathLike[str],
+    radar: str | os.PathLike[str] | None,
     out: str | os.PathLike[str],
     variable: str | None = None,
 ) -> Image:
-    """Writes the complex image to `out` and its picture to `picture_path(out)`, and returns it."""
+    """Writes the complex image to `out` and its picture to `picture_path(out)`, and returns it.
+
+    Without a `radar` file, `raw` is an echo that `simulate` wrote, and gets its scene's own grid.
+    """
     if Path(out).suffix.lower() != ".npz":
         raise InputError(f"{out} does not end in .npz. Name the image, as in --out image.npz.")
     for path in (out, picture_path(out)):
         if os.path.lexists(path):
             raise InputError(f"{path} already exists. Choose another --out, or remove it.")
-    image = _focus(_read_echo(raw, radar, variable))
+    image = _simulated(raw) if radar is None else _focus(_read_echo(raw, radar, variable))
     if not np.isfinite(np.asarray(image.pixels)).all():
         raise InputError(f"{raw}: the samples overflow float32 when focused. Scale them down.")
     write_image(out, image)
@@ -48,6 +53,13 @@ def focus_file(
 
 def picture_path(out: str | os.PathLike[str]) -> Path:
     return Path(out).with_suffix(".png")
+
+
+def _simulated(raw: str | os.PathLike[str]) -> Image:
+    echo, grid = read_echo(raw)
+    samples = math.prod(focused_grid(echo.radar, echo.block).shape)
+    require_memory(BYTES_PER_RAW_SAMPLE * samples, f"Focus {raw} on a larger machine.")
+    return jax.jit(focus_onto, static_argnums=1)(jax.device_put(echo), grid)
 
 
 def _read_echo(

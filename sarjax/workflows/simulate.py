@@ -15,6 +15,7 @@ from sarjax.data.stream import SPLITS
 from sarjax.errors import InputError
 from sarjax.figures.picture import write_picture
 from sarjax.formats import label_files
+from sarjax.formats.coco import write_truth
 from sarjax.formats.echo_file import write_echo
 from sarjax.formats.image_file import write_image
 from sarjax.formats.scene_file import SceneFile, read_scene
@@ -173,9 +174,7 @@ def _write(
 def _label(folder: SceneFolder, tfds: bool) -> tuple[int, int]:
     """Writes the files that cover the whole folder, and counts its scenes and their boxes."""
     count = folder.count()
-    boxes = label_files.write_annotations(
-        folder.path / ANNOTATIONS, lambda: map(folder.labelled, range(count))
-    )
+    boxes = write_truth(folder.path / ANNOTATIONS, lambda: map(folder.labelled, range(count)))
     label_files.write_yolo_description(folder.path, count)
     if tfds:
         from sarjax.data.tfds import build

@@ -10,7 +10,6 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from sarjax import runtime
 from sarjax.cli import commands
 from sarjax.cli.arguments import parse
 from sarjax.cli.main import main
@@ -49,7 +48,6 @@ antenna_m: 4
 def sarjax(tmp_path, monkeypatch, capsys):
     """Runs a command in an empty folder, and returns its output or its one line of complaint."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runtime, "tune_process", lambda: None)
 
     def run(command, status=0):
         actual = main(command.split())

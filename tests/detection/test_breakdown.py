@@ -20,7 +20,8 @@ def test_every_figure_agrees_with_pycocotools(tmp_path, seed):
         guesses = np.repeat(boxes, 4, 0) + random.integers(-7, 8, (4 * ships, 4))
         guessed = np.repeat(classes, 4) ^ (random.random(4 * ships) < 0.2)
         found.append(Detected(guesses, random.random(4 * ships), guessed))
-    coco.write_truth(tmp_path / "t.json", [coco.LabelledImage("", 999, 999, t) for t in truth])
+    images = [coco.LabelledImage("", 999, 999, labels) for labels in truth]
+    coco.write_truth(tmp_path / "t.json", lambda: images)
     coco.write_detections(tmp_path / "f.json", [coco.DetectedImage("", f, "") for f in found])
 
     def peer(categories):

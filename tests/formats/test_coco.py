@@ -122,7 +122,7 @@ def test_pycocotools_reads_our_files_and_agrees_with_our_scores(tmp_path, seed):
         guessed = np.repeat(classes, 2) ^ (random.random(2 * ships) < 0.2)
         detections = Detected(guesses, random.random(2 * ships).round(1), guessed)
         found.append(coco.DetectedImage(f"{ships}.npz", detections, "w"))
-    coco.write_truth(tmp_path / "truth.json", truth)
+    coco.write_truth(tmp_path / "truth.json", lambda: truth)
     coco.write_detections(tmp_path / "found.json", found)
 
     index = COCO(str(tmp_path / "truth.json"))

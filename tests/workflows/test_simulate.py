@@ -16,7 +16,6 @@ from sarjax.formats.scene_folder import opened
 from sarjax.scenes.simulation import simulate
 from sarjax.workflows import simulate as workflow
 from sarjax.workflows.focus import focus_file
-from sarjax.workflows.simulated_echoes import focus_simulated
 
 SMALL = {
     "regimes.short_cpi.extent_m": "(400,100)",
@@ -146,7 +145,7 @@ def test_random_motion_gives_a_lorentzian_and_is_recorded(tmp_path, record_prope
     path.write_text(RANDOM)
     (ship,) = workflow.simulate_scene(path, out, raw=True)["ships"]
     stored, written = arrays(out, 0), read_scene(path)
-    again = focus_simulated(out / "raw/scene_0000.npy", tmp_path / "image.npz").pixels
+    again = focus_file(out / "raw/scene_0000.npy", None, tmp_path / "image.npz").pixels
     assert np.linalg.norm(again - stored["slc"]) < 1e-3 * np.linalg.norm(stored["slc"])
 
     (time,), (motion,) = stored["motion_time_s"], stored["motion"]

@@ -1,0 +1,84 @@
+"""One tiny run of both real stages, stopped and resumed, as a user would from the command line."""
+
+import json
+
+import jax
+import numpy as np
+import pytest
+
+from sarjax.cli.main import main
+from sarjax.formats.cascade_file import read_cascade
+from sarjax.workflows.experiment import load_experiment
+from sarjax.workflows.train import batches
+
+REGIME = "regimes.short_cpi"
+TINY = {
+    "tile": "64",
+    "chip": "64",
+    f"{REGIME}.extent_m": "(260, 100)",
+    f"{REGIME}.scenes.classes": "('patrol',)",
+    f"{REGIME}.scenes.scatterers": "16",
+    f"{REGIME}.chips.patches": "((64, 64),)",
+    f"{REGIME}.screening": "{'scenes': 1, 'examples': 2, 'reuse': 2, 'pool': 2}",
+    f"{REGIME}.classifying": "{'scenes': 1, 'examples': 2}",
+    "screening.schedule.steps": "3",
+    "classifying.schedule.steps": "2",
+}
+OPTIONS = ["--config", "short_cpi", *(f"--config.{key}={value}" for key, value in TINY.items())]
+
+
+@pytest.fixture(scope="module")
+def workdir(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run") / "tiny"
+    command = ["train", *OPTIONS, "--workdir", str(folder)]
+    assert main([*command, "--time-limit", "0"]) == 0
+    assert not (folder / "weights.npz").exists()
+    assert main(command) == 0
+    return folder
+
+
+def test_one_command_trains_both_stages_into_one_file(workdir):
+    cascade, record = read_cascade(workdir)
+    assert (record["screening"]["steps"], record["classifying"]["steps"]) == (3, 2)
+    assert cascade.classifying.architecture.attention == "cbam"
+    assert cascade.views == (load_experiment("short_cpi", TINY).regimes[0].view,)
+    assert all(
+        any((workdir / stage / "events").iterdir()) for stage in ("screening", "classifying")
+    )
+
+
+def test_a_resume_under_another_config_names_the_key(workdir, capsys):
+    assert main(["train", *OPTIONS, "--config.seed=5", "--workdir", str(workdir)]) == 2
+    assert "seed = 0" in capsys.readouterr().err
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert main(["train", *OPTIONS, "--workdir", str(tmp_path)]) == 2
+    assert "already holds files" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_run_is_scored_as_json(workdir, capsys):
+    assert main(["evaluate", "--workdir", str(workdir), "--count", "2", "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert all(0 <= scores[key] <= 1 for key in ("map50", "map75", "map", "precision", "recall"))
+    assert scores["scenes"] == 2
+    assert scores["ships"] >= 8
+
+
+def test_a_pooled_batch_depends_on_the_step_alone(workdir):
+    experiment = load_experiment("short_cpi", TINY)
+    running = batches(experiment, "screening")
+    in_order = [running(step) for step in range(7)]
+    jax.tree.map(np.testing.assert_array_equal, batches(experiment, "screening")(6), in_order[6])
+    assert not np.array_equal(in_order[0][0], in_order[2][0]), "a reused scene gets new crops"
+
+
+def test_twenty_steps_need_no_compilation_and_nothing_from_the_device(workdir, caplog):
+    supply = batches(load_experiment("short_cpi", TINY), "screening")
+    supply(0)
+    with jax.log_compiles(), jax.transfer_guard_device_to_host("disallow"):
+        targets = [supply(step)[1] for step in range(1, 21)]
+    assert "ompil" not in caplog.text
+    assert len({int(target.valid.sum()) for target in targets}) > 3
