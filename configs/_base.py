@@ -16,6 +16,7 @@ def experiment(**regimes: ConfigDict) -> ConfigDict:
     return ConfigDict(
         {
             "seed": 0,
+            "initial_weights": "",
             "tile": 256,
             "chip": 96,
             "regimes": regimes,

@@ -1,33 +1,24 @@
-"""The bundled weights: one cascade for every preset, with batches sized for an H100.
+"""The bundled cascade. It goes on from cascade_start, with more weight on the harder radar.
 
 sarjax train --config cascade --workdir runs/cascade
 """
 
 from ml_collections import ConfigDict
 
-from sarjax.configs import _base
-
-# For each stage: scenes a step, examples from each, and the steps that a scene serves.
-QUOTAS = {
-    "short_cpi": ((12, 2, 4), (12, 8, 2)),
-    "long_cpi": ((6, 4, 4), (6, 8, 4)),
-    "ultra_long_cpi": ((2, 12, 8), (2, 10, 8)),
-    "radarsat1": ((12, 3, 4), (12, 8, 2)),
-    "sentinel1_stripmap": ((4, 3, 4), (4, 8, 4)),
-    "gaofen3_spotlight": ((2, 6, 8), (2, 10, 8)),
-}
+from sarjax.configs import cascade_start
 
 
 def get_config() -> ConfigDict:
-    config = _base.experiment(**_base.regimes_of(*QUOTAS))
-    for name, quotas in QUOTAS.items():
-        for stage, (scenes, examples, reuse) in zip(
-            ("screening", "classifying"), quotas, strict=True
-        ):
-            config.regimes[name][stage].update(
-                scenes=scenes, examples=examples, reuse=reuse, pool=8
-            )
-    for stage in (config.screening, config.classifying):
-        stage.schedule.update(steps=10_000, weight_decay=0.02)
-        stage.checkpoint_every = 2000
+    config = cascade_start.get_config()
+    config.update(seed=1, initial_weights="runs/cascade_start")
+    short_cpi, radarsat1 = config.regimes.short_cpi, config.regimes.radarsat1
+    short_cpi.screening.update(scenes=2, examples=1, reuse=12, pool=16)
+    radarsat1.screening.update(scenes=6, examples=1, reuse=20, pool=8)
+    short_cpi.classifying.update(scenes=1, examples=8, reuse=6, pool=32)
+    radarsat1.classifying.update(scenes=4, examples=6, reuse=8, pool=16)
+    radarsat1.training_scenes.update(static_ships=(1, 5), moving_ships=(1, 3))
+    config.screening.schedule.update(steps=2400, learning_rate=1.5e-3)
+    config.classifying.schedule.update(steps=2600, learning_rate=1.5e-3)
+    config.screening.loss.classification_gain = 1.0
+    config.classifying.loss.classification_gain = 2.5
     return config

@@ -63,6 +63,7 @@ class Experiment:
     regimes: tuple[Regime, ...]
     screening: Stage
     classifying: Stage
+    initial_weights: str
     config: dict[str, Any] = dataclasses.field(compare=False, repr=False)
     """The plain values that all the above were made from, as a run records them."""
 
@@ -95,6 +96,7 @@ class _Keys:
     regimes: dict[str, _RegimeKeys]
     screening: _StageKeys
     classifying: _StageKeys
+    initial_weights: str = ""
 
 
 def load_experiment(
@@ -117,7 +119,9 @@ def experiment_from(name: str, values: dict[str, Any], source: str) -> Experimen
         regimes[0].stream(keys.seed)
         screening = _stage("screening", keys.screening, keys.tile, channels=1, classes=1)
         classifying = _stage("classifying", keys.classifying, keys.chip, len(CHANNELS), len(STATES))
-    return Experiment(name, keys.seed, regimes, screening, classifying, values)
+    return Experiment(
+        name, keys.seed, regimes, screening, classifying, keys.initial_weights, values
+    )
 
 
 def is_for_images(values: Any) -> bool:

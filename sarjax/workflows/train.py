@@ -12,12 +12,18 @@ from sarjax.data import examples
 from sarjax.data.batches import Batches, Supply
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
-from sarjax.formats.cascade_file import RUN_WEIGHTS, write_cascade
+from sarjax.formats.cascade_file import RUN_WEIGHTS, weights_path, write_cascade
 from sarjax.training import checkpoints, loop
 from sarjax.workflows.experiment import STAGES, Experiment, Stage
 from sarjax.workflows.memory import require_memory
 from sarjax.workflows.recipe import Recipe
-from sarjax.workflows.runs import begin_or_resume, first_network, latest_network, provenance
+from sarjax.workflows.runs import (
+    RUN_FILE,
+    begin_or_resume,
+    first_network,
+    latest_network,
+    provenance,
+)
 from sarjax.workflows.train_images import train_on_images
 
 _CUTTERS = {"screening": examples.tiles, "classifying": examples.chips}
@@ -52,6 +58,8 @@ def train(
     names = STAGES if stage is None else (stage,)
     for name in names:
         _require_room(experiment, name)
+    if experiment.initial_weights and not (workdir / RUN_FILE).exists():
+        weights_path(experiment.initial_weights)  # A mistyped one must not claim the folder.
     begin_or_resume(experiment, workdir)
     for name in names:
         left = None if time_limit_s is None else time_limit_s - (time.monotonic() - started)
@@ -77,8 +85,10 @@ def train_stage(
             f"each scene serves {quota.reuse} step{'s' * (quota.reuse > 1)}",
             file=sys.stderr,
         )
+    begun = checkpoints.latest_step(folder) is not None
+    initial = "" if begun else experiment.initial_weights
     return loop.train(
-        first_network(stage.architecture, experiment.seed),
+        first_network(stage.architecture, experiment.seed, initial),
         batches(experiment, name),
         stage.schedule,
         folder,

@@ -9,7 +9,7 @@ from sarjax.workflows.experiment import load_experiment
 
 @pytest.fixture(scope="module")
 def views():
-    return [regime.view for regime in load_experiment("cascade").regimes]
+    return [regime.view for regime in load_experiment("all_radars").regimes]
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -1,15 +1,17 @@
 """One tiny run of both real stages, stopped and resumed, as a user would from the command line."""
 
 import json
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 from sarjax.cli.main import main
 from sarjax.formats.cascade_file import read_cascade
 from sarjax.workflows.experiment import load_experiment
-from sarjax.workflows.train import batches
+from sarjax.workflows.train import batches, train
 
 REGIME = "regimes.short_cpi"
 TINY = {
@@ -45,6 +47,16 @@ def test_one_command_trains_both_stages_into_one_file(workdir):
     assert all(
         any((workdir / stage / "events").iterdir()) for stage in ("screening", "classifying")
     )
+
+
+def test_a_run_can_start_from_anothers_weights(workdir, tmp_path):
+    experiment = load_experiment("short_cpi", TINY | {"initial_weights": str(workdir)})
+    with mock.patch("sarjax.training.loop.train") as loop:
+        train(experiment, tmp_path / "next")
+    before = read_cascade(workdir)[0]
+    for call, network in zip(loop.mock_calls, (before.screening, before.classifying), strict=True):
+        leaves = (jax.tree.leaves(nnx.state(each)) for each in (call.args[0], network))
+        jax.tree.map(np.testing.assert_array_equal, *leaves)
 
 
 def test_a_resume_under_another_config_names_the_key(workdir, capsys):
