@@ -1,5 +1,7 @@
 """What each stage learns from: tiles and chips cut at random from a simulated scene."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -10,7 +12,7 @@ from sarjax.detection.losses import Targets
 from sarjax.detection.tiling import multilook, scaled
 from sarjax.detection.view import View
 from sarjax.imaging.features import chip, chip_frame, into_chip
-from sarjax.imaging.image import power
+from sarjax.imaging.image import Image, power
 from sarjax.scenes.labels import Labels
 from sarjax.scenes.simulation import Simulation
 
@@ -26,6 +28,9 @@ LEAST_ROWS = 6.0
 SHIP_REGIONS = 0.8
 JITTER, WILD_JITTER, WILD = 0.07, 0.3, 0.2
 """Standard deviations of a region's edges, in ship sizes, and the part that get the larger."""
+
+GHOST_BLUR = 6.0
+"""Pixels by which an azimuth ambiguity is larger than its hull."""
 
 MATCH_IOU = 0.3
 """A region is about the ship that it overlaps by this much. Any other is a false alarm."""
@@ -78,9 +83,9 @@ def chips(
     key: PRNGKeyArray, simulation: Simulation, view: View, count: int
 ) -> tuple[Float[Array, "count size size 3"], Targets]:
     """Chips for the second stage: of true regions, jittered as the first stage's would be, and of
-    bright spots that are not ships, so that it learns to reject a false alarm.
+    ghosts and bright spots, so that it learns to reject a false alarm.
     """
-    order_key, kind_key, spot_key, jitter_key = jax.random.split(key, 4)
+    order_key, kind_key, spot_key, jitter_key, ghost_key = jax.random.split(key, 5)
     image, labels, settings = simulation.image, simulation.labels, view.chips
     ships = labels.valid.sum()
     order = jnp.argsort(jax.random.uniform(order_key, labels.valid.shape) - labels.valid)
@@ -91,6 +96,10 @@ def chips(
     spots = _bright_spots(spot_key, power(image.pixels), labels, settings.margin, count)
     on_ship = (kind < SHIP_REGIONS) & (jnp.arange(count) < 2 * ships)
     centre = jnp.where(on_ship[:, None], boxes.centre(true), spots)
+    if image.radar.integration_s is None:
+        ghost, seen = _a_ghost(ghost_key, image, labels)
+        centre = centre.at[-1].set(jnp.where(seen, boxes.centre(ghost), centre[-1]))
+        size = size.at[-1].set(jnp.where(seen, boxes.size(ghost) + GHOST_BLUR, size[-1]))
     spread = jnp.where(wild < WILD, WILD_JITTER, JITTER)[:, None] + 0.5 / size
     shift, stretch = jax.random.normal(jitter_key, (2, count, 2)) * spread[None]
     regions = boxes.from_centre(centre + 0.7 * shift * size, size * jnp.exp(1.4 * stretch))
@@ -104,6 +113,18 @@ def chips(
         (overlap.max(axis=1) >= MATCH_IOU)[:, None],
     )
     return each(lambda region: chip(image, region, settings), regions), targets
+
+
+def _a_ghost(key: PRNGKeyArray, image: Image, labels: Labels) -> tuple[Array, Array]:
+    """The box of one of the ships' first azimuth ambiguities, and whether any is in the image."""
+    radar, grid = image.radar, image.grid
+    apart_m = radar.ambiguity_m(grid.middle_range_m)
+    step = jnp.array(
+        [-apart_m * math.tan(radar.squint()) / grid.step_m[1], apart_m / grid.step_m[0]]
+    )
+    ghosts = jnp.concatenate([labels.hulls + side * jnp.tile(step, 2)[None] for side in (-1, 1)])
+    seen = boxes.area(boxes.clip(ghosts, *grid.shape)) > 0
+    return ghosts[jax.random.categorical(key, jnp.where(seen, 0.0, -1e9))], seen.any()
 
 
 def _bright_spots(

@@ -101,6 +101,10 @@ class Radar:
     def doppler_bandwidth_hz(self, range_m: float) -> float:
         return self.azimuth_rate_hz_per_s(range_m) * self.aperture_s(range_m)
 
+    def ambiguity_m(self, range_m: float) -> float:
+        """How far along the track a target's first azimuth ambiguities lie from it."""
+        return self.velocity_mps * self.prf_hz / self.azimuth_rate_hz_per_s(range_m)
+
     def azimuth_resolution_m(self, range_m: float) -> float:
         return self.velocity_mps / self.doppler_bandwidth_hz(range_m)
 

@@ -48,7 +48,7 @@ def land_echo(
     if radar.integration_s is None:
         # An ambiguity lands PRF / Ka away, and Ka changes across the pulse's band: a smear.
         offsets = jnp.asarray(doppler_offsets_hz(radar, height.shape[0]))[:, None]
-        delay_s = radar.prf_hz / radar.azimuth_rate_hz_per_s(range_m)
+        delay_s = radar.ambiguity_m(range_m) / radar.velocity_mps
         smear = offsets * delay_s * range_offsets_hz(acquisition) / radar.carrier_hz
         ghost = jnp.where(
             jax.random.bernoulli(side_key),

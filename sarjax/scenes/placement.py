@@ -42,8 +42,9 @@ def place(
         moved = jnp.stack([along, across / math.sin(sensor.incidence)], axis=-1)
         return ships.replace(position=ships.position + moved)
 
-    apart_s = radar.prf_hz / radar.azimuth_rate_hz_per_s(sensor.range_m)
-    ahead = jax.random.rademacher(side_key, ghosts.shape) * ghosts * radar.velocity_mps * apart_s
+    ahead = (
+        jax.random.rademacher(side_key, ghosts.shape) * ghosts * radar.ambiguity_m(sensor.range_m)
+    )
     along, across = along + ahead, across - ahead * math.tan(radar.squint())
 
     # The beam reaches the new place later. Delaying the voyage and the waves as much leaves the
