@@ -41,11 +41,12 @@ def regime(
             "radar": {"preset": radar},
             "extent_m": extent_m,
             "scenes": dataclasses.asdict(Distribution(**scenes)),
-            # Users also bring scenes with few ships or no clutter, which the paper has not.
+            # Users also bring scenes with few ships, close ones or no clutter.
             "training_scenes": {
                 "static_ships": (0, 4),
                 "moving_ships": (0, 4),
                 "clear_fraction": 0.05,
+                "beside_fraction": 0.3,
             },
             "looks": looks,
             "chips": {"patches": patches, "margin": margin, "context": 1.4},
@@ -75,7 +76,7 @@ def real_world(radar: str, **layout: Any) -> ConfigDict:
     )
     # The image is the same as with the real pulse, which would be most of the raw block.
     config.radar.pulse_s = 2e-6
-    config.training_scenes = {"clear_fraction": 0.03}
+    config.training_scenes = {"clear_fraction": 0.03, "beside_fraction": 0.15}
     config.screening.update(scenes=2, examples=4)
     return config
 

@@ -17,8 +17,9 @@ def get_config() -> ConfigDict:
     short_cpi.classifying.update(scenes=1, examples=8, reuse=6, pool=32)
     radarsat1.classifying.update(scenes=4, examples=6, reuse=8, pool=16)
     radarsat1.training_scenes.update(static_ships=(1, 5), moving_ships=(1, 3))
-    config.screening.schedule.update(steps=2400, learning_rate=1.5e-3)
-    config.classifying.schedule.update(steps=2600, learning_rate=1.5e-3)
+    short_cpi.training_scenes.beside_fraction, radarsat1.training_scenes.beside_fraction = 0.4, 0.15
+    config.screening.schedule.update(steps=2000, learning_rate=1.5e-3)
+    config.classifying.schedule.update(steps=2100, learning_rate=1.5e-3)
     config.screening.loss.classification_gain = 1.0
     config.classifying.loss.classification_gain = 2.5
     return config

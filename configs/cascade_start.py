@@ -14,6 +14,7 @@ def get_config() -> ConfigDict:
     config.regimes.radarsat1.screening.update(scenes=2, examples=2, reuse=12, pool=8)
     for regime in config.regimes.values():
         regime.classifying.update(scenes=2, examples=8, reuse=4, pool=16)
+        regime.training_scenes.beside_fraction = 0.0
     config.screening.schedule.steps, config.classifying.schedule.steps = 1200, 2000
     config.screening.checkpoint_every = config.classifying.checkpoint_every = 200
     return config

@@ -27,6 +27,8 @@ class Distribution:
     moving_ships: tuple[int, int] = (2, 4)
     ghost_ships: tuple[int, int] = (0, 0)
     """Stationary ships outside the image, placed so that an azimuth ambiguity falls in it."""
+    beside_fraction: float = 0.0
+    """The part of the ships whose box is put two pixels from another's, where there is room."""
     classes: tuple[str, ...] = CLASS_NAMES
     """Drawn equally often, so name one twice to favour it."""
     size: tuple[float, float] = (1.0, 1.0)

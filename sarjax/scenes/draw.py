@@ -51,7 +51,7 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
     wakes = None if d.wake_db is None else Wakes(depth := _within(d.wake_db, wake), depth / 2)
     scene = Scene(ships, sea, None, d.pointing_error_hz * (2 * pointing - 1), wakes)
     unplaced = label(acquisition, scene, cropped=False)
-    ships = place(place_key, acquisition, ships, unplaced, group == 2)
+    ships = place(place_key, acquisition, ships, unplaced, group == 2, d.beside_fraction)
 
     clearance_db = CLEAR_DB * (clear < d.clear_fraction)
     shape = _within(d.clutter_shape, shape) if d.clutter_shape else clutter_shape(sea.wind)
