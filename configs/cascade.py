@@ -1,5 +1,6 @@
 """The bundled cascade. It goes on from cascade_start, with more weight on the harder radar.
 
+sarjax train --config cascade_start --workdir runs/cascade_start
 sarjax train --config cascade --workdir runs/cascade
 """
 

@@ -190,10 +190,14 @@ def _write_list(file: TextIO, key: str, entries: Iterable[dict[str, Any]]) -> in
     return count
 
 
-def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImage]) -> None:
-    """Writes a COCO results list. Images are numbered from 0, as `write_truth` numbers them."""
+def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImage | None]) -> None:
+    """Writes a COCO results list. Images are numbered from 0, as `write_truth` numbers them, and
+    None keeps the number of an input that could not be used.
+    """
     results = []
     for image_id, image in enumerate(images):
+        if image is None:
+            continue
         found = image.detections
         results += [
             {

@@ -81,7 +81,9 @@ def typed(kind: type[Value], values: Any, at: str = "") -> Value:
             with section(key):
                 raise cause from error
         given = "" if first["type"] == "missing" else f" is {first['input']!r}"
-        raise InputError(f"{key}{given}: {first['msg']}") from error
+        listed = first["type"] == "tuple_type"
+        fix = "give a list, as [1, 2] or ['cargo']" if listed else first["msg"]
+        raise InputError(f"{key}{given}: {fix}") from error
 
 
 @contextlib.contextmanager

@@ -50,7 +50,8 @@ def detect_files(
     models = functools.cache(_model)
     if weights is not None:
         models(os.fspath(weights))
-    paths, report, results = list(dict.fromkeys(map(Path, inputs))), Report(), []
+    paths, report = list(dict.fromkeys(map(Path, inputs))), Report()
+    results: list[DetectedImage | None] = []
     with results_folder(out) as place:
         for path, (file_name, picture) in progress(
             list(zip(paths, _names(paths), strict=True)), "detecting", "image"
@@ -72,13 +73,14 @@ def detect_files(
                     ships = _in_grey_image(model, path, place(picture), threshold)
             except InputError as error:
                 report.failures.append(str(error))
+                results.append(None)
                 continue
             named = model.classes if isinstance(model, Detector) else ()
             results.append(DetectedImage(file_name, ships, name, has_phase, named))
             classes = named or STATES
             counts = np.bincount(ships.classes, minlength=len(classes)).tolist()
             report.found.append((path, name, dict(zip(classes, counts, strict=True))))
-        if not results:
+        if not report.found:
             raise InputError(" ".join(report.failures) or "There are no inputs. Give one or more.")
         write_detections(place(DETECTIONS), results)
     return report

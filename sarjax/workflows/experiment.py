@@ -115,6 +115,9 @@ def experiment_from(name: str, values: dict[str, Any], source: str) -> Experimen
         keys = typed(_Keys, values)
         if not keys.regimes:
             raise InputError("regimes is empty; give at least one")
+        for key, side in (("tile", keys.tile), ("chip", keys.chip)):
+            if side < 64 or side % 32:
+                raise InputError(f"{key} is {side}; give a multiple of 32 from 64 up")
         regimes = tuple(_regime(name, regime, keys) for name, regime in keys.regimes.items())
         regimes[0].stream(keys.seed)
         screening = _stage("screening", keys.screening, keys.tile, channels=1, classes=1)
@@ -145,6 +148,8 @@ def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
         sensor = sensor_from(keys.radar)
     scenes = typed(Distribution, keys.scenes, f"{at}.scenes")
     training = typed(Distribution, keys.scenes | keys.training_scenes, f"{at}.training_scenes")
+    if "size" in keys.chips:
+        raise InputError(f"{at}.chips.size cannot differ between regimes; set chip")
     chips = typed(ChipSettings, keys.chips | {"size": whole.chip}, f"{at}.chips")
     with section(at):
         acquisition = Acquisition(sensor, keys.extent_m, max(scenes.reach_m, training.reach_m))

@@ -13,6 +13,7 @@ from sarjax.data.batches import Batches, Supply
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
 from sarjax.formats.cascade_file import RUN_WEIGHTS, weights_path, write_cascade
+from sarjax.formats.documents import naming
 from sarjax.training import checkpoints, loop
 from sarjax.workflows.experiment import STAGES, Experiment, Stage
 from sarjax.workflows.memory import require_memory
@@ -59,7 +60,8 @@ def train(
     for name in names:
         _require_room(experiment, name)
     if experiment.initial_weights and not (workdir / RUN_FILE).exists():
-        weights_path(experiment.initial_weights)  # A mistyped one must not claim the folder.
+        with naming("initial_weights"):  # A mistyped one must not claim the folder.
+            weights_path(experiment.initial_weights)
     begin_or_resume(experiment, workdir)
     for name in names:
         left = None if time_limit_s is None else time_limit_s - (time.monotonic() - started)

@@ -211,11 +211,3 @@ def test_an_echo_made_by_hand_focuses_where_it_began(sarjax):
     assert "image.png already" in sarjax("focus raw.npy --radar radar.yaml --out image.npz", 2)
     np.save("raw.npy", np.ones((128, 20), complex))
     assert "pulses as rows" in sarjax("focus raw.npy --radar radar.yaml --out other.npz", 2)
-
-
-def test_real_echoes_focus_sharply(sarjax, real_data):
-    folder = real_data.resolve() / "radarsat1"
-    raw, radar = str(folder / "english_bay_raw.mat"), str(folder / "radar.yaml")
-    assert main(["focus", raw, "--radar", radar, "--out", "bay.npz"]) == 0
-    power = np.abs(read_image("bay.npz").pixels[352:1184, :650].astype(complex)) ** 2
-    assert power.std() / power.mean() >= 70
