@@ -1,4 +1,4 @@
-"""The recipe of the bundled weights named ssdd: YOLOv8n at 640 px, for a GPU.
+"""A long recipe for SSDD: YOLOv8n at 640 px, for a GPU.
 
 sarjax train --config ssdd --config.data.root=SSDD --workdir runs/ssdd
 """

@@ -190,6 +190,6 @@ def _add_detect(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", type=Path, nargs="+", metavar="INPUT", help="complex images (.npz), JPEG or PNG")
     _add_folder(parser)
-    add("--weights", metavar="NAME_OR_PATH", help="default: the bundled ones that suit each input")
+    add("--weights", metavar="NAME_OR_PATH", help="default: the bundled cascade")
     _add_threshold(parser, "the lowest score kept")
     _add_parts(parser)

@@ -73,10 +73,12 @@ class Cascade:
         boxes, scores, classes = regions.boxes, regions.scores, regions.classes
         if len(boxes):
             chips, frames = _in_batches(lambda b: _chips(image, b, view.chips), regions.boxes)
-            within, judged, classes = _in_batches(self._judge, chips)
+            within, by_state = _in_batches(self._judge, chips)
+            static, moving = by_state.T
+            classes = (moving > view.moving_odds * static).astype(int)
             boxes = np.asarray(out_of_chip(jnp.asarray(within), jnp.asarray(frames), view.chips))
             boxes = np.clip(boxes, np.tile(inside[:2], 2), np.tile(inside[2:], 2))
-            scores = np.sqrt(regions.scores * judged)
+            scores = np.sqrt(regions.scores * np.where(classes, moving, static))
         kept = distinct(boxes, scores, SAME_SHIP)
         kept = kept[scores[kept] >= threshold]
         return Findings(Detected(boxes[kept], scores[kept], classes[kept]), chips[kept], regions)
@@ -144,8 +146,8 @@ def _chips(image: Image, regions: Array, settings: ChipSettings) -> tuple[Array,
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _judge(graph: nnx.GraphDef[Yolo], state: nnx.State, chips: Array) -> tuple[Array, Array, Array]:
-    """Each chip's one best box, with its score and class: a chip is about one ship."""
+def _judge(graph: nnx.GraphDef[Yolo], state: nnx.State, chips: Array) -> tuple[Array, Array]:
+    """Each chip's one best box, with its score in each state: a chip is about one ship."""
     found = nnx.merge(graph, state)(chips)
     best = jnp.arange(len(chips)), found.scores.max(-1).argmax(-1)
-    return found.boxes[best], found.scores[best].max(-1), found.scores[best].argmax(-1)
+    return found.boxes[best], found.scores[best]

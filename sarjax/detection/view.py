@@ -23,10 +23,14 @@ class View:
     """Azimuth and range looks of each scale that the first stage screens, finest first."""
     tile: int
     chips: ChipSettings
+    moving_odds: float = 1.0
+    """A ship is called moving if that scores more than so many times its score as static."""
 
     def __post_init__(self) -> None:
         if not self.looks or any(len(pair) != 2 or min(pair) < 1 for pair in self.looks):
             raise InputError(f"looks is {self.looks}; give pairs of whole numbers, as ((2, 2),)")
+        if not 0 < self.moving_odds < math.inf:
+            raise InputError(f"moving_odds is {self.moving_odds}; give a number above 0")
         if self.tile < 64 or self.tile % 32:
             raise InputError(f"tile is {self.tile}; give a multiple of 32 from 64 up")
 

@@ -12,7 +12,6 @@ from sarjax.formats.cascade_file import weights_path
 from sarjax.formats.config import typed
 from sarjax.formats.weights import read_description, read_weights, write_weights
 
-DEFAULT = "ssdd"
 NETWORK = "detector"
 
 
@@ -29,7 +28,7 @@ def holds_detector(weights: str | os.PathLike[str]) -> bool:
     return "framing" in read_description(weights_path(weights))
 
 
-def read_detector(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Detector, dict[str, Any]]:
+def read_detector(weights: str | os.PathLike[str]) -> tuple[Detector, dict[str, Any]]:
     """A detector and its training record, by bundled name, file, or a finished run's folder."""
     path = weights_path(weights)
     networks, description = read_weights(path)
@@ -39,5 +38,5 @@ def read_detector(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Detector, 
     except (InputError, KeyError) as error:
         raise InputError(
             f"{path} holds no detector for images without phase. Give weights that were trained "
-            f"on such images, as {DEFAULT} was."
+            "on such images."
         ) from error

@@ -27,6 +27,11 @@ from sarjax.workflows.progress import progress
 
 DETECTIONS = "detections.json"
 BYTES_PER_PIXEL = 48
+_UNSUITED = {
+    True: "the weights {} are for images without phase. Leave out --weights, or give a cascade.",
+    False: "the weights {} are for images with phase. Train a network on labelled pictures, as "
+    "with `sarjax train --config images`, and give it with --weights.",
+}
 
 
 @dataclass
@@ -57,16 +62,11 @@ def detect_files(
             list(zip(paths, _names(paths), strict=True)), "detecting", "image"
         ):
             has_phase = path.suffix.lower() not in SUFFIXES
-            suited = cascade_file.DEFAULT if has_phase else detector_file.DEFAULT
-            name = os.fspath(suited if weights is None else weights)
+            name = os.fspath(cascade_file.DEFAULT if weights is None else weights)
             try:
                 with naming(path):
                     if isinstance(model := models(name), Cascade) != has_phase:
-                        kind = "without" if has_phase else "with"
-                        raise InputError(
-                            f"the weights {name} are for images {kind} phase. "
-                            f"Leave out --weights, or give some like {suited}."
-                        )
+                        raise InputError(_UNSUITED[has_phase].format(name))
                 if isinstance(model, Cascade):
                     ships = _in_complex_image(model, path, place(picture), threshold)
                 else:
