@@ -46,6 +46,12 @@ def real_data(pytestconfig):
     return folder
 
 
+@pytest.fixture
+def record_property(record_property):
+    """Records figures as text, since a worker cannot send arrays."""
+    return lambda name, figure: record_property(name, str(figure))
+
+
 def pytest_addoption(parser):
     parser.addoption("--figures", action="store_true", help="list the figures that tests measured")
 

@@ -142,7 +142,7 @@ def _own(given: dict[str, Any]) -> dict[str, Any]:
     fields = {"pulse_s": presets.PULSE_S} | given
     if "bandwidth_hz" in fields:
         bandwidth = fields.pop("bandwidth_hz")
-        fields["chirp_rate_hz_per_s"] = bandwidth / fields["pulse_s"]
+        fields["chirp_rate_hz_per_s"] = -bandwidth / fields["pulse_s"]
     else:
         bandwidth = abs(fields["chirp_rate_hz_per_s"]) * fields["pulse_s"]
     return {

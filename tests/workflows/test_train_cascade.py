@@ -10,6 +10,7 @@ from flax import nnx
 
 from sarjax.cli.main import main
 from sarjax.formats.cascade_file import read_cascade
+from sarjax.training.loop import Trained
 from sarjax.workflows.experiment import load_experiment
 from sarjax.workflows.train import batches, train
 
@@ -51,7 +52,9 @@ def test_one_command_trains_both_stages_into_one_file(workdir):
 
 def test_a_run_can_start_from_anothers_weights(workdir, tmp_path):
     experiment = load_experiment("short_cpi", TINY | {"initial_weights": str(workdir)})
-    with mock.patch("sarjax.training.loop.train") as loop:
+    with mock.patch(
+        "sarjax.training.loop.train", return_value=Trained(None, 0, False, 0.0)
+    ) as loop:
         train(experiment, tmp_path / "next")
     before = read_cascade(workdir)[0]
     for call, network in zip(loop.mock_calls, (before.screening, before.classifying), strict=True):
