@@ -91,5 +91,6 @@ def simulate(
     if chips is None:
         return simulation
     regions = simulation.labels.boxes if regions is None else regions
-    tensors = each(lambda region: chip(simulation.image, region, chips), regions)
+    # Redone for a gradient, which would otherwise keep every patch size's arrays for every region.
+    tensors = each(jax.checkpoint(lambda region: chip(simulation.image, region, chips)), regions)
     return simulation.replace(chips=tensors)
