@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -19,6 +20,7 @@ def experiment(**regimes: ConfigDict) -> ConfigDict:
             "initial_weights": "",
             "tile": 256,
             "chip": 96,
+            "extras": (),
             "regimes": regimes,
             "screening": _stage(attention="none", steps=3000),
             "classifying": _stage(attention="cbam", steps=5000),
@@ -51,8 +53,8 @@ def regime(
             "looks": looks,
             "moving_odds": 1.0,
             "chips": {"patches": patches, "margin": margin, "context": 1.4},
-            "screening": {"scenes": 4, "examples": 2, "reuse": 4, "pool": 4},
-            "classifying": {"scenes": 4, "examples": 8, "reuse": 4, "pool": 4},
+            "screening": {"scenes": 4, "examples": 2, "reuse": 4, "pool": 4, "passes": 1},
+            "classifying": {"scenes": 4, "examples": 8, "reuse": 4, "pool": 4, "passes": 1},
         }
     )
 
@@ -89,6 +91,23 @@ def regimes_of(*configs: str) -> dict[str, ConfigDict]:
     """The regimes of other configs, by name."""
     modules = (importlib.import_module(f"sarjax.configs.{name}") for name in configs)
     return {name: r for module in modules for name, r in module.get_config().regimes.items()}
+
+
+def all_radars(quotas: Mapping[str, Sequence[Sequence[int]]]) -> ConfigDict:
+    """A cascade with the motion channels, trained by Muon. Each regime has a quota a stage."""
+    config = experiment(**regimes_of(*quotas))
+    config.extras = ("motion",)
+    for name, pair in quotas.items():
+        for stage, quota in zip(("screening", "classifying"), pair, strict=True):
+            shares = dict(zip(("scenes", "examples", "reuse", "passes"), quota, strict=True))
+            config.regimes[name][stage].update(shares, pool=8)
+        if config.regimes[name].scenes.pointing_error_hz:
+            # A real sea's centroid can be far from its ships', so it must not give the error away.
+            config.regimes[name].training_scenes.sea_doppler_hz = 300.0
+    for stage, gain in (config.screening, 1.0), (config.classifying, 2.5):
+        stage.schedule.update(optimiser="muon", weight_decay=0.05, warmup_fraction=0.02)
+        stage.loss.classification_gain = gain
+    return config
 
 
 def _stage(attention: str, steps: int) -> dict[str, Any]:

@@ -7,27 +7,19 @@ from ml_collections import ConfigDict
 
 from sarjax.configs import _base
 
-# For each stage: scenes a step, examples from each, and the steps that a scene serves.
+# For each stage: scenes a step, examples from each, reuse and passes.
 QUOTAS = {
-    "short_cpi": ((12, 2, 4), (12, 8, 2)),
-    "long_cpi": ((6, 4, 4), (6, 8, 4)),
-    "ultra_long_cpi": ((2, 12, 8), (2, 10, 8)),
-    "radarsat1": ((12, 3, 4), (12, 8, 2)),
-    "sentinel1_stripmap": ((4, 3, 4), (4, 8, 4)),
-    "gaofen3_spotlight": ((2, 6, 8), (2, 10, 8)),
+    "short_cpi": ((12, 2, 4, 1), (12, 8, 2, 1)),
+    "long_cpi": ((6, 4, 4, 1), (6, 8, 4, 1)),
+    "ultra_long_cpi": ((2, 12, 8, 1), (2, 10, 4, 2)),
+    "radarsat1": ((12, 3, 4, 1), (12, 8, 2, 1)),
+    "sentinel1_stripmap": ((4, 3, 4, 1), (4, 8, 4, 1)),
+    "gaofen3_spotlight": ((2, 6, 8, 1), (2, 10, 4, 2)),
 }
 
 
 def get_config() -> ConfigDict:
-    config = _base.experiment(**_base.regimes_of(*QUOTAS))
-    for name, quotas in QUOTAS.items():
-        for stage, (scenes, examples, reuse) in zip(
-            ("screening", "classifying"), quotas, strict=True
-        ):
-            config.regimes[name][stage].update(
-                scenes=scenes, examples=examples, reuse=reuse, pool=8
-            )
+    config = _base.all_radars(QUOTAS)
     for stage in (config.screening, config.classifying):
-        stage.schedule.update(steps=10_000, weight_decay=0.02)
-        stage.checkpoint_every = 2000
+        stage.schedule.steps, stage.checkpoint_every = 10_000, 2000
     return config

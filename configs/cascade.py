@@ -1,26 +1,32 @@
-"""The bundled cascade. It goes on from cascade_start, with more weight on the harder radar.
+"""The bundled cascade: every preset, with the motion channels, sized for two cores.
 
 sarjax train --config cascade_start --workdir runs/cascade_start
+sarjax train --config cascade_stripmap --workdir runs/cascade_stripmap
 sarjax train --config cascade --workdir runs/cascade
 """
 
 from ml_collections import ConfigDict
 
-from sarjax.configs import cascade_start
+from sarjax.configs import _base
+
+# For each stage: scenes a step, examples from each, reuse and passes.
+QUOTAS = {
+    "short_cpi": ((2, 1, 8, 1), (3, 4, 3, 2)),
+    "long_cpi": ((1, 2, 6, 1), (1, 6, 2, 4)),
+    "ultra_long_cpi": ((1, 3, 12, 2), (1, 5, 3, 8)),
+    "radarsat1": ((1, 1, 8, 1), (1, 6, 2, 2)),
+    "sentinel1_stripmap": ((1, 1, 8, 1), (1, 5, 2, 2)),
+    "gaofen3_spotlight": ((1, 2, 12, 2), (1, 4, 4, 8)),
+}
 
 
 def get_config() -> ConfigDict:
-    config = cascade_start.get_config()
-    config.update(seed=1, initial_weights="runs/cascade_start")
-    short_cpi, radarsat1 = config.regimes.short_cpi, config.regimes.radarsat1
-    short_cpi.screening.update(scenes=2, examples=1, reuse=12, pool=16)
-    radarsat1.screening.update(scenes=6, examples=1, reuse=20, pool=8)
-    short_cpi.classifying.update(scenes=1, examples=8, reuse=6, pool=32)
-    radarsat1.classifying.update(scenes=4, examples=6, reuse=8, pool=16)
-    radarsat1.training_scenes.update(static_ships=(1, 5), moving_ships=(1, 3))
-    short_cpi.training_scenes.beside_fraction, radarsat1.training_scenes.beside_fraction = 0.4, 0.15
-    config.screening.schedule.update(steps=2000, learning_rate=1.5e-3)
-    config.classifying.schedule.update(steps=2100, learning_rate=1.5e-3)
-    config.screening.loss.classification_gain = 1.0
-    config.classifying.loss.classification_gain = 2.5
+    config = _base.all_radars(QUOTAS)
+    config.update(seed=2, initial_weights="runs/cascade_stripmap")
+    config.regimes.short_cpi.training_scenes.update(static_ships=(1, 4), moving_ships=(1, 4))
+    for name in "radarsat1", "sentinel1_stripmap":
+        config.regimes[name].training_scenes.update(static_ships=(1, 5), moving_ships=(1, 3))
+    for stage, steps in (config.screening, 2400), (config.classifying, 3600):
+        stage.schedule.update(steps=steps, learning_rate=0.003, decay="linear")
+        stage.checkpoint_every = 200
     return config

@@ -1,4 +1,4 @@
-"""The first of the two runs behind the bundled cascade, sized for two cores.
+"""The first of the three runs behind the bundled cascade, sized for two cores.
 
 sarjax train --config cascade_start --workdir runs/cascade_start
 """

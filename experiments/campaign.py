@@ -16,7 +16,18 @@ from sarjax.errors import InputError
 from sarjax.files import atomic
 from sarjax.workflows.deadline import deadline_in
 
-TABLES = ["fusion_modalities", "afn_presets", "fusion_attention", "afn_ablation", "afn_methods"]
+TABLES = [
+    "fusion_methods",
+    "fusion_cost",
+    "afn_presets",
+    "fusion_aligned",
+    "fusion_modalities",
+    "ssdd_pretraining",
+    "fusion_attention",
+    "afn_ablation",
+    "fusion_harder",
+    "afn_methods",
+]
 
 
 def checks() -> dict[str, list[str]]:

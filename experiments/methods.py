@@ -18,12 +18,11 @@ from sarjax.formats.products.opening import open_product
 from sarjax.formats.truth import radial_speed_mps
 from sarjax.physics.geometry import crossing_pulse
 from sarjax.runtime import tune_process
+from sarjax.workflows.evaluate_scenes import FAST_MPS
 from sarjax.workflows.experiment import Regime, load_experiment
 from sarjax.workflows.measure import sightings
 from sarjax.workflows.search import METHODS, Search
 from sarjax.workflows.survey import Survey
-
-FAST_MPS = 6.0
 
 
 def true_ships(regime: Regime, scene, labels) -> np.ndarray:

@@ -12,9 +12,9 @@ import numpy as np
 from swinging import swinging_ship
 
 from sarjax import runtime
-from sarjax.analysis.phase_history import Aperture
 from sarjax.analysis.refocus import entropy_of, refocus
-from sarjax.analysis.refocus_motion import doppler_offset_hz
+from sarjax.analysis.refocusing.motion import doppler_offset_hz
+from sarjax.analysis.refocusing.phase_history import Aperture
 from sarjax.formats.radar_file import read_radar
 from sarjax.formats.raw import read_raw
 from sarjax.imaging.image import Image, doppler_offsets_hz

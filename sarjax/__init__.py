@@ -33,7 +33,7 @@ _MODULES = {
     "formats.products.options": ("ProductOptions",),
     "data.stream": ("Stream",),
     "analysis.sensitivity": ("Study",),
-    "analysis.coherent": ("Sampled",),
+    "analysis.measures.coherent": ("Sampled",),
     "analysis.hardest_motion": ("MotionBounds",),
     "analysis.refocus": ("refocus",),
     "analysis.fit": ("fit_oscillation",),

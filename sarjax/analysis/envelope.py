@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from sarjax.analysis.coherent import Average, aperture, rcs_mean
+from sarjax.analysis.measures.coherent import Average, aperture, rcs_mean
 from sarjax.analysis.subject import Body, Values
 from sarjax.imaging.image import Image
 from sarjax.physics.geometry import doppler_offset_hz, landing

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from sarjax.analysis.coherent import Average
 from sarjax.analysis.envelope import value_and_trend
+from sarjax.analysis.measures.coherent import Average
 from sarjax.analysis.sensitivity import Estimate
 from sarjax.analysis.subject import MOTION_UNITS
 from sarjax.errors import InputError

@@ -8,12 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sarjax.analysis.autofocus import phase_gradient
-from sarjax.analysis.phase_history import Aperture, blur
 from sarjax.analysis.quality import entropy
-from sarjax.analysis.refocus_evidence import stands_out
-from sarjax.analysis.refocus_motion import Motion, doppler_offset_hz, motion_of
-from sarjax.analysis.refocus_stages import Estimate, Progress, across_range, along_azimuth, common
+from sarjax.analysis.refocusing.autofocus import phase_gradient
+from sarjax.analysis.refocusing.evidence import stands_out
+from sarjax.analysis.refocusing.motion import Motion, doppler_offset_hz, motion_of
+from sarjax.analysis.refocusing.phase_history import Aperture, blur
+from sarjax.analysis.refocusing.stages import (
+    Estimate,
+    Progress,
+    across_range,
+    along_azimuth,
+    common,
+)
 from sarjax.errors import InputError
 from sarjax.imaging.image import Image
 

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from sarjax.analysis import detector_score
-from sarjax.analysis.coherent import Average, Sampled
-from sarjax.analysis.expectation import SHARPNESS, Expectation, ImageMeasure
-from sarjax.analysis.expected_image import ExpectedImage
-from sarjax.analysis.range_history import MOMENTS
+from sarjax.analysis.measures import detector_score
+from sarjax.analysis.measures.coherent import Average, Sampled
+from sarjax.analysis.measures.expectation import SHARPNESS, Expectation, ImageMeasure
+from sarjax.analysis.measures.expected_image import ExpectedImage
+from sarjax.analysis.measures.range_history import MOMENTS
 from sarjax.analysis.subject import INTEGRATION, Parameter, Subject, Values
 from sarjax.errors import InputError
 from sarjax.formats.cascade_file import DEFAULT, read_cascade

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-THRESHOLD = 0.25
+from sarjax.detection import THRESHOLD
 
 CONFIG_HELP = (
     "a config's name, such as short_cpi, or the path of your own; "

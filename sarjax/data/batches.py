@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Integer, PRNGKeyArray
 
 from sarjax import devices
+from sarjax.data.mirroring import mirrored
 from sarjax.data.stream import SPLITS, Stream
 from sarjax.detection.losses import Targets
 from sarjax.detection.view import View
@@ -20,6 +21,9 @@ from sarjax.scenes.simulation import Layers, Simulation, combine
 
 Batch = tuple[Array, Targets]
 Cutter = Callable[[PRNGKeyArray, Simulation, View, int], Batch]
+Source = Callable[[int], Batch]
+
+ROUND = 64
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Quota:
     """How many steps a scene serves, with other crops and other clutter under its ships."""
     pool: int = 4
     """With reuse, how many sets of `scenes` are kept and visited in turn."""
+    passes: int = 1
+    """How many steps each tile or chip serves, mirrored in turn. They are `ROUND` steps apart."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -53,7 +59,7 @@ class Quota:
 
 
 class Supply:
-    """One stream's part of each batch."""
+    """One stream's part of each batch, newly cut."""
 
     def __init__(self, stream: Stream, view: View, quota: Quota, cutter: Cutter) -> None:
         self.stream, self.view, self.quota, self.cutter = stream, view, quota, cutter
@@ -71,10 +77,23 @@ class Supply:
         return _cut(*recipe, self._pool[slot][1], indices, np.int32(step))
 
 
+class Passes:
+    """Serves each run of `ROUND` batches so many times, for examples that are slow to cut."""
+
+    def __init__(self, source: Source, passes: int, channels: Sequence[str]) -> None:
+        self.passes, self.channels = passes, tuple(channels)
+        self._kept = functools.lru_cache(ROUND)(source)
+
+    def __call__(self, step: int) -> Batch:
+        rounds, place = divmod(step, ROUND)
+        fresh, turn = divmod(rounds, self.passes)
+        return _turned(self.channels, self._kept(fresh * ROUND + place), np.int32(turn + place))
+
+
 class Batches:
     """Maps a step to the images and targets of all supplies together."""
 
-    def __init__(self, supplies: Sequence[Supply]) -> None:
+    def __init__(self, supplies: Sequence[Source]) -> None:
         self.supplies, self._compiled = tuple(supplies), False
 
     def __call__(self, step: int) -> Batch:
@@ -109,6 +128,12 @@ def _cut(
 
     batch = devices.each_in_parallel(examples, scenes, indices)
     return jax.tree.map(lambda array: jax.lax.collapse(array[: quota.scenes], 0, 2), batch)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _turned(channels: tuple[str, ...], batch: Batch, turn: Array) -> Batch:
+    ways = (turn + jnp.arange(len(batch[0])))[:, None] // jnp.array([[1, 2]]) % 2 == 1
+    return mirrored(*batch, channels[: batch[0].shape[-1]], ways)
 
 
 @jax.jit

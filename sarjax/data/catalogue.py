@@ -3,6 +3,7 @@
 import dataclasses
 import fnmatch
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -38,6 +39,7 @@ class DataSettings:
         validation_seed: Chooses that share.
         skip_faults: Whether to leave out bad boxes and files, rather than stop at them.
         records: Whether training reads a TFDS copy of the resized images, or the files.
+        train_fraction: The share of the training images to keep. A smaller lies within a larger.
     """
 
     root: str = ""
@@ -48,6 +50,7 @@ class DataSettings:
     validation_seed: int = 0
     skip_faults: bool = False
     records: bool = True
+    train_fraction: float = 1.0
 
     def __post_init__(self) -> None:
         if not self.classes or len({name.lower() for name in self.classes}) < len(self.classes):
@@ -56,6 +59,8 @@ class DataSettings:
             raise InputError(
                 f"validation_fraction is {self.validation_fraction}; give 0 or more, and under 1"
             )
+        if not 0 < self.train_fraction <= 1:
+            raise InputError(f"train_fraction is {self.train_fraction}; give above 0, up to 1")
         for split in self.splits:
             known(split, SPLIT_NAMES, "split")
 
@@ -124,6 +129,9 @@ def survey(settings: DataSettings) -> Catalogue:
         cut("test", {e.path for e in train if fnmatch.fnmatch(e.path.stem, settings.test_names)})
     if "validation" not in splits:
         cut("validation", _validation(splits, settings))
+    count = math.ceil(round(settings.train_fraction * len(splits["train"]), 6))
+    kept = {entry.path for entry in _shuffled(splits["train"], "train")[:count]}
+    splits["train"] = [entry for entry in splits["train"] if entry.path in kept]
     ordered = {name: splits[name] for name in SPLIT_NAMES if splits[name]}
     if not (ordered or faults):
         raise InputError(f"{root} has no images where its layout puts them. Set data.splits.")
@@ -144,10 +152,13 @@ def _validation(splits: Mapping[str, Sequence[Entry]], settings: DataSettings) -
     """The training images whose seeded hashes come first, of those that have no twin anywhere."""
     copies = Counter(entry.digest for entries in splits.values() for entry in entries)
     single = [entry for entry in splits["train"] if copies[entry.digest] == 1]
-    seed = settings.validation_seed
-    single.sort(key=lambda entry: hashlib.sha256(f"{seed} {entry.path.stem}".encode()).digest())
     count = round(settings.validation_fraction * len(splits["train"]))
-    return {entry.path for entry in single[:count]}
+    return {entry.path for entry in _shuffled(single, settings.validation_seed)[:count]}
+
+
+def _shuffled(entries: Sequence[Entry], seed: int | str) -> list[Entry]:
+    """By a hash of each name, so that one more image moves no other."""
+    return sorted(entries, key=lambda e: hashlib.sha256(f"{seed} {e.path.stem}".encode()).digest())
 
 
 def _entry(listed: Listed, classes: Sequence[str]) -> tuple[Entry | None, list[str]]:

@@ -37,9 +37,11 @@ MATCH_IOU = 0.3
 
 
 def tiles(
-    key: PRNGKeyArray, simulation: Simulation, view: View, count: int
+    key: PRNGKeyArray, simulation: Simulation, view: View, count: int, states: bool = False
 ) -> tuple[Float[Array, "count tile tile 1"], Targets]:
-    """Tiles for the first stage, shared out among the view's scales."""
+    """Tiles for the first stage, shared out among the view's scales. Their ships have one class,
+    or with `states` two.
+    """
     intensity, keys = power(simulation.image.pixels), jax.random.split(key, count)
     parts = []
     for scale, looks in enumerate(view.looks):
@@ -50,7 +52,10 @@ def tiles(
         cut = jax.vmap(_tile, (0, None, None, None, None))
         own = keys[scale :: len(view.looks)]
         parts.append(cut(own, multilook(intensity, looks), ships, wanted, view.tile))
-    return jax.tree.map(lambda *pieces: jnp.concatenate(pieces), *parts)
+    images, targets = jax.tree.map(lambda *pieces: jnp.concatenate(pieces), *parts)
+    if states:
+        targets = targets.replace(classes=jnp.tile(labels.moving.astype(int), (count, 1)))
+    return images, targets
 
 
 def _tile(
@@ -81,7 +86,7 @@ def _tile(
 
 def chips(
     key: PRNGKeyArray, simulation: Simulation, view: View, count: int
-) -> tuple[Float[Array, "count size size 3"], Targets]:
+) -> tuple[Float[Array, "count size size channels"], Targets]:
     """Chips for the second stage: of true regions, jittered as the first stage's would be, and of
     ghosts and bright spots, so that it learns to reject a false alarm.
     """

@@ -1,5 +1,6 @@
 """The two-stage detector: screen intensity tiles, backtrack each region, then judge its chip."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,22 +11,20 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.coarsening import Coarsening
 from sarjax.detection.metrics import Detected
-from sarjax.detection.scanning import SAME_SHIP, Progress, TileDetector, scan, unwatched
-from sarjax.detection.suppression import Detections, suppress
-from sarjax.detection.tiling import distinct, scaled
+from sarjax.detection.scanning import SAME_SHIP, Progress, unwatched
+from sarjax.detection.screening import Screen, regions_of
+from sarjax.detection.tiling import distinct
 from sarjax.detection.view import View, suitable_view
-from sarjax.detection.windows import BATCH, Windows, in_batches
+from sarjax.detection.windows import BATCH, Windows
 from sarjax.errors import InputError
+from sarjax.imaging.features import CHANNELS
 from sarjax.imaging.image import Image
 from sarjax.models.yolo import Yolo
 from sarjax.physics.radar import Radar
-
-SCREENING_THRESHOLD = 0.25
-THRESHOLD = 0.25
-MOST_PER_TILE = 64
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,46 @@ class Findings:
     """A box stands so far outside its ship in azimuth and slant range: one resolution cell."""
 
 
+@dataclass(frozen=True)
+class Proposals:
+    """All that the second stage needs of some regions of an image."""
+
+    regions: Detected
+    chips: Float[np.ndarray, "regions size size channels"]
+    frames: Float[np.ndarray, "regions 4"]
+    """The box of the image that each chip shows."""
+    inside: np.ndarray
+    """The box of the image that holds data."""
+
+
+class Judge:
+    """The second network, in evaluation mode."""
+
+    def __init__(self, network: Yolo) -> None:
+        self._best = functools.partial(_best, *nnx.split(network))
+
+    def __call__(self, proposals: Proposals, view: View) -> Detected:
+        """One ship for each region, scored by the geometric mean of the two stages' scores."""
+        chips, frames = proposals.chips, proposals.frames
+        if not len(chips):
+            return proposals.regions
+        order = np.arange(len(chips) + -len(chips) % BATCH) % len(chips)
+        parts = jax.device_get([self._best(chips[batch]) for batch in order.reshape(-1, BATCH)])
+        within, by_state = (np.concatenate(part)[: len(chips)] for part in zip(*parts, strict=True))
+        static, moving = by_state.T
+        classes = (moving > view.moving_odds * static).astype(int)
+        scores = np.sqrt(proposals.regions.scores * np.where(classes, moving, static))
+        corner = np.tile(frames[:, :2], 2)
+        boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / view.chips.size
+        return Detected(boxes, scores, classes)
+
+
 class Cascade:
     """Two networks in evaluation mode, and the views of the radars that they were trained for."""
 
     def __init__(self, screening: Yolo, classifying: Yolo, views: Sequence[View]) -> None:
         self.screening, self.classifying, self.views = screening, classifying, tuple(views)
-        self._screen = functools.partial(_screen, *nnx.split(screening))
-        self._judge = functools.partial(_judge, *nnx.split(classifying))
+        self._screen, self._judge = Screen(screening), Judge(classifying)
 
     def view_of(self, image: Image) -> View:
         return self.view_for(image.radar, image.grid.middle_range_m)
@@ -74,7 +106,7 @@ class Cascade:
         coarsen: bool = False,
         progress: Progress = unwatched,
     ) -> Findings:
-        """Find the ships. A score is the geometric mean of the two stages' scores.
+        """Find the ships.
 
         Regions are joined across tiles before they are judged, so a smear is judged whole. A
         `cfar` takes the place of the first network. With `coarsen`, an image that is finer than
@@ -84,21 +116,16 @@ class Cascade:
         range_m = windows.grid.middle_range_m
         coarsening = self._coarsening(windows.radar, range_m) if coarsen else None
         seen = windows if coarsening is None else coarsening(windows)
-        radar = seen.radar
-        view = self.view_for(radar, range_m)
-        cell = radar.azimuth_resolution_m(range_m), radar.range_resolution_m
-        regions = self._regions(seen, view, cfar, cell, progress)
+        view = self.view_for(seen.radar, range_m)
+        regions = regions_of(seen, view, cfar or self._screen, progress)
         ships, chips = self._ships(seen, view, regions, threshold, progress)
-
-        def in_image(found: Detected) -> Detected:
-            boxes = found.boxes if coarsening is None else coarsening.to_fine(found.boxes)
-            low, high = np.tile(windows.inside.reshape(2, 2), 2)
-            return Detected(np.clip(boxes, low, high), found.scores, found.classes)
-
-        ships = in_image(ships)
-        kept = distinct(ships.boxes, ships.scores, SAME_SHIP)
-        ships = Detected(ships.boxes[kept], ships.scores[kept], ships.classes[kept])
-        return Findings(ships, chips[kept], in_image(regions), cell)
+        if coarsening is not None:
+            ships, regions = (
+                dataclasses.replace(found, boxes=coarsening.to_fine(found.boxes))
+                for found in (ships, regions)
+            )
+        ships, kept = settled(ships, windows.inside)
+        return Findings(ships, chips[kept], _clipped(regions, windows.inside), seen.cell_m)
 
     def _coarsening(self, radar: Radar, range_m: float) -> Coarsening | None:
         """What makes a radar that suits no view suit one, if anything does."""
@@ -107,63 +134,41 @@ class Cascade:
         tried = (Coarsening.toward(view, radar, range_m) for view in self.views)
         return next((c for c in tried if suitable_view(self.views, c.radar, range_m)), None)
 
-    def _regions(
-        self,
-        windows: Windows,
-        view: View,
-        cfar: Cfar | None,
-        cell_m: tuple[float, float],
-        progress: Progress,
-    ) -> Detected:
-        """The first stage's boxes from every scale, in order down the image, as files are read."""
-        found = []
-        for looks in view.looks:
-            detector = TileDetector(self._screen, view.tile, BATCH)
-            if cfar is not None:
-                detector = cfar.on_tiles(np.multiply(windows.grid.step_m, looks))
-            found.append(scan(detector, windows.amplitude, windows.inside, looks, progress))
-        boxes = np.concatenate([part.boxes for part in found])
-        if cfar is not None:  # The second stage learnt on boxes that are padded by a cell.
-            boxes += np.kron([[-1, 1]], np.divide(cell_m, windows.grid.step_m)[::-1])
-        order = np.argsort(boxes[:, 1], kind="stable")
-        scores = np.concatenate([part.scores for part in found])
-        return Detected(boxes[order], scores[order], np.zeros(len(order), int))
-
     def _ships(
         self, windows: Windows, view: View, regions: Detected, threshold: float, progress: Progress
     ) -> tuple[Detected, np.ndarray]:
-        """The regions that pass the second stage, and their chips."""
-        size = view.chips.size
-        none = np.empty((0, size, size, 3), np.float32)
+        """The regions that pass the second stage, and their SAR, TFD and RID."""
+        none = np.empty((0, view.chips.size, view.chips.size, len(CHANNELS)), np.float32)
         parts = [(np.empty((0, 4)), np.empty(0), np.empty(0, int), none)]
         for first in progress(range(0, len(regions.boxes), BATCH), "judging", "batch"):
-            some = slice(first, first + BATCH)
-            chips, frames = windows.chips(regions.boxes[some], view.chips, view.radar, view.range_m)
-            within, by_state = in_batches(self._judge, chips)
-            static, moving = by_state.T
-            classes = (moving > view.moving_odds * static).astype(int)
-            scores = np.sqrt(regions.scores[some] * np.where(classes, moving, static))
-            corner = np.tile(frames[:, :2], 2)
-            boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / size
-            kept = scores >= threshold
-            parts.append((boxes[kept], scores[kept], classes[kept], chips[kept]))
+            proposals = propose(windows, view, regions.only(slice(first, first + BATCH)))
+            ships = self._judge(proposals, view)
+            kept = ships.scores >= threshold
+            chips = proposals.chips[kept, ..., : len(CHANNELS)]
+            parts.append((ships.boxes[kept], ships.scores[kept], ships.classes[kept], chips))
         boxes, scores, classes, chips = map(np.concatenate, zip(*parts, strict=True))
         return Detected(boxes, scores, classes), chips
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _screen(graph: nnx.GraphDef[Yolo], state: nnx.State, amplitudes: Array) -> Detections:
-    # With a peak of one, squaring is safe in any unit.
-    tiles = jnp.square(amplitudes / amplitudes.max((1, 2), keepdims=True))
-    found = nnx.merge(graph, state)(jax.vmap(scaled)(tiles))
-    best = functools.partial(
-        suppress, threshold=SCREENING_THRESHOLD, iou_threshold=0.5, limit=MOST_PER_TILE
-    )
-    return jax.vmap(best)(found.boxes, found.scores)
+def propose(windows: Windows, view: View, regions: Detected) -> Proposals:
+    chips, frames = windows.chips(regions.boxes, view.chips, view.radar, view.range_m)
+    return Proposals(regions, chips, frames, windows.inside)
+
+
+def settled(found: Detected, inside: np.ndarray) -> tuple[Detected, np.ndarray]:
+    """One box for each ship, within `inside` and best first, and their places in `found`."""
+    found = _clipped(found, inside)
+    kept = distinct(found.boxes, found.scores, SAME_SHIP)
+    return found.only(kept), kept
+
+
+def _clipped(found: Detected, inside: np.ndarray) -> Detected:
+    low, high = np.tile(inside.reshape(2, 2), 2)
+    return dataclasses.replace(found, boxes=np.clip(found.boxes, low, high))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _judge(graph: nnx.GraphDef[Yolo], state: nnx.State, chips: Array) -> tuple[Array, Array]:
+def _best(graph: nnx.GraphDef[Yolo], state: nnx.State, chips: Array) -> tuple[Array, Array]:
     """Each chip's one best box, with its score in each state: a chip is about one ship."""
     found = nnx.merge(graph, state)(chips)
     best = jnp.arange(len(chips)), found.scores.max(-1).argmax(-1)

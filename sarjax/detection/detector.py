@@ -13,14 +13,12 @@ from jaxtyping import Array, Real
 from sarjax.detection.letterbox import WHITE, Framing, letterbox
 from sarjax.detection.metrics import Detected
 from sarjax.detection.suppression import Detections, suppress
-from sarjax.detection.tiling import EDGE, join_tiles, tile_corners
+from sarjax.detection.tiling import EDGE, JOINED_FROM, join_tiles, tile_corners
 from sarjax.errors import InputError
 from sarjax.models.yolo import Yolo
 
 IOU_THRESHOLD = 0.7
 MOST_PER_TILE = 300
-JOINED_FROM = 0.1
-"""Weaker boxes are not joined across tiles, where they would chain ships together."""
 
 
 class Detector:
@@ -94,5 +92,4 @@ def _joined(
         ships, best = join_tiles(boxes[chosen], scores[chosen], frames[tile[chosen]])
         parts.append((ships, best, np.full(len(best), category)))
     boxes, scores, classes = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(-scores, kind="stable")
-    return Detected(boxes[order], scores[order], classes[order])
+    return Detected(boxes, scores, classes).only(np.argsort(-scores, kind="stable"))

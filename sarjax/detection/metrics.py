@@ -51,6 +51,9 @@ class Detected:
     def __post_init__(self) -> None:
         _check(self.boxes, scores=self.scores, classes=self.classes)
 
+    def only(self, chosen: np.ndarray | slice) -> "Detected":
+        return Detected(self.boxes[chosen], self.scores[chosen], self.classes[chosen])
+
 
 @dataclasses.dataclass(frozen=True)
 class Precisions:

@@ -11,7 +11,7 @@ import numpy as np
 from sarjax.detection.blocks import multilooked
 from sarjax.detection.metrics import Detected
 from sarjax.detection.suppression import Detections
-from sarjax.detection.tiling import distinct, join_tiles, tile_corners
+from sarjax.detection.tiling import JOINED_FROM, distinct, join_tiles, tile_corners
 
 Pair = tuple[int, int]
 Read = Callable[[Pair, Pair], np.ndarray]
@@ -19,9 +19,6 @@ Read = Callable[[Pair, Pair], np.ndarray]
 
 Progress = Callable[[Sequence[Any], str, str], Iterable[Any]]
 """From items, what is being done and what one is called, to the same items."""
-
-JOINED_FROM = 0.1
-"""Weaker boxes are not joined across tiles, where they would chain ships together."""
 
 SAME_SHIP = 0.7
 """Two results are one ship if they share more than this part of the smaller box."""
@@ -107,4 +104,4 @@ def _joined(
     kept = scores >= JOINED_FROM
     kept[distinct(boxes, scores, SAME_SHIP)] = True
     order = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
-    return Detected(boxes[order], scores[order], classes[order])
+    return Detected(boxes, scores, classes).only(order)

@@ -14,6 +14,9 @@ SAME_SHIP_IOU = 0.4
 EDGE = 2.0
 """A box within so many pixels of its tile's edge may have been cut by it."""
 
+JOINED_FROM = 0.1
+"""Weaker boxes are not joined across tiles, where they would chain ships together."""
+
 STUB = 0.7
 """A cut box with more than this part of it inside a whole one is a piece of that ship."""
 

@@ -1,7 +1,7 @@
 """A complex image of any size that is read a window at a time, and the chips of its regions."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from sarjax.batching import each
 from sarjax.detection.blocks import data_box
 from sarjax.detection.scanning import Pair, Read
-from sarjax.imaging.features import ChipSettings, chip, chip_frame
+from sarjax.imaging.features import ChipSettings, chip, chip_frame, patch_index
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
 
@@ -44,6 +43,12 @@ class Windows:
 
         return cls(read, image.grid, image.radar, data_box(np.any(pixels, 1), np.any(pixels, 0)))
 
+    @property
+    def cell_m(self) -> tuple[float, float]:
+        """The resolution in azimuth and slant range."""
+        radar = self.radar
+        return radar.azimuth_resolution_m(self.grid.middle_range_m), radar.range_resolution_m
+
     def amplitude(self, corner: Pair, shape: Pair) -> np.ndarray:
         return np.abs(self.read(corner, shape))
 
@@ -53,42 +58,43 @@ class Windows:
         settings: ChipSettings,
         radar: Radar,
         range_m: float,
-    ) -> tuple[Float[np.ndarray, "regions size size 3"], Float[np.ndarray, "regions 4"]]:
-        """Each region's SAR, TFD and RID, and the box of the image that they show.
+    ) -> tuple[Float[np.ndarray, "regions size size channels"], Float[np.ndarray, "regions 4"]]:
+        """Each region's chip, and the box of the image that it shows.
 
         An image's radar and axes are compiled in. So each patch is given the phase that it would
         have at `range_m` from `radar`, and one program serves every place in every image.
         """
-        shape, step = settings.patches[-1], (radar.azimuth_step_m, radar.range_step_m)
+        chips = np.empty((len(regions), *[settings.size] * 2, len(settings.channels)), np.float32)
+        frames = np.empty((len(regions), 4))
+        sizes = np.array([_patch_index(region, settings) for region in regions.astype(np.float32)])
+        for index in np.unique(sizes):
+            own = dataclasses.replace(settings, patches=(settings.patches[index],))
+            chosen = sizes == index
+            chips[chosen], frames[chosen] = self._cut(regions[chosen], own, radar, range_m)
+        return chips, frames
+
+    def _cut(
+        self, regions: np.ndarray, settings: ChipSettings, radar: Radar, range_m: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        (shape,), step = settings.patches, (radar.azimuth_step_m, radar.range_step_m)
         middle = np.array(shape) // 2
         grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
         corners = np.round((regions[:, :2] + regions[:, 2:]) / 2).astype(int)[:, ::-1] - middle
         reference = _focusing_turns(radar, shape[0], 0.0, range_m)
 
-        def patch(corner: np.ndarray) -> np.ndarray:
+        def one(region: np.ndarray, corner: np.ndarray) -> tuple[Array, Array]:
             pixels = self.read(tuple(corner.tolist()), shape)
             place = np.add(self.grid.origin_m, (corner + middle) * self.grid.step_m)
             turns = _focusing_turns(self.radar, shape[0], *place) - reference
             # With a peak of one, squaring is safe in any unit.
-            gain = np.exp(2j * np.pi * turns)[:, None] / (float(np.abs(pixels).max()) or 1)
-            return (pixels * gain).astype(np.complex64)
+            pixels = (pixels / (np.abs(pixels).max() or 1)).astype(np.complex64, copy=False)
+            patch: Any = pixels * np.exp(2j * np.pi * turns).astype(np.complex64)[:, None]
+            return _chip(Image(patch, grid, radar), region.astype(np.float32), settings)
 
         offsets = np.tile(corners[:, ::-1], 2)
-        within = (regions - offsets).astype(np.float32)
-
-        def some(chosen: np.ndarray) -> tuple[Array, Array]:
-            patches: Any = np.stack([patch(corner) for corner in corners[chosen]])
-            return _chips(Image(patches, grid, radar), within[chosen], settings)
-
-        chips, frames = in_batches(some, np.arange(len(regions)))
+        cut = jax.device_get(list(map(one, regions - offsets, corners)))
+        chips, frames = map(np.stack, zip(*cut, strict=True))
         return chips, frames + offsets
-
-
-def in_batches(function: Callable[[np.ndarray], Any], items: np.ndarray) -> Any:
-    """`function` over the first axis of `items`, a `BATCH` at a time, gathered on the host."""
-    order = np.arange(len(items) + -len(items) % BATCH) % len(items)
-    parts = jax.device_get([function(items[batch]) for batch in order.reshape(-1, BATCH)])
-    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[: len(items)], *parts)
 
 
 def _focusing_turns(radar: Radar, rows: int, azimuth_m: float, range_m: float) -> np.ndarray:
@@ -102,6 +108,8 @@ def _focusing_turns(radar: Radar, rows: int, azimuth_m: float, range_m: float) -
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def _chips(patches: Image, regions: Array, settings: ChipSettings) -> tuple[Array, Array]:
-    chips = each(lambda patch, region: chip(patch, region, settings), patches, regions)
-    return chips, chip_frame(regions, settings)
+def _chip(patch: Image, region: Array, settings: ChipSettings) -> tuple[Array, Array]:
+    return chip(patch, region, settings), chip_frame(region, settings)
+
+
+_patch_index = jax.jit(patch_index, static_argnums=1)

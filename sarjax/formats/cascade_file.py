@@ -11,7 +11,7 @@ from sarjax.detection.cascade import Cascade
 from sarjax.detection.view import View
 from sarjax.errors import InputError
 from sarjax.formats.config import typed
-from sarjax.formats.weights import read_weights, write_weights
+from sarjax.formats.weights import read_description, read_weights, write_weights
 
 DEFAULT = "cascade"
 RUN_WEIGHTS = "weights.npz"
@@ -30,11 +30,15 @@ def write_cascade(
 def read_cascade(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Cascade, dict[str, Any]]:
     """A cascade and its training record, by bundled name, file, or a finished run's folder."""
     path = weights_path(weights)
-    networks, description = read_weights(path)
+    views, (networks, description) = read_views(path), read_weights(path)
+    return Cascade(networks["screening"], networks["classifying"], views), description["training"]
+
+
+def read_views(weights: str | os.PathLike[str]) -> list[View]:
+    """A cascade's views, without reading its networks."""
+    description = read_description(path := weights_path(weights))
     try:
-        views = [typed(View, view) for view in description["views"]]
-        cascade = Cascade(networks["screening"], networks["classifying"], views)
-        return cascade, description["training"]
+        return [typed(View, view) for view in description["views"]]
     except (InputError, KeyError) as error:
         raise InputError(f"{path} holds no cascade. Give one that `sarjax train` wrote.") from error
 

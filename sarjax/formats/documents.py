@@ -93,7 +93,7 @@ def known(name: Any, names: Iterable[str], kind: str) -> str:
 
 def refuse_newer(document: Any, version: int) -> None:
     """Comes before the schema, to which a later version's keys would be misspellings."""
-    if isinstance(document, dict) and document.get("version", version) != version:
+    if isinstance(document, dict) and document.get("version", 1) not in range(1, version + 1):
         raise InputError(
             f"version is {reprlib.repr(document['version'])}, and this sarjax reads {version}. "
             "Upgrade sarjax."

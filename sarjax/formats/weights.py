@@ -72,12 +72,13 @@ def read_description(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def borrow_weights(network: Yolo, path: str | os.PathLike[str]) -> float:
-    """Copies into `network` the arrays that fit it, from the file's first network with as many
-    channels. Returns the share of its numbers that were replaced, which must be half or more.
+    """Copies into `network` the arrays that fit it, from the file's first network that also takes
+    one channel, or also takes several. Returns the share of its numbers that were replaced, which
+    must be half or more.
     """
     with _open(path) as (arrays, metadata):
-        channels = network.architecture.channels
-        alike = [n for n, fields in metadata["networks"].items() if fields["channels"] == channels]
+        channels, networks = network.architecture.channels, metadata["networks"]
+        alike = [n for n, fields in networks.items() if (fields["channels"] > 1) == (channels > 1)]
         if not alike:
             raise InputError(f"none of its networks takes {channels} channels. Give one that does.")
         variables = _variables(alike[0], network)
@@ -87,11 +88,21 @@ def borrow_weights(network: Yolo, path: str | os.PathLike[str]) -> float:
             for key, variable in variables.items()
             if key in arrays and arrays[key].shape == variable.get_value().shape
         }
+        theirs, stem = Architecture(**networks[alike[0]]), f"{alike[0]}/backbone/stem/kernel"
+        if theirs.size == network.architecture.size:
+            fitting[stem] = _for_channels(arrays[stem], theirs, network.architecture)
         if (share := sum(sizes[key] for key in fitting) / sum(sizes.values())) < 0.5:
             raise InputError(f"it fits {share:.0%} of the network. Give weights of the same size.")
     for key, value in fitting.items():
         variables[key].set_value(jax.device_put(value))
     return share
+
+
+def _for_channels(kernel: np.ndarray, theirs: Architecture, ours: Architecture) -> np.ndarray:
+    """A first layer's kernel for other inputs. One that it has not seen starts with no weight."""
+    known = dict(zip(theirs.inputs, np.moveaxis(kernel.astype(np.float32), 2, 0), strict=True))
+    unseen = np.zeros_like(kernel[:, :, 0], np.float32)
+    return np.stack([known.get(channel, unseen) for channel in ours.inputs], axis=2)
 
 
 @contextmanager

@@ -60,14 +60,28 @@ def backtrack(patch: Patch) -> Complex[Array, "time range"]:
     Radial speed moves it along the time axis, and acceleration makes it a chirp. A spotlight
     lights everything at once, so there every tone is centred on `t = 0`.
     """
-    radar, rows = patch.radar, patch.pixels.shape[0]
-    u = (np.arange(rows) - rows // 2) / radar.prf_hz
-    rate = radar.azimuth_rate_hz_per_s(1.0) / patch.range_m
-    turns = jnp.asarray(fraction(-radar.doppler_centroid_hz * u)) - rate * jnp.asarray(u**2 / 2)
-    if radar.spotlight:
-        turns -= rate * patch.azimuth_m / radar.velocity_mps * jnp.asarray(u)
+    rows, turns = patch.pixels.shape[0], _still_turns(patch, deramp=True)
     # Two ramps stand in for the shifts that put time zero in the middle row.
     centring = np.arange(rows) * (rows // 2) / rows
     chirp = jax.lax.complex(*map(stored, cosine_and_sine(turns - jnp.asarray(fraction(centring)))))
     signal = fourier.ifft(patch.pixels.T * chirp[None], norm="ortho")
     return (signal * jnp.asarray(np.exp(2j * np.pi * (centring[rows // 2] - centring)))[None]).T
+
+
+def baseband(patch: Patch) -> Complex[Array, "range azimuth"]:
+    """The pixels, with the spectrum of every stationary point centred on zero Doppler."""
+    turns = _still_turns(patch, deramp=patch.radar.spotlight)
+    return patch.pixels.T * jax.lax.complex(*map(stored, cosine_and_sine(turns)))[None]
+
+
+def _still_turns(patch: Patch, deramp: bool) -> Array:
+    """By row, what undoes the Doppler centroid in the middle, and perhaps a ramp of `Ka`."""
+    radar, rows = patch.radar, patch.pixels.shape[0]
+    u = (np.arange(rows) - rows // 2) / radar.prf_hz
+    rate = radar.azimuth_rate_hz_per_s(1.0) / patch.range_m
+    turns = jnp.asarray(fraction(-radar.doppler_centroid_hz * u))
+    if deramp:
+        turns -= rate * jnp.asarray(u**2 / 2)
+    if radar.spotlight:
+        turns -= rate * patch.azimuth_m / radar.velocity_mps * jnp.asarray(u)
+    return turns

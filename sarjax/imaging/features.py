@@ -1,4 +1,4 @@
-"""The three channels that the second stage sees of a region: SAR, TFD and RID."""
+"""The channels that the second stage sees of a region: SAR, TFD, RID and any extras."""
 
 import functools
 from dataclasses import dataclass
@@ -11,12 +11,14 @@ from jaxtyping import Array, Float
 from sarjax import boxes
 from sarjax.batching import stored
 from sarjax.errors import InputError
-from sarjax.imaging.backtracking import backtrack, cut_patch
+from sarjax.imaging.aligned import complex_maps, motion_maps
+from sarjax.imaging.backtracking import backtrack, baseband, cut_patch
 from sarjax.imaging.image import Image, power
 from sarjax.imaging.time_frequency import spectrogram, spectrum_at
 from sarjax.physics.radar import Radar
 
 CHANNELS = ("SAR", "TFD", "RID")
+EXTRAS = {"motion": ("centroid", "drift", "coherence"), "complex": ("real", "imaginary")}
 PAPER_WINDOW = 128
 """Hamming 128 with overlap 120 and an FFT of 256; a shorter window keeps those proportions."""
 
@@ -35,6 +37,8 @@ class ChipSettings:
     margin: tuple[int, int] = (16, 12)
     """A chip shows `context` times the region and this much more on each side. The TFD and RID
     come from the region alone, faded out over the margin, so that neighbours stay out of them."""
+    extras: tuple[str, ...] = ()
+    """Keys of `EXTRAS`, whose channels follow the three. They align with SAR, from -1 to 1."""
 
     def __post_init__(self) -> None:
         if self.size < 64 or self.size % 32:
@@ -48,6 +52,12 @@ class ChipSettings:
             )
         if len(self.margin) != 2 or min(self.margin) < 1 or self.context < 1:
             raise InputError("margin must be two numbers, and they and context at least 1")
+        if self.extras != tuple(name for name in EXTRAS if name in self.extras):
+            raise InputError(f"extras is {self.extras}; give some of {tuple(EXTRAS)}, in order")
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return CHANNELS + tuple(channel for name in self.extras for channel in EXTRAS[name])
 
 
 def chip_frame(
@@ -63,13 +73,15 @@ def chip_frame(
     return boxes.from_centre(boxes.centre(region), shown)
 
 
+def patch_index(region: Float[Array, " 4"], settings: ChipSettings) -> Array:
+    """Which of the patches a region is cut out in."""
+    needed = boxes.size(chip_frame(region, settings))[::-1]
+    return (jnp.array(settings.patches) - 2 < needed[None] - 1e-3).any(axis=1).sum()
+
+
 def into_chip(box: Array, frame: Array, settings: ChipSettings) -> Array:
     """A box of the image in the pixels of the chip that shows `frame`."""
     return (box - jnp.tile(frame[..., :2], 2)) * settings.size / jnp.tile(boxes.size(frame), 2)
-
-
-def out_of_chip(box: Array, frame: Array, settings: ChipSettings) -> Array:
-    return box * jnp.tile(boxes.size(frame), 2) / settings.size + jnp.tile(frame[..., :2], 2)
 
 
 def window_length(radar: Radar, range_m: float, rows: int) -> int:
@@ -80,17 +92,15 @@ def window_length(radar: Radar, range_m: float, rows: int) -> int:
 
 def chip(
     image: Image, region: Float[Array, " 4"], settings: ChipSettings
-) -> Float[Array, "size size 3"]:
-    """SAR, TFD and RID of one region, each in decibels scaled to 0 to 1.
+) -> Float[Array, "size size channels"]:
+    """SAR, TFD and RID of one region, each in decibels scaled to 0 to 1, then any extras.
 
     After deramping, Doppler is proportional to azimuth, and all three have it down their rows.
     Columns are range in the SAR and RID channels. In the TFD they are slow time over one PRF of
     Doppler, with the scene's centroid in the middle. Boxes refer to the SAR channel.
     """
-    needed = boxes.size(chip_frame(region, settings))[::-1]
-    too_small = (jnp.array(settings.patches) - 2 < needed[None] - 1e-3).any(axis=1)
     branches = [functools.partial(_chip, settings, patch) for patch in settings.patches]
-    return jax.lax.switch(too_small.sum(), branches, image, region)
+    return jax.lax.switch(patch_index(region, settings), branches, image, region)
 
 
 def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: Array) -> Array:
@@ -102,19 +112,31 @@ def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: 
 
     mask = _mask(region - to_patch, shape, settings.margin)
     signal = backtrack(patch.replace(pixels=(patch.pixels.T * mask.T).T))
-    window = window_length(image.radar, image.grid.middle_range_m, rows)
+    radar, range_m = image.radar, image.grid.middle_range_m
+    window = window_length(radar, range_m, rows)
     # Frames closer than the chip's columns would only be averaged away by the resize.
     hop = max(window // 16, rows // size)
     bins, middle = 2 * window, hop * round(rows / 2 / hop)
 
+    def resize(values: Array) -> Array:
+        return _resample(values, (x0, x1), (y0, y1), size).T
+
     # Bin `bins / 2` is centred on the patch's row `rows / 2`.
     d0, d1 = ((y - 0.5) * bins / rows + 0.5 for y in (y0, y1))
     maps = (
-        _resample(_filled(power(patch.pixels.T)), (x0, x1), (y0, y1), size).T,
+        resize(_filled(power(patch.pixels.T))),
         _resample(spectrogram(signal, window, hop).T, (d0, d1), (0.5, rows / hop + 0.5), size),
         _resample(power(spectrum_at(signal, window, middle)).T, (d0, d1), (x0, x1), size),
     )
-    return jnp.stack([_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)], axis=-1)
+    channels = [_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)]
+    if "motion" in settings.extras:
+        band = min(radar.doppler_bandwidth_hz(range_m) / radar.prf_hz, 1.0)
+        # A spotlight lights every ship at the same times, however it moves.
+        target = None if radar.spotlight else mask.T
+        channels += motion_maps(baseband(patch), band, target, maps[0], resize)
+    if "complex" in settings.extras:
+        channels += complex_maps(baseband(patch), resize)
+    return jnp.stack(channels, axis=-1)
 
 
 def _filled(intensity: Array) -> Array:

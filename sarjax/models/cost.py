@@ -10,7 +10,16 @@ import jax.numpy as jnp
 from flax import nnx
 
 from sarjax.models.operations import stock_operations
-from sarjax.models.yolo import Architecture, Yolo
+from sarjax.models.yolo import Architecture, Yolo, parameter_count
+
+
+def network_cost(network: Yolo, side: int) -> dict[str, float]:
+    """Its size, and its work and rate on square images."""
+    return {
+        "parameters_m": parameter_count(network.architecture) / 1e6,
+        "gflops": flop_count(network.architecture, side) / 1e9,
+        "images_per_s": images_per_second(network, side),
+    }
 
 
 def flop_count(architecture: Architecture, side: int) -> int:

@@ -12,6 +12,7 @@ from jaxtyping import ArrayLike, Float
 
 from sarjax.errors import InputError
 from sarjax.models.attention import ATTENTION
+from sarjax.models.complex_valued import WIDTH, ComplexStem
 from sarjax.models.head import STRETCHED_BINS, STRIDES, UNIFORM_BINS, Head, Predictions
 from sarjax.models.parts import BLOCKS, NECKS, REFINEMENTS
 from sarjax.models.pyramid import Backbone
@@ -51,6 +52,8 @@ class Architecture:
         neck_attention: As `attention`, on each level of the neck's path down.
         nominal_side: The side of the images for which "c2f_ff" keeps one weight a frequency.
         ignored_channels: Channels of the input that it does not look at, counted from 0.
+        complex_stem: Whether the last two channels are one complex image, which complex-valued
+            layers take first.
     """
 
     size: str = "n"
@@ -65,6 +68,7 @@ class Architecture:
     neck_attention: str = "none"
     nominal_side: int = 640
     ignored_channels: tuple[int, ...] = ()
+    complex_stem: bool = False
 
     def __post_init__(self) -> None:
         for name, known in _CHOICES.items():
@@ -87,10 +91,21 @@ class Architecture:
                 f"The model's ignored_channels is {ignored}; use numbers under {self.channels}, "
                 "and leave at least one out."
             )
-        if not isinstance(self.stretched_bins, bool):
+        for name in ("stretched_bins", "complex_stem"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise InputError(f"The model's {name} is {value!r}; use true or false.")
+        if self.complex_stem and max(ignored, default=-1) >= self.channels - 2:
             raise InputError(
-                f"The model's stretched_bins is {self.stretched_bins!r}; use true or false."
+                "The model's complex_stem needs the last two channels, for a real and an imaginary "
+                "part; give it both, and do not ignore them."
             )
+
+    @property
+    def inputs(self) -> tuple[int | str, ...]:
+        """What the backbone takes: channels by their number, then the maps of any complex stem."""
+        plain = range(self.channels - 2 * self.complex_stem)
+        made = (f"modulus {index}" for index in range(WIDTH * self.complex_stem))
+        return *(channel for channel in plain if channel not in self.ignored_channels), *made
 
 
 class Yolo(nnx.Module):
@@ -108,7 +123,7 @@ class Yolo(nnx.Module):
         self.architecture = architecture
         self.dtype = jnp.dtype(dtype)
         self.backbone = Backbone(
-            architecture.channels - len(architecture.ignored_channels),
+            len(architecture.inputs),
             widths,
             depth,
             block=BLOCKS[architecture.block],
@@ -126,6 +141,7 @@ class Yolo(nnx.Module):
             rngs=rngs,
         )
         self.head = Head(widths[2:], architecture.classes, bins, rngs=rngs)
+        self.complex_stem = ComplexStem(rngs=rngs) if architecture.complex_stem else None
 
     def __call__(self, images: Float[ArrayLike, "batch height width channels"]) -> Predictions:
         shape, channels, multiple = jnp.shape(images), self.architecture.channels, STRIDES[-1]
@@ -137,6 +153,9 @@ class Yolo(nnx.Module):
         features = jnp.asarray(images, self.dtype)
         if ignored := self.architecture.ignored_channels:
             features = jnp.delete(features, np.array(ignored), axis=-1)
+        if self.complex_stem is not None:
+            moduli = self.complex_stem(features[..., -2:])
+            features = jnp.concatenate([features[..., :-2], moduli], axis=-1)
         return self.head(self.neck(self.backbone(features)))
 
 

@@ -79,6 +79,8 @@ def sea_and_noise(
     """
     texture_key, speckle_key, noise_key = jax.random.split(key, 3)
     radar, noise = acquisition.sensor.radar, 10 ** (-clutter.cnr_db / 10)
+    if clutter.doppler_hz is not None:
+        pointing_hz = pointing_hz + clutter.doppler_hz
     gain = system_gain(acquisition, pointing_hz)
     if radar.integration_s is None:
         # The sea's own ambiguities come from more sea, and so only fill in its spectrum.

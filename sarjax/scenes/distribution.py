@@ -58,6 +58,8 @@ class Distribution:
     """With both, every scene has a swell, from any direction."""
     wake_db: tuple[float, float] | None = None
     """How much darker the turbulent wakes are. The Kelvin arms are brighter by half as much."""
+    sea_doppler_hz: float = 0.0
+    """The most by which the sea's Doppler centroid differs from the beam's."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -83,6 +85,8 @@ class Distribution:
         self._check_sea()
 
     def _check_sea(self) -> None:
+        if not 0 <= self.sea_doppler_hz < math.inf:
+            raise InputError(f"sea_doppler_hz is {self.sea_doppler_hz}; give a number from 0 up")
         if (self.swell_height_m is None) != (self.swell_period_s is None):
             raise InputError(
                 "a swell needs swell_height_m and swell_period_s; give both or neither"

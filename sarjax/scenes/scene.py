@@ -30,6 +30,8 @@ class Clutter(struct.PyTreeNode):
     """The dimmest ship's mean intensity within its box, over the clutter's."""
     sigma0_db: Float[Array, "*batch"] | None = None
     land: Land | None = None
+    doppler_hz: Float[Array, "*batch"] | None = None
+    """The sea's Doppler centroid, less the beam's."""
 
 
 class Wakes(struct.PyTreeNode):

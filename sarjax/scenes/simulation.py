@@ -26,8 +26,8 @@ from sarjax.scenes.surface import modulation
 class Simulation(struct.PyTreeNode):
     image: Image
     labels: Labels
-    chips: Float[Array, "*batch region size size 3"] | None = None
-    """SAR, TFD and RID of each region."""
+    chips: Float[Array, "*batch region size size channels"] | None = None
+    """SAR, TFD, RID and any extras of each region."""
 
 
 class Layers(struct.PyTreeNode):

@@ -14,7 +14,7 @@ from sarjax.sweeps.environment import environment
 from sarjax.sweeps.plan import Table, Variant
 from sarjax.sweeps.report import Row, rows_of, write_report
 from sarjax.sweeps.results import read_results, write_json, write_result
-from sarjax.sweeps.trial import Trial
+from sarjax.sweeps.trial import Trial, trial_of
 from sarjax.workflows.deadline import deadline_in
 from sarjax.workflows.experiment import Experiment
 
@@ -53,7 +53,7 @@ def launch(
     def report() -> str:
         done = [results[t.name] for _, trials in planned for t in trials if t.name in results]
         met = {*folders, *(result["data"] for result in done)}
-        rows = [row for pair in planned for row in _rows(*pair, results, met)]
+        rows = [row for pair in planned for row in _rows(*pair, results, met, table.by_regime)]
         hardware = {used["hardware"] for result in done for used in result["environments"]}
         return write_report(out / name, table, rows, sorted(hardware))
 
@@ -66,12 +66,13 @@ def launch(
             f"{name}: rows that need {name_of_data} are left out, as it has no folder",
             file=sys.stderr,
         )
-    for index, seed in enumerate(table.seeds):
+    for index in range(max(len(trials) for _, trials in planned)):
         for variant, trials in planned:
-            if not trials or trials[index].name in results or _lacks_data(variant, folders):
+            if index >= len(trials) or _lacks_data(variant, folders):
                 continue
-            trial = trials[index]
-            if (environments := _train(trial, workdir, left, variant.name, seed)) is None:
+            if (trial := trials[index]).name in results:
+                continue
+            if (environments := _train(trial, workdir, left, variant.name)) is None:
                 return Launched(markdown, finished=False)
             scores = trial.scores(workdir)
             results[trial.name] = write_result(out / "trials", trial, environments, scores)
@@ -84,19 +85,20 @@ def _trials(table: Table, variant: Variant, folders: Mapping[str, Any]) -> list[
     with naming(f"The variant {variant.name!r}"):
         if not re.fullmatch(r"[a-z0-9_-]*", variant.data):
             raise InputError(f"data is {variant.data!r}. Give a lower-case name, as 'ssdd'.")
-        seeds = () if variant.config is None else table.seeds
-        return [Trial.of(table, variant, seed, folders) for seed in seeds]
+        return [trial_of(table, variant, seed, folders) for seed in table.seeds_of(variant)]
 
 
 def _train(
-    trial: Trial, workdir: Path, left: Callable[[], float | None], label: str, seed: int
+    trial: Trial, workdir: Path, left: Callable[[], float | None], label: str
 ) -> list[Any] | None:
     """Each environment that its runs have had, or None if the time ran out."""
+    if (seconds := left()) is not None and seconds <= 0:
+        return None
     environments: list[Any] = []
     for name, run in trial.runs.items():
         if (seconds := left()) is not None and seconds <= 0:
             return None
-        print(f"{label}, seed {seed}: {workdir / name}", file=sys.stderr)
+        print(f"{label}, seed {trial.config.seed}: {workdir / name}", file=sys.stderr)
         log = workdir / f"{name}.json"
         used = read_document(log) if log.exists() else []
         if (now := environment()) not in used:
@@ -104,7 +106,7 @@ def _train(
         environments += [each for each in used if each not in environments]
         if not run(workdir / name, seconds):
             return None
-    return environments
+    return environments or [environment()]
 
 
 def _any_left(trials: list[Trial], results: Mapping[str, Any]) -> bool:
@@ -116,7 +118,11 @@ def _lacks_data(variant: Variant, given: Container[str]) -> bool:
 
 
 def _rows(
-    variant: Variant, trials: list[Trial], results: Mapping[str, Any], met: Container[str]
+    variant: Variant,
+    trials: list[Trial],
+    results: Mapping[str, Any],
+    met: Container[str],
+    by_regime: bool,
 ) -> list[Row]:
     scores = [results[trial.name]["scores"] for trial in trials if trial.name in results]
     if not trials:
@@ -128,4 +134,4 @@ def _rows(
         status = f"{len(scores)}{share} seed{'s' * (len(trials) > 1)}"
     config = trials[0].config if trials else None
     regimes = [regime.name for regime in config.regimes] if isinstance(config, Experiment) else []
-    return list(rows_of(variant, regimes, scores, status))
+    return list(rows_of(variant, regimes if by_regime else [], scores, status))

@@ -3,7 +3,7 @@
 import os
 import runpy
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,18 @@ from typing import Any
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
 
+Run = Callable[[Path, float | None], bool]
+"""A training. It takes its folder and the seconds left, and says whether it finished."""
+
 BUDGETS = ("cpu", "full")
+METHODS = {
+    "cascade": ("screening", "classifying"),
+    "one-stage": ("screening",),
+    "cfar-first": ("classifying",),
+    "cfar": (),
+}
+"""Ways of finding ships in simulated scenes, and the networks that each has."""
+
 COLUMNS = {
     "precision": "Precision",
     "recall": "Recall",
@@ -23,6 +34,9 @@ COLUMNS = {
     "gflops": "GFLOPs",
     "images_per_s": "Images a second",
     "minutes": "Training, min",
+    "scene_parameters_m": "All parameters, M",
+    "scene_gflops": "GFLOPs a scene",
+    "scene_ms": "ms a scene",
 }
 
 
@@ -36,6 +50,8 @@ class Variant:
         changes: Values to set in it, as {"model.block": "c2f_ff"}.
         data: The name of the labelled images that it needs. Their folder is given at the launch.
         paper: Published figures by column, or for a cascade by regime and then by column.
+        method: A key of `METHODS`, for a config that simulates.
+        seeds: In place of the table's.
     """
 
     name: str
@@ -43,6 +59,13 @@ class Variant:
     changes: Mapping[str, Any] = field(default_factory=dict)
     data: str = ""
     paper: Mapping[str, Any] = field(default_factory=dict)
+    method: str = "cascade"
+    seeds: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        known(self.method, METHODS, "method")
+        if self.seeds is not None:
+            _require_seeds(self.seeds)
 
 
 @dataclass(frozen=True)
@@ -57,6 +80,10 @@ class Table:
         count: Test scenes of each regime, or test images. None is `evaluate`'s default.
         one_screening: Whether all cascades use the first stage of the first variant and seed.
         note: Stands under the title, to say what the budget is.
+        screening_weights: Weights whose first stage all cascades use, in place of training one.
+        stored: Whether the second stages share their chips, which are then kept on disk: the first
+            seed's to train on, and each first stage's to test on.
+        by_regime: Whether each regime has its own rows.
     """
 
     title: str
@@ -66,6 +93,9 @@ class Table:
     count: int | None = None
     one_screening: bool = False
     note: str = ""
+    screening_weights: str = ""
+    stored: bool = False
+    by_regime: bool = True
 
     def __post_init__(self) -> None:
         for column in self.columns:
@@ -75,10 +105,17 @@ class Table:
                 known(column, COLUMNS, "column in paper")
         if not self.variants:
             raise InputError("variants is empty. Give at least one.")
-        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
-            raise InputError(f"seeds is {self.seeds}. Give different numbers, as (0, 1, 2).")
+        _require_seeds(self.seeds)
         if self.count is not None and self.count < 1:
             raise InputError(f"count is {self.count}. Give 1 or more.")
+
+    def seeds_of(self, variant: Variant) -> Sequence[int]:
+        return () if variant.config is None else variant.seeds or self.seeds
+
+
+def _require_seeds(seeds: Sequence[int]) -> None:
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise InputError(f"seeds is {seeds}. Give different numbers, as (0, 1, 2).")
 
 
 def read_table(path: str | os.PathLike[str], budget: str) -> Table:

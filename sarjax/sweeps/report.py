@@ -14,6 +14,7 @@ from sarjax.sweeps.plan import COLUMNS, Table, Variant
 
 FORMAT_VERSION = 1
 _DECIMALS = {"parameters_m": 2, "gflops": 2, "images_per_s": 0, "minutes": 0}
+_DECIMALS |= {"scene_parameters_m": 2, "scene_gflops": 1, "scene_ms": 0}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Row:
 
     def figures(self, column: str) -> tuple[float | None, float | None, float | None]:
         """The mean, the sample standard deviation, and the paper's."""
-        values = [scores[column] for scores in self.seeds]
+        values = [scores[column] for scores in self.seeds if column in scores]
         mean = statistics.fmean(values) if values else None
         return mean, statistics.stdev(values) if len(values) > 1 else None, self.paper.get(column)
 
@@ -71,6 +72,8 @@ def _markdown(table: Table, rows: Sequence[Row], hardware: Sequence[str]) -> str
         [_plain(row.group), _plain(row.name), *(_cell(row, c) for c in table.columns), row.status]
         for row in rows
     ]
+    if not any(row.group for row in rows):
+        head, *body = (cells[1:] for cells in (head, *body))
     lines = [f"| {' | '.join(cells)} |" for cells in (head, *body)]
     lines.insert(1, "|---" * len(head) + "|")
     key = "Each cell has the mean, ± the standard deviation over seeds if there are several"

@@ -9,9 +9,9 @@ from typing import Any
 from sarjax.errors import InputError
 from sarjax.files import atomic
 from sarjax.formats.documents import naming, read_document, refuse_newer
-from sarjax.sweeps.trial import Trial
+from sarjax.sweeps.trial import Trial, recorded_trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEYS = {"name", "config", "screening", "data", "count", "environments", "scores"}
 
 
@@ -25,7 +25,7 @@ def read_results(folder: Path) -> dict[str, dict[str, Any]]:
             if not isinstance(record, dict) or not record.keys() >= _KEYS:
                 raise InputError("it is not a trial's result. Move it out of that folder.")
         with suppress(InputError):  # It names a part that only another table registers.
-            results[Trial.from_record(record).name] = record
+            results[recorded_trial(record).name] = record
     return results
 
 

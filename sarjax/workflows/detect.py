@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sarjax.detection.cascade import THRESHOLD
+from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.metrics import Detected
 from sarjax.errors import InputError

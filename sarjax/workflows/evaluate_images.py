@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sarjax.data.catalogue import Catalogue, DataSettings, Entry, survey
-from sarjax.detection.cascade import THRESHOLD
+from sarjax.detection import THRESHOLD
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import Framing
 from sarjax.detection.metrics import LOWEST_SCORE, Detected, Labelled, score

@@ -14,7 +14,7 @@ from sarjax.errors import InputError
 from sarjax.formats.config import read_config, section, typed
 from sarjax.formats.documents import known, naming
 from sarjax.formats.radar_file import sensor_from
-from sarjax.imaging.features import CHANNELS, ChipSettings
+from sarjax.imaging.features import ChipSettings
 from sarjax.models.parts import PRESETS
 from sarjax.models.yolo import Architecture
 from sarjax.physics.ship import STATES
@@ -67,6 +67,14 @@ class Experiment:
     config: dict[str, Any] = dataclasses.field(compare=False, repr=False)
     """The plain values that all the above were made from, as a run records them."""
 
+    @property
+    def tile(self) -> int:
+        return self.regimes[0].view.tile
+
+    @property
+    def chip(self) -> int:
+        return self.regimes[0].view.chips.size
+
 
 @dataclass(frozen=True)
 class _RegimeKeys:
@@ -98,6 +106,8 @@ class _Keys:
     screening: _StageKeys
     classifying: _StageKeys
     initial_weights: str = ""
+    extras: tuple[str, ...] = ()
+    screening_states: bool = False
 
 
 def load_experiment(
@@ -119,10 +129,14 @@ def experiment_from(name: str, values: dict[str, Any], source: str) -> Experimen
         for key, side in (("tile", keys.tile), ("chip", keys.chip)):
             if side < 64 or side % 32:
                 raise InputError(f"{key} is {side}; give a multiple of 32 from 64 up")
+        channels = len(ChipSettings(extras=keys.extras).channels)
         regimes = tuple(_regime(name, regime, keys) for name, regime in keys.regimes.items())
         regimes[0].stream(keys.seed)
-        screening = _stage("screening", keys.screening, keys.tile, channels=1, classes=1)
-        classifying = _stage("classifying", keys.classifying, keys.chip, len(CHANNELS), len(STATES))
+        classes = len(STATES) if keys.screening_states else 1
+        screening = _stage("screening", keys.screening, keys.tile, 1, classes)
+        classifying = _stage("classifying", keys.classifying, keys.chip, channels, len(STATES))
+        if classifying.architecture.complex_stem and "complex" not in keys.extras:
+            raise InputError("classifying.model.complex_stem needs extras to hold 'complex'")
     return Experiment(
         name, keys.seed, regimes, screening, classifying, keys.initial_weights, values
     )
@@ -149,9 +163,11 @@ def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
         sensor = sensor_from(keys.radar)
     scenes = typed(Distribution, keys.scenes, f"{at}.scenes")
     training = typed(Distribution, keys.scenes | keys.training_scenes, f"{at}.training_scenes")
-    if "size" in keys.chips:
-        raise InputError(f"{at}.chips.size cannot differ between regimes; set chip")
-    chips = typed(ChipSettings, keys.chips | {"size": whole.chip}, f"{at}.chips")
+    common = {"size": whole.chip, "extras": whole.extras}
+    for key, setting in ("size", "chip"), ("extras", "extras"):
+        if key in keys.chips:
+            raise InputError(f"{at}.chips.{key} cannot differ between regimes; set {setting}")
+    chips = typed(ChipSettings, keys.chips | common, f"{at}.chips")
     with section(at):
         acquisition = Acquisition(sensor, keys.extent_m, max(scenes.reach_m, training.reach_m))
         view = View(

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from sarjax.analysis.coherent import Average, image_place, imaged_at, steady_clutter
-from sarjax.analysis.detector_score import NAME, detector_score
 from sarjax.analysis.hardest_motion import FEWEST_STEPS, STEPS, Landscape, MotionBounds, descend
+from sarjax.analysis.measures.coherent import Average, image_place, imaged_at, steady_clutter
+from sarjax.analysis.measures.detector_score import NAME, detector_score
 from sarjax.analysis.sensitivity import DRAWS, Estimate, Study
 from sarjax.analysis.subject import MOTION_UNITS, Body, Subject, Values
 from sarjax.errors import InputError

@@ -49,9 +49,8 @@ class Found:
         return self.classes or STATES
 
     def only(self, kept: np.ndarray) -> "Found":
-        ships = Detected(*(field[kept] for field in vars(self.ships).values()))
         chips = None if self.chips is None else self.chips[kept]
-        return dataclasses.replace(self, ships=ships, chips=chips)
+        return dataclasses.replace(self, ships=self.ships.only(kept), chips=chips)
 
 
 class Search:

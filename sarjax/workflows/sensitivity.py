@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sarjax.analysis.expectation import sampling_for
+from sarjax.analysis.measures.expectation import sampling_for
 from sarjax.analysis.sensitivity import DRAWS, MEASURES, SEAS, Measure, Study
 from sarjax.analysis.subject import INTEGRATION
 from sarjax.errors import InputError

@@ -1,8 +1,10 @@
 """Training what a config describes in one working folder, which a later call resumes."""
 
+import functools
 import math
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,14 @@ import jax
 
 from sarjax import devices
 from sarjax.data import examples
-from sarjax.data.batches import Batches, Supply
+from sarjax.data.batches import Batches, Passes, Source, Supply
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
 from sarjax.formats.cascade_file import RUN_WEIGHTS, weights_path, write_cascade
 from sarjax.formats.documents import naming
 from sarjax.training import checkpoints, loop
 from sarjax.workflows.deadline import deadline_in
-from sarjax.workflows.experiment import STAGES, Experiment, Stage
+from sarjax.workflows.experiment import STAGES, Experiment, Regime, Stage
 from sarjax.workflows.memory import require_memory
 from sarjax.workflows.recipe import Recipe
 from sarjax.workflows.runs import (
@@ -29,17 +31,27 @@ from sarjax.workflows.runs import (
 )
 from sarjax.workflows.train_images import train_on_images
 
-_CUTTERS = {"screening": examples.tiles, "classifying": examples.chips}
+Supplier = Callable[[Experiment, Regime, str], Source]
+_TILES_WITH_STATES = functools.partial(examples.tiles, states=True)
 
 
-def batches(experiment: Experiment, stage: str) -> Batches:
+def supply(experiment: Experiment, regime: Regime, stage: str) -> Source:
+    stream = regime.training_stream(experiment.seed)
+    if stage == "classifying":
+        return Supply(stream, regime.view, regime.classifying, examples.chips)
+    states = experiment.screening.architecture.classes > 1
+    cutter = _TILES_WITH_STATES if states else examples.tiles
+    return Supply(stream, regime.view, regime.screening, cutter)
+
+
+def batches(experiment: Experiment, stage: str, supplier: Supplier = supply) -> Batches:
     """A stage's training batches, as a function of the step."""
-    return Batches(
-        [
-            Supply(r.training_stream(experiment.seed), r.view, getattr(r, stage), _CUTTERS[stage])
-            for r in experiment.regimes
-        ]
-    )
+
+    def source(regime: Regime) -> Source:
+        fresh, passes = supplier(experiment, regime, stage), getattr(regime, stage).passes
+        return fresh if passes == 1 else Passes(fresh, passes, regime.view.chips.channels)
+
+    return Batches([source(regime) for regime in experiment.regimes])
 
 
 def train(
@@ -80,22 +92,27 @@ def train(
 
 
 def train_stage(
-    experiment: Experiment, name: str, folder: Path, time_limit_s: float | None = None
+    experiment: Experiment,
+    name: str,
+    folder: Path,
+    time_limit_s: float | None = None,
+    supplier: Supplier = supply,
 ) -> loop.Trained:
     """Trains one stage in a folder of its own, or resumes it."""
     stage: Stage = getattr(experiment, name)
     for regime in experiment.regimes:
         quota = getattr(regime, name)
+        steps = quota.reuse * quota.passes
         print(
             f"{name}, {regime.name}: {quota.scenes} x {quota.examples} examples a step; "
-            f"each scene serves {quota.reuse} step{'s' * (quota.reuse > 1)}",
+            f"each scene serves {steps} step{'s' * (steps > 1)}",
             file=sys.stderr,
         )
     begun = checkpoints.latest_step(folder) is not None
     initial = "" if begun else experiment.initial_weights
     return loop.train(
         first_network(stage.architecture, experiment.seed, initial),
-        batches(experiment, name),
+        batches(experiment, name, supplier),
         stage.schedule,
         folder,
         loss=stage.loss,

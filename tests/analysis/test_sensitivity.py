@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import j0, j1
 
-from sarjax.analysis import expected_image
-from sarjax.analysis.coherent import Sampled
+from sarjax.analysis.measures import expected_image
+from sarjax.analysis.measures.coherent import Sampled
 from sarjax.analysis.quality import contrast, entropy
 from sarjax.analysis.sensitivity import MEASURES, Study
 from sarjax.errors import InputError

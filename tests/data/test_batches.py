@@ -1,8 +1,10 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 
-from sarjax.data.batches import Quota
+from sarjax.data.batches import ROUND, Passes, Quota
+from sarjax.detection.losses import Targets
 
 
 @pytest.mark.parametrize(("reuse", "pool"), [(1, 4), (4, 4), (3, 8), (16, 2)])
@@ -18,3 +20,13 @@ def test_refreshes_are_spread_over_the_steps():
     quota = Quota(scenes=1, examples=1, reuse=4, pool=4)
     fresh = [quota.first_scene(step) != quota.first_scene(step - 4) for step in range(4, 68)]
     assert all(sum(fresh[start : start + 4]) == 1 for start in range(0, 64, 4))
+
+
+def test_an_example_is_cut_once_and_then_seen_each_way_round():
+    picture, cuts = np.arange(4.0, dtype=np.float32).reshape(1, 2, 2, 1), []
+    none = Targets(np.zeros((1, 1, 4)), np.zeros((1, 1), int), np.zeros((1, 1), bool))
+    passes = Passes(lambda step: cuts.append(step) or (picture + 4 * step, none), 4, ["SAR"])
+    seen = [np.asarray(passes(step)[0]).tobytes() for step in range(5 * ROUND)]
+    assert cuts == list(range(2 * ROUND))
+    assert len(set(seen)) == len(seen)
+    assert np.asarray(passes(ROUND + 3)[0]).tobytes() == seen[ROUND + 3], "as on a resume"

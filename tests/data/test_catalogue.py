@@ -164,6 +164,14 @@ def test_validation_is_a_seeded_cut_of_train_without_any_twin(tmp_path):
     assert cuts[0] == cuts[1] and len(set(cuts)) > 1
 
 
+def test_a_smaller_share_of_train_lies_within_a_larger_and_leaves_test_whole(tmp_path):
+    root = labelled.yolo(tmp_path)
+    shares = [surveyed(root, train_fraction=share) for share in (0.01, 0.25, 0.5)]
+    one, two, four = (set(numbers(share, "train")) for share in shares)
+    assert one < two < four and [len(one), len(two), len(four)] == [1, 2, 4]
+    assert numbers(shares[0], "test") == list(SPLITS["test"])
+
+
 def test_the_fingerprint_follows_the_contents_and_not_the_place(tmp_path):
     first = fingerprint(surveyed(labelled.voc(tmp_path / "a")).split("train"))
     assert fingerprint(surveyed(labelled.coco(tmp_path / "b")).split("train")) == first

@@ -6,7 +6,7 @@ import pytest
 from flax import nnx
 
 from sarjax.errors import InputError
-from sarjax.formats.weights import read_description, read_weights, write_weights
+from sarjax.formats.weights import borrow_weights, read_description, read_weights, write_weights
 from sarjax.models.yolo import Architecture, Yolo
 from sarjax.training.packing import Layout
 
@@ -105,3 +105,15 @@ def test_a_pickle_is_never_loaded(tmp_path):
     np.savez(tmp_path / "bad.npz", metadata=np.array(metadata, object))
     with pytest.raises(InputError, match="damaged or holds no weights"):
         read_description(tmp_path / "bad.npz")
+
+
+def test_borrowed_weights_follow_their_channels(tmp_path):
+    def network(**fields):
+        return Yolo(Architecture(neck="top_down", **fields), rngs=nnx.Rngs(fields["channels"]))
+
+    write_weights(tmp_path / "three.npz", {"net": network(channels=3)}, {})
+    theirs = read_weights(tmp_path / "three.npz")[0]["net"].backbone.stem.kernel[...]
+    ours = network(channels=6, ignored_channels=(1,))
+    assert borrow_weights(ours, tmp_path / "three.npz") == 1
+    expected = np.pad(theirs[:, :, ::2], [(0, 0), (0, 0), (0, 3), (0, 0)])
+    np.testing.assert_array_equal(ours.backbone.stem.kernel[...], expected)

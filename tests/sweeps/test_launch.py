@@ -55,7 +55,7 @@ def home(tmp_path_factory):
             shutil.copytree(home / "whole", home / "killed" / str(len(moments)))
 
     sys.addaudithook(watch)
-    with mock.patch("sarjax.sweeps.trial.images_per_second", return_value=1.0):
+    with mock.patch("sarjax.models.cost.images_per_second", return_value=1.0):
         assert run(home, home / "whole").finished
         watched.clear()
         yield home

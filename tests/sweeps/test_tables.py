@@ -11,7 +11,7 @@ from sarjax.errors import InputError
 from sarjax.sweeps.launch import launch
 from sarjax.sweeps.plan import BUDGETS, Table, Variant, read_table
 from sarjax.sweeps.report import rows_of, write_report
-from sarjax.sweeps.trial import Trial
+from sarjax.sweeps.trial import recorded_trial, trial_of
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 TABLES = sorted(EXPERIMENTS.glob("tables/[!_]*.py"))
@@ -19,9 +19,7 @@ TABLES = sorted(EXPERIMENTS.glob("tables/[!_]*.py"))
 
 def trials(name, budget="cpu"):
     table = read_table(EXPERIMENTS / f"tables/{name}.py", budget)
-    return [
-        Trial.of(table, v, seed, {}) for v in table.variants if v.config for seed in table.seeds
-    ]
+    return [trial_of(table, v, seed, {}) for v in table.variants for seed in table.seeds_of(v)]
 
 
 @pytest.mark.parametrize("path", TABLES, ids=lambda path: path.stem)
@@ -39,12 +37,19 @@ def test_tables_share_their_common_runs():
     methods, ablation, presets = (trials(f"afn_{n}") for n in ("methods", "ablation", "presets"))
     assert len({trial.name for trial in methods + ablation + presets}) == 6 + 2 + 1
 
-    fusion = trials("fusion_modalities") + trials("fusion_attention")
-    stages = [name.partition("-")[0] for name in {name for t in fusion for name in t.runs}]
-    assert (stages.count("screening"), stages.count("classifying")) == (1, 6 * 3)
-    assert len({trial.name for trial in fusion}) == 6 * 3
-    for trial in fusion[::5]:
-        assert Trial.from_record(json.loads(json.dumps(trial.record()))).name == trial.name
+    names = "modalities", "attention", "aligned", "methods", "cost"
+    fusion = {trial.name: trial for name in names for trial in trials(f"fusion_{name}")}
+    stages = [run.partition("-")[0] for run in {run for t in fusion.values() for run in t.runs}]
+    assert (stages.count("screening"), stages.count("classifying")) == (1, (4 + 2 + 2 + 2) * 3)
+    assert len(fusion) == 10 * 3 + 1 + 1 + 3, "with one stage, CFAR alone and CFAR first"
+    for trial in [*fusion.values()][-5:] + trials("fusion_attention", "full")[-1:]:
+        assert recorded_trial(json.loads(json.dumps(trial.record()))).name == trial.name
+
+
+def test_runs_keep_the_names_that_version_0_2_gave_their_folders():
+    table = Table("T", [Variant("a", "mixed"), Variant("b", "ssdd_short", data="ssdd")])
+    names = [run for variant in table.variants for run in trial_of(table, variant, 0, {}).runs]
+    assert names == ["screening-ad9ed91f3be0", "classifying-48ec47ba08cc", "ssdd-117b16988962"]
 
 
 def test_mean_and_spread_are_those_of_the_regimes_own_scores(tmp_path):
@@ -60,7 +65,10 @@ def test_mean_and_spread_are_those_of_the_regimes_own_scores(tmp_path):
 def test_a_shared_first_stage_must_suit_every_variant():
     table = Table("T", [Variant("a", "short_cpi"), Variant("b", "long_cpi")], one_screening=True)
     with pytest.raises(InputError, match="one_screening"):
-        Trial.of(table, table.variants[1], 0, {})
+        trial_of(table, table.variants[1], 0, {})
+    coarser = Variant("a", "short_cpi", {"regimes.short_cpi.looks": ((4, 4),)})
+    with pytest.raises(InputError, match="has not learnt short_cpi"):
+        trial_of(Table("T", [coarser], screening_weights="cascade"), coarser, 0, {})
 
 
 @pytest.mark.parametrize(

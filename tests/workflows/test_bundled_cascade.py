@@ -14,7 +14,7 @@ from sarjax.formats.image_file import write_image
 from sarjax.formats.scene_file import read_scene
 from sarjax.imaging.image import Grid, Image
 from sarjax.scenes.simulation import simulate
-from sarjax.workflows.evaluate import evaluate_cascade
+from sarjax.workflows.evaluate_scenes import evaluate_cascade
 from sarjax.workflows.experiment import load_experiment
 
 # Rows and columns in the focused English Bay image, model-labelled from its picture.

@@ -92,11 +92,12 @@ def test_a_run_is_scored_as_json(workdir, capsys):
 def test_a_table_of_that_cascade_has_its_scores(workdir, tmp_path):
     changes = {key: ast.literal_eval(text) for key, text in TINY.items()}
     table = Table("Tiny", [Variant("CBAM", "short_cpi", changes)], count=2, one_screening=True)
-    launched = launch(table, "tiny", tmp_path / "runs", tmp_path)
+    with mock.patch.multiple("sarjax.sweeps.methods", TIMED_SIDE=128, TIMINGS=1):
+        launched = launch(table, "tiny", tmp_path / "runs", tmp_path)
     assert launched.finished and "| short_cpi | CBAM | " in launched.markdown
     (result,) = read_results(tmp_path / "trials").values()
     alone = json.loads(json.dumps(evaluate_run(workdir, count=2)))
-    assert all(result["scores"][key] == alone[key] for key in alone.keys() - {"steps"})
+    assert all(result["scores"][key] == alone[key] for key in alone.keys() - {"steps", "split"})
 
 
 def test_a_pooled_batch_depends_on_the_step_alone(workdir):

@@ -9,7 +9,7 @@ from flax import nnx, struct
 from jaxtyping import Array, Float
 
 from sarjax import boxes
-from sarjax.analysis.coherent import Sampled
+from sarjax.analysis.measures.coherent import Sampled
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.tiling import multilook, scaled
 from sarjax.detection.view import View
@@ -38,7 +38,7 @@ class _Score(struct.PyTreeNode):
             box = found.boxes[0]
             holds = ((box[:, :2] < middle) & (middle < box[:, 2:])).all(-1)
             near = np.abs(found.anchors - middle).max(-1) <= NEAR
-            scores.append(jnp.where(holds | near, found.scores[0, :, 0], 0))
+            scores.append(jnp.where(holds | near, found.scores[0].max(-1), 0))
             regions.append(box * np.tile(looks[::-1], 2)[None])
         first = jnp.concatenate(scores)
         region = boxes.clip(jnp.concatenate(regions)[first.argmax()], *image.grid.shape)

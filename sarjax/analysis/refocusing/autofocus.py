@@ -9,7 +9,7 @@ import math
 import numpy as np
 import scipy.fft
 
-from sarjax.analysis.phase_history import Aperture, Phase, Signal, blur
+from sarjax.analysis.refocusing.phase_history import Aperture, Phase, Signal, blur
 
 NARROWEST_CELLS = 4
 NARROWING = 1.5

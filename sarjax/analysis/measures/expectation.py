@@ -16,9 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from sarjax.analysis.expected_image import ExpectedImage, Frame, expected_image
+from sarjax.analysis.measures.expected_image import ExpectedImage, Frame, expected_image
+from sarjax.analysis.measures.range_history import MOMENTS, History, Sampling, range_history
 from sarjax.analysis.quality import entropy
-from sarjax.analysis.range_history import MOMENTS, History, Sampling, range_history
 from sarjax.analysis.subject import Body, Subject, Values
 
 SHARPNESS = ("peak_loss_db", "entropy", "contrast")

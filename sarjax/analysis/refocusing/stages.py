@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from sarjax.analysis.autofocus import half_steps
-from sarjax.analysis.phase_history import Aperture, Phase, Signal, blur, turned
-from sarjax.analysis.refocus_descent import Splines, descend, descend_along
-from sarjax.analysis.refocus_evidence import chance_gain
+from sarjax.analysis.refocusing.autofocus import half_steps
+from sarjax.analysis.refocusing.descent import Splines, descend, descend_along
+from sarjax.analysis.refocusing.evidence import chance_gain
+from sarjax.analysis.refocusing.phase_history import Aperture, Phase, Signal, blur, turned
 
 LEVELS, RANGE_LEVELS = 7, 5
 KNOT_S = 0.6

@@ -8,7 +8,7 @@ import scipy.fft
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize_scalar
 
-from sarjax.analysis.phase_history import Aperture, Phase
+from sarjax.analysis.refocusing.phase_history import Aperture, Phase
 from sarjax.imaging.image import Image
 
 VISIBLE_PHASE = math.pi / 4

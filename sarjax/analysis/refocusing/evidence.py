@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sarjax.analysis.phase_history import Aperture
+from sarjax.analysis.refocusing.phase_history import Aperture
 
 SHIP_CHANCE, SEA_CHANCE = (0.45, 1), (0.9, 3)
 """A factor and a number of spare parameters, above the most that still ships and seas gain."""

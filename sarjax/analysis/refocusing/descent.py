@@ -14,7 +14,7 @@ from scipy.linalg import solveh_banded
 from scipy.optimize import minimize
 
 from sarjax import fourier
-from sarjax.analysis.phase_history import Aperture, Phase, Signal, blur, turned
+from sarjax.analysis.refocusing.phase_history import Aperture, Phase, Signal, blur, turned
 from sarjax.physics.phasor import phasor
 
 PIXEL_STEPS, STEPS = 3e6, (8, 40)

@@ -20,7 +20,7 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from sarjax import fourier
-from sarjax.analysis.range_history import History, Sampling
+from sarjax.analysis.measures.range_history import History, Sampling
 from sarjax.imaging.image import power
 from sarjax.physics.phasor import phasor
 

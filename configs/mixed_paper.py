@@ -1,0 +1,17 @@
+"""The three apertures at the first paper's budget, with a second stage of size m.
+
+python experiments/launch.py fusion_modalities --budget full
+"""
+
+from ml_collections import ConfigDict
+
+from sarjax.configs import mixed
+
+
+def get_config() -> ConfigDict:
+    config = mixed.get_config()
+    # 100 epochs of 9,000 scenes: a tile of each in steps of 14, and six chips in steps of 36.
+    config.screening.schedule.steps = 64_000
+    config.classifying.schedule.update(steps=150_000, learning_rate=0.001)
+    config.classifying.model.size = "m"
+    return config

@@ -1,0 +1,1 @@
+"""The steps by which `refocus` sharpens a ship and reads its motion."""

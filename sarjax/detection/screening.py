@@ -1,0 +1,57 @@
+"""The cascade's first stage: regions from tiles of intensity, by a network or by CFAR."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from sarjax.detection.cfar import Cfar
+from sarjax.detection.metrics import Detected
+from sarjax.detection.scanning import Progress, TileDetector, scan, unwatched
+from sarjax.detection.suppression import Detections, suppress
+from sarjax.detection.tiling import scaled
+from sarjax.detection.view import View
+from sarjax.detection.windows import BATCH, Windows
+from sarjax.models.yolo import Yolo
+
+SCREENING_THRESHOLD = 0.25
+MOST_PER_TILE = 64
+
+
+class Screen:
+    """A network in evaluation mode, and the lowest score that it passes on."""
+
+    def __init__(self, network: Yolo, threshold: float = SCREENING_THRESHOLD) -> None:
+        self.find = functools.partial(_find, *nnx.split(network), np.float32(threshold))
+
+
+def regions_of(
+    windows: Windows, view: View, screen: Screen | Cfar, progress: Progress = unwatched
+) -> Detected:
+    """The boxes from every scale of the view, in order down the image, as files are read."""
+    found = []
+    for looks in view.looks:
+        if isinstance(screen, Cfar):
+            detector = screen.on_tiles(np.multiply(windows.grid.step_m, looks))
+        else:
+            detector = TileDetector(screen.find, view.tile, BATCH)
+        part = scan(detector, windows.amplitude, windows.inside, looks, progress)
+        found.append((part.boxes, part.scores, part.classes))
+    boxes, scores, classes = map(np.concatenate, zip(*found, strict=True))
+    if isinstance(screen, Cfar):  # Labels are padded by a cell.
+        boxes += np.kron([[-1, 1]], np.divide(windows.cell_m, windows.grid.step_m)[::-1])
+    return Detected(boxes, scores, classes).only(np.argsort(boxes[:, 1], kind="stable"))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _find(
+    graph: nnx.GraphDef[Yolo], state: nnx.State, threshold: Array, amplitudes: Array
+) -> Detections:
+    # With a peak of one, squaring is safe in any unit.
+    tiles = jnp.square(amplitudes / amplitudes.max((1, 2), keepdims=True))
+    found = nnx.merge(graph, state)(jax.vmap(scaled)(tiles))
+    best = functools.partial(suppress, threshold=threshold, iou_threshold=0.5, limit=MOST_PER_TILE)
+    return jax.vmap(best)(found.boxes, found.scores)

@@ -1,0 +1,56 @@
+"""One network on labelled images, at one seed: its name, its training and its scores."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sarjax.models.cost import network_cost
+from sarjax.sweeps.naming import digest
+from sarjax.sweeps.plan import Run
+from sarjax.workflows.evaluate_images import as_detector, checked_catalogue, evaluate_detector
+from sarjax.workflows.recipe import Recipe
+from sarjax.workflows.runs import RUN_FILE, latest_network, read_run
+from sarjax.workflows.train import train
+
+
+@dataclass(frozen=True)
+class ImageTrial:
+    config: Recipe
+    data: str
+    count: int | None
+
+    def record(self) -> dict[str, Any]:
+        """Its plain values, less the folder of its data."""
+        values = self.config.config | {"data": self.config.config["data"] | {"root": ""}}
+        record = {"name": self.config.name, "config": values, "screening": None}
+        return record | {"data": self.data, "count": self.count}
+
+    @functools.cached_property
+    def name(self) -> str:
+        return digest(self.data, list(self.runs), [], self.count)
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        recipe = self.config
+        data = dataclasses.replace(recipe.data, root="", records=True)
+        rest = dataclasses.replace(
+            recipe, name="", data=data, model={}, schedule={}, checkpoint_every=0
+        )
+        return {digest(self.data, rest, recipe.schedule_of(1)): self._train}
+
+    def scores(self, workdir: Path) -> dict[str, Any]:
+        config, (run,) = self.config, self.runs
+        network, done = latest_network(config.architecture, config.schedule_of(1), workdir / run)
+        catalogue = checked_catalogue(config.data)
+        detector = as_detector(network, config, catalogue)
+        scores = evaluate_detector(detector, catalogue, count=self.count)
+        spent = {"steps": done["steps"], "minutes": done["seconds"] / 60}
+        return scores | network_cost(network, config.size) | spent
+
+    def _train(self, folder: Path, left: float | None) -> bool:
+        """A run goes on as it was begun, perhaps by a table that spells its config otherwise."""
+        root, begun = {"data.root": repr(self.config.data.root)}, (folder / RUN_FILE).exists()
+        config = read_run(folder, root) if begun else self.config
+        return train(config, folder, time_limit_s=left) is not None

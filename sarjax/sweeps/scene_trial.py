@@ -1,0 +1,117 @@
+"""One way of finding ships in simulated scenes, at one seed: its name, training and scores."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sarjax.formats.cascade_file import read_cascade
+from sarjax.models.cost import network_cost
+from sarjax.sweeps.methods import Method
+from sarjax.sweeps.naming import digest
+from sarjax.sweeps.plan import METHODS, Run
+from sarjax.sweeps.store import Store
+from sarjax.workflows.evaluate_scenes import labelled_scene, outcomes, scores_of
+from sarjax.workflows.experiment import Experiment, Regime
+from sarjax.workflows.runs import latest_network
+from sarjax.workflows.train import supply, train_stage
+
+TEST_SEED = 0
+"""Every trial is scored on this seed's test scenes, whichever it was trained with."""
+
+
+@dataclass(frozen=True)
+class SceneTrial:
+    """`screening` is the experiment whose first stage it uses, which may be its own, or the name
+    of weights. With a `stored_seed`, chips come from a `Store`, and those to train on from that
+    seed's scenes.
+    """
+
+    config: Experiment
+    screening: Experiment | str
+    count: int | None
+    method: str = "cascade"
+    stored_seed: int | None = None
+
+    def record(self) -> dict[str, Any]:
+        first = self.screening
+        shared = first if isinstance(first, str) else None if first == self.config else first.config
+        record = {"name": self.config.name, "config": self.config.config, "screening": shared}
+        rest = {"count": self.count, "method": self.method, "stored_seed": self.stored_seed}
+        return record | {"data": ""} | rest
+
+    @functools.cached_property
+    def name(self) -> str:
+        tests = [(regime.distribution, regime.view) for regime in self.config.regimes]
+        sources = [regime.acquisition for regime in self.config.regimes]
+        weights = self.screening if isinstance(self.screening, str) else ""
+        weights = weights if "screening" in METHODS[self.method] else ""
+        return digest(self.method, list(self.runs), weights, sources, tests, self.count)
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        return {
+            _run_name(config, stage, self._data_seed(stage)): functools.partial(self._train, stage)
+            for stage, config in self._stages.items()
+        }
+
+    def scores(self, workdir: Path) -> dict[str, Any]:
+        """Its test scores, what a scene costs it, and what its last network costs alone."""
+        networks, cost = {}, {}
+        if isinstance(self.screening, str):
+            networks["screening"] = read_cascade(self.screening)[0].screening
+        for (name, config), run in zip(self._stages.items(), self.runs, strict=True):
+            stage = getattr(config, name)
+            networks[name], done = latest_network(stage.architecture, stage.schedule, workdir / run)
+            side = config.tile if name == "screening" else config.chip
+            cost = network_cost(networks[name], side) | {"minutes": done["seconds"] / 60}
+        method = Method(
+            *(
+                networks.get(name) if name in METHODS[self.method] else None
+                for name in ("screening", "classifying")
+            )
+        )
+        store = Store(workdir) if self.stored_seed is not None and method.classifying else None
+
+        def outcome(regime: Regime, index: int) -> Any:
+            if store is None:
+                return method.outcome(regime.view, *labelled_scene(regime, TEST_SEED, index))
+            return method.judged(regime.view, *store.test_scene(method, regime, TEST_SEED, index))
+
+        regimes = self.config.regimes
+        scores = scores_of(outcomes(regimes, outcome, self.count))
+        image, *_ = labelled_scene(regimes[0], TEST_SEED, 0)
+        return scores | method.cost(regimes[0].view, image) | cost
+
+    @property
+    def _stages(self) -> dict[str, Experiment]:
+        """By stage, the experiments that must be trained."""
+        configs = {"screening": self.screening, "classifying": self.config}
+        needed = {stage: configs[stage] for stage in METHODS[self.method]}
+        return {stage: config for stage, config in needed.items() if not isinstance(config, str)}
+
+    def _data_seed(self, stage: str) -> int | None:
+        return self.stored_seed if stage == "classifying" else None
+
+    def _train(self, stage: str, folder: Path, left: float | None) -> bool:
+        seed = self._data_seed(stage)
+        supplier = supply if seed is None else Store(folder.parent).supplier(seed)
+        return train_stage(self._stages[stage], stage, folder, left, supplier).finished
+
+
+def scales(config: Experiment) -> list[Any]:
+    """What two experiments must have in common to share a first stage."""
+    return [(r.acquisition.sensor, r.view.tile, r.view.looks) for r in config.regimes]
+
+
+def _run_name(config: Experiment, stage: str, data_seed: int | None) -> str:
+    def supplied(regime: Regime) -> tuple[Any, ...]:
+        view, quota = regime.view, getattr(regime, stage)
+        chips = dataclasses.replace(view.chips, extras=()) if stage == "screening" else view.chips
+        return regime.acquisition, regime.training_distribution, chips, view.looks, quota
+
+    settings = dataclasses.replace(getattr(config, stage), checkpoint_every=0)
+    supplies, stored = list(map(supplied, config.regimes)), [] if data_seed is None else [data_seed]
+    start = config.seed, config.initial_weights
+    return digest(stage, *start, settings, supplies, scales(config), *stored)

@@ -1,0 +1,106 @@
+"""Each way of finding ships in scenes through the launcher, with tiny networks and stored chips."""
+
+import dataclasses
+import shutil
+from unittest import mock
+
+import labelled
+import numpy as np
+import pytest
+
+from sarjax.formats.cascade_file import read_cascade
+from sarjax.models import parts
+from sarjax.sweeps.launch import launch
+from sarjax.sweeps.methods import Method
+from sarjax.sweeps.plan import Table, Variant
+from sarjax.sweeps.results import read_results
+from sarjax.sweeps.store import Store
+from sarjax.sweeps.trial import trial_of
+from sarjax.workflows.evaluate_scenes import labelled_scene
+from sarjax.workflows.train import batches
+
+pytestmark = pytest.mark.unoptimised
+
+REGIME = {
+    "extent_m": (520, 200),
+    "scenes.static_ships": (1, 1),
+    "scenes.moving_ships": (1, 1),
+    "scenes.classes": ("patrol",),
+    "scenes.scatterers": 16,
+    "scenes.scr_db": (15, 15),
+    "training_scenes": {},
+    "chips.patches": ((64, 64),),
+    "screening": {"scenes": 1, "examples": 2},
+    "classifying": {"scenes": 1, "examples": 2, "passes": 2},
+}
+STAGE = {"model.block": "filter", "model.neck": "none", "model.attention": "none"}
+TINY = {f"regimes.short_cpi.{key}": value for key, value in REGIME.items()} | {"chip": 64}
+for stage in "screening", "classifying":
+    TINY |= {f"{stage}.{key}": value for key, value in (STAGE | {"schedule.steps": 2}).items()}
+COMPLEX = TINY | {"extras": ("complex",), "classifying.model.complex_stem": True}
+ONE_STAGE = TINY | {"screening_states": True, "tile": 64}
+TABLE = Table(
+    "Tiny",
+    [
+        Variant("complex", "short_cpi", COMPLEX, seeds=(0, 1)),
+        Variant("after CFAR", "short_cpi", COMPLEX, method="cfar-first"),
+        Variant("CFAR", "short_cpi", TINY, method="cfar"),
+        Variant("one", "short_cpi", ONE_STAGE, method="one-stage"),
+    ],
+    columns=("recall", "gflops", "scene_gflops"),
+    count=2,
+    screening_weights="cascade",
+    stored=True,
+)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("methods")
+    exec(labelled.PARTS, {})
+    with mock.patch.multiple("sarjax.sweeps.methods", TIMED_SIDE=128, TIMINGS=1):
+        assert launch(TABLE, "tiny", home / "runs", home / "out").finished
+        yield home
+    del parts.BLOCKS["filter"], parts.NECKS["none"]
+
+
+def experiment(index):
+    return trial_of(TABLE, TABLE.variants[index], 0, {}).config
+
+
+def test_each_method_trains_what_it_needs_and_seeds_share_their_chips(home):
+    folders = sorted(path.name.partition("-")[0] for path in home.glob("runs/*/"))
+    assert folders == ["chips", "classifying", "classifying", "screening"]
+    stored = sorted(path.name.partition("-")[0] for path in home.glob("runs/chips-v1/*"))
+    assert stored == ["test", "test", "training"]
+    results = {r["method"]: r["scores"] for r in read_results(home / "out/trials").values()}
+    assert results["cfar"]["recall"] > 0.5 and results["cfar"]["scene_gflops"] == 0
+    assert results["one-stage"]["scene_gflops"] == results["one-stage"]["gflops"], "one tile"
+    assert results["cascade"]["screening_recall"] > 0.5
+
+
+def test_the_table_is_the_same_when_stored_chips_are_lost(home, tmp_path):
+    shutil.copytree(home / "runs", tmp_path / "runs")
+    for path in tmp_path.glob("runs/chips-v1/*/1.npz"):
+        path.unlink()
+    fewer = dataclasses.replace(TABLE, variants=TABLE.variants[1:2])
+    row = launch(fewer, "tiny", tmp_path / "runs", tmp_path).markdown.splitlines()[4]
+    assert "after CFAR" in row and row in (home / "out/tiny.md").read_text()
+
+
+def test_stored_chips_are_those_that_the_cascade_would_cut(home):
+    cascade = read_cascade()[0]
+    (regime,), method = experiment(0).regimes, Method(cascade.screening, cascade.classifying)
+    image, truth, _ = labelled_scene(regime, 0, 1)
+    stored, kept_truth, _ = Store(home / "runs").test_scene(method, regime, 0, 1)
+    fresh = method.proposals(regime.view, image)
+    assert stored.chips.shape[1:] == (64, 64, 5) and len(stored.chips) >= 2
+    np.testing.assert_allclose(stored.chips, fresh.chips, atol=2e-3)
+    np.testing.assert_array_equal(stored.frames, fresh.frames)
+    np.testing.assert_array_equal(kept_truth.boxes, truth.boxes)
+
+
+def test_one_stage_learns_the_states(home):
+    supply = batches(experiment(3), "screening")
+    targets = [supply(step)[1] for step in range(4)]
+    assert {int(c) for t in targets for c in t.classes[t.valid]} == {0, 1}
