@@ -104,6 +104,8 @@ def all_radars(quotas: Mapping[str, Sequence[Sequence[int]]]) -> ConfigDict:
         if config.regimes[name].scenes.pointing_error_hz:
             # A real sea's centroid can be far from its ships', so it must not give the error away.
             config.regimes[name].training_scenes.sea_doppler_hz = 300.0
+    # Sentinel-1's own processor keeps 0.73 of the band.
+    config.regimes.sentinel1_stripmap.training_scenes.kept_band = (0.6, 1.1)
     for stage, gain in (config.screening, 1.0), (config.classifying, 2.5):
         stage.schedule.update(optimiser="muon", weight_decay=0.05, warmup_fraction=0.02)
         stage.loss.classification_gain = gain

@@ -16,6 +16,7 @@ _LIMITS = {
     "swell_height_m": SWELL_HEIGHT_M,
     "swell_period_s": SWELL_PERIOD_S,
     "wake_db": WAKE_DB,
+    "kept_band": (0.1, 2.0),
 }
 
 
@@ -58,8 +59,10 @@ class Distribution:
     """With both, every scene has a swell, from any direction."""
     wake_db: tuple[float, float] | None = None
     """How much darker the turbulent wakes are. The Kelvin arms are brighter by half as much."""
-    sea_doppler_hz: float = 0.0
+    sea_doppler_hz: float | None = None
     """The most by which the sea's Doppler centroid differs from the beam's."""
+    kept_band: tuple[float, float] | None = None
+    """The part of the PRF that a stripmap's processor keeps. From 1 up, it keeps all."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -85,7 +88,7 @@ class Distribution:
         self._check_sea()
 
     def _check_sea(self) -> None:
-        if not 0 <= self.sea_doppler_hz < math.inf:
+        if not 0 <= (self.sea_doppler_hz or 0) < math.inf:
             raise InputError(f"sea_doppler_hz is {self.sea_doppler_hz}; give a number from 0 up")
         if (self.swell_height_m is None) != (self.swell_period_s is None):
             raise InputError(

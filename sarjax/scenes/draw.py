@@ -72,6 +72,9 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
     if d.sea_doppler_hz:
         share = jax.random.uniform(jax.random.fold_in(key, 2**19 + 1), minval=-1)
         clutter = clutter.replace(doppler_hz=d.sea_doppler_hz * share)
+    if d.kept_band is not None:
+        share = jax.random.uniform(jax.random.fold_in(key, 2**19 + 2))
+        scene = scene.replace(kept_band=_within(d.kept_band, share))
     if d.land_fraction:
         cover, ghost_cover = (jnp.maximum(1 - u / d.land_fraction, 0) for u in (land, ghost_land))
         clutter = clutter.replace(land=Land(cover, ghost_cover, _within(d.land_db, land_db)))

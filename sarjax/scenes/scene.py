@@ -52,3 +52,5 @@ class Scene(struct.PyTreeNode):
     pointing_hz: Float[Array, "*batch"]
     """The true Doppler centroid, less the nominal one with which the scene is processed."""
     wakes: Wakes | None = None
+    kept_band: Float[Array, "*batch"] | None = None
+    """The part of the PRF that a stripmap's processor keeps, about the nominal centroid."""

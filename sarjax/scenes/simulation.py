@@ -8,9 +8,11 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
+from sarjax import fourier
 from sarjax.batching import each
+from sarjax.errors import InputError
 from sarjax.imaging.features import ChipSettings, chip
-from sarjax.imaging.image import Image
+from sarjax.imaging.image import Image, doppler_offsets_hz
 from sarjax.imaging.margins import focus_onto
 from sarjax.physics.block import Block
 from sarjax.physics.echo import Echo, echo
@@ -47,6 +49,21 @@ def raw_echo(acquisition: Acquisition, scene: Scene, block: Block | None = None)
 
 
 def layers(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
+    parts, radar = _whole_band(acquisition, scene, key), acquisition.sensor.radar
+    if scene.kept_band is None:
+        return parts
+    if radar.spotlight:
+        raise InputError("kept_band is for a stripmap. Leave it out for a spotlight.")
+    offsets = doppler_offsets_hz(radar, acquisition.grid.shape[0]) / radar.prf_hz
+    kept = (2 * jnp.abs(offsets) <= scene.kept_band)[:, None]
+    targets, sea = jax.tree.map(
+        lambda pixels: fourier.ifft(fourier.fft(pixels, axis=0) * kept, axis=0),
+        (parts.targets, parts.sea),
+    )
+    return parts.replace(targets=targets, sea=sea)
+
+
+def _whole_band(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
     image = focus_onto(raw_echo(acquisition, scene, acquisition.smallest_block), acquisition.grid)
     labels, clutter = label(acquisition, scene), scene.clutter
     if clutter is None:

@@ -7,8 +7,9 @@ from typing import Any
 _ADDED = (
     "complex_stem=False",
     "extras=()",
+    "kept_band=None",
     "passes=1",
-    "sea_doppler_hz=0.0",
+    "sea_doppler_hz=None",
     "train_fraction=1.0",
 )
 """Settings that are newer than some working folders, at the values that change nothing. They are

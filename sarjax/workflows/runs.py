@@ -49,15 +49,20 @@ def begin_or_resume(config: Experiment | Recipe, workdir: Path, data: str | None
         run = {"version": FORMAT_VERSION, "name": config.name, "config": config.config}
         with atomic(fresh_directory(workdir) / RUN_FILE) as temporary:
             temporary.write_text(json.dumps(run | {"data": data}, indent=1) + "\n")
-    begun = read_run(workdir)
+    changes = list(differences(read_run(workdir).config, config.config))
+    free = {
+        key: repr(new)
+        for key, _, new in changes
+        if key.endswith(_FREE_TO_CHANGE) and new is not None
+    }
     # Equal configs may differ in a key that one of them leaves at its default.
-    if dataclasses.replace(begun, name=config.name) != config:
-        for key, old, new in differences(begun.config, config.config):
-            if not key.endswith(_FREE_TO_CHANGE):
-                raise InputError(
-                    f"The run in {workdir} has {key} = {json.dumps(old)}, and this config has "
-                    f"{json.dumps(new)}. Resume with the same config, or use another folder."
-                )
+    if dataclasses.replace(read_run(workdir, free), name=config.name) != config:
+        bound = [change for change in changes if not change[0].endswith(_FREE_TO_CHANGE)]
+        for key, old, new in sorted(bound, key=lambda change: None in change):
+            raise InputError(
+                f"The run in {workdir} has {key} = {json.dumps(old)}, and this config has "
+                f"{json.dumps(new)}. Resume with the same config, or use another folder."
+            )
     if _record(workdir).get("data") != data:
         raise InputError(
             f"The run in {workdir} began on other images or labels than data.root now holds. "

@@ -12,13 +12,16 @@ from fleets import (
     pixels_of,
     point,
     run,
+    scene_of,
     ship,
 )
 from oracle import Oracle
 from scipy import stats
 from scipy.ndimage import uniform_filter1d
 
+from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.scenes.clutter import texture
+from sarjax.scenes.simulation import simulate
 
 NO_SHIP = ship(amplitudes=np.zeros(8))
 
@@ -110,3 +113,14 @@ def test_a_ratio_sets_the_clutter_below_the_ships_mean_in_its_box(record_propert
     )
     record_property("ship over clutter where 12 dB is asked", f"{10 * np.log10(ratio):.2f}")
     assert 10 * np.log10(ratio) == pytest.approx(12.0, abs=0.5)
+
+
+def test_the_sea_has_its_own_doppler_within_the_band_that_is_kept():
+    acquisition = acquisition_of("radarsat1")
+    scene = scene_of(NO_SHIP, sigma0_db=-20.0, doppler_hz=150.0).replace(kept_band=jnp.asarray(0.7))
+    image = simulate(acquisition, scene, jax.random.key(0)).image
+    spectrum = np.mean(np.abs(np.fft.fft(image.pixels, axis=0)) ** 2, axis=1)
+    offsets, prf_hz = doppler_offsets_hz(image.radar, len(spectrum)), image.radar.prf_hz
+    assert spectrum[np.abs(offsets) > 0.351 * prf_hz].max() < 1e-6 * spectrum.mean()
+    strong = spectrum > 0.7 * np.quantile(spectrum, 0.95)
+    assert np.average(offsets[strong], weights=spectrum[strong]) == pytest.approx(150, abs=20)

@@ -31,6 +31,8 @@ SENSOR = PRESETS["short_cpi"]
         (Distribution(), "classes", ("tanker",)),
         (Distribution(), "moving_ships", (2, 10_000)),
         (Distribution(), "land_fraction", 1.5),
+        (Distribution(), "sea_doppler_hz", -1.0),
+        (Distribution(), "kept_band", (0.0, 1.0)),
     ],
 )
 def test_a_bad_value_is_named(settings, field, value):

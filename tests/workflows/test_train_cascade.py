@@ -10,6 +10,7 @@ import pytest
 from flax import nnx
 
 from sarjax.cli.main import main
+from sarjax.errors import InputError
 from sarjax.formats.cascade_file import read_cascade
 from sarjax.sweeps.launch import launch
 from sarjax.sweeps.plan import Table, Variant
@@ -17,6 +18,7 @@ from sarjax.sweeps.results import read_results
 from sarjax.training.loop import Trained
 from sarjax.workflows.evaluate import evaluate_run
 from sarjax.workflows.experiment import load_experiment
+from sarjax.workflows.runs import begin_or_resume
 from sarjax.workflows.train import batches, train
 
 pytestmark = pytest.mark.unoptimised
@@ -72,6 +74,16 @@ def test_a_run_can_start_from_anothers_weights(workdir, tmp_path):
 def test_a_resume_under_another_config_names_the_key(workdir, capsys):
     assert main(["train", *OPTIONS, "--config.seed=5", "--workdir", str(workdir)]) == 2
     assert "seed = 0" in capsys.readouterr().err
+
+
+def test_a_run_from_before_a_key_existed_resumes_with_a_free_change(workdir, tmp_path):
+    run = json.loads((workdir / "run.json").read_text())
+    del run["config"]["extras"]
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    free = TINY | {"screening.checkpoint_every": "7"}
+    begin_or_resume(load_experiment("short_cpi", free), tmp_path)
+    with pytest.raises(InputError, match="seed = 0"):
+        begin_or_resume(load_experiment("short_cpi", free | {"seed": "1"}), tmp_path)
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path, capsys):
