@@ -14,6 +14,8 @@ def get_config() -> ConfigDict:
     config.regimes.short_cpi.classifying.update(scenes=4, examples=4, reuse=1, passes=2)
     config.regimes.long_cpi.classifying.update(scenes=2, examples=5, reuse=1, passes=4)
     config.regimes.ultra_long_cpi.classifying.update(scenes=1, examples=6, reuse=1, passes=8)
+    for name, reuse in ("short_cpi", 1), ("long_cpi", 2), ("ultra_long_cpi", 8):
+        config.regimes[name].screening.reuse = reuse
     for stage, gain in (config.screening, 1.0), (config.classifying, 2.5):
         stage.schedule.update(steps=1024, optimiser="muon", learning_rate=0.004, decay="linear")
         stage.schedule.weight_decay, stage.loss.classification_gain = 0.05, gain

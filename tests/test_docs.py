@@ -1,16 +1,20 @@
-"""The public names exist, the docs' links lead somewhere, and the simulator's examples run."""
+"""The public names exist, the docs' links lead somewhere, and their examples run."""
 
 import inspect
 import re
-from pathlib import Path
+from unittest import mock
 
+import jax
 import numpy as np
 import pytest
+from manual import ROOT, examples, run_examples
 
 import sarjax
+from sarjax.detection.losses import BOX_LOSSES
+from sarjax.models.parts import BLOCKS
+from sarjax.models.yolo import parameter_count
 from sarjax.sweeps.plan import read_table
 
-ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("sarjax/weights/*.md")]
 
 
@@ -30,9 +34,7 @@ def test_the_reference_has_every_public_name_with_its_own_arguments():
 
 
 def test_the_example_table_has_its_trials(tmp_path):
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/experiments.md").read_text(), re.S
-    )
+    (example,) = examples("experiments")
     (tmp_path / "rates.py").write_text(example)
     table = read_table(tmp_path / "rates.py", "cpu")
     launched = sarjax.launch(table, "rates", tmp_path, tmp_path, time_limit_s=0)
@@ -49,10 +51,33 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_simulators_examples_run():
-    page, names = (ROOT / "docs" / "simulator.md").read_text(), {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, names)
-    slopes = names["slopes"]
+    slopes = run_examples("simulator")["slopes"]
     values = np.array([slopes.ships.speed[4], slopes.ships.heading[4], slopes.sea.wind])
     assert np.isfinite(values).all()
     assert values.all()
+
+
+def test_the_example_config_has_its_changes(tmp_path):
+    (tmp_path / "mine.py").write_text(*examples("training"))
+    experiment = sarjax.load_experiment(tmp_path / "mine.py")
+    assert experiment.regimes[0].view.radar.carrier_hz == 5.4e9
+    assert experiment.classifying.architecture.attention == "se"
+
+
+def test_the_networks_examples_trace():
+    def first(**inputs):
+        names = run_examples("networks", slice(1), **inputs)
+        return names["loss"], names["ships"].boxes
+
+    inputs = {"images": np.zeros((2, 64, 64, 3)), "boxes": np.zeros((2, 1, 4))}
+    inputs |= {"classes": np.zeros((2, 1), int), "valid": np.ones((2, 1), bool)}
+    assert [made.shape for made in jax.eval_shape(first, **inputs)] == [(), (100, 4)]
+    with mock.patch.dict(BLOCKS), mock.patch.dict(BOX_LOSSES):
+        run_examples("networks", slice(1, 2))
+        assert parameter_count(sarjax.Architecture(block="wide")) > 3_011_027
+
+
+def test_the_example_study_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = run_examples("sensitivity")
+    assert names["row"].measure == "spread" and np.isfinite(names["row"].gradient)

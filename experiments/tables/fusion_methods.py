@@ -61,17 +61,17 @@ ONE_STAGE = {
     "full": {"screening_states": True, "screening.model.size": "m"},
 }
 NOTE = (
-    "YOLOv8 is one stage, on intensity. CFAR alone names no state, and none is held against it. "
+    "YOLOv8 is one stage, on intensity; at the cpu budget it starts from the bundled first stage. "
+    "CFAR alone names no state, and none is held against it. "
     "The complex-valued network and AFN-YOLO are second stages."
 )
 
 
 def measured(budget: str) -> list[Variant]:
-    once = {"seeds": (0,)}
-    plain = {"method": "one-stage"} | (once if budget == "cpu" else {})
+    plain = {"method": "one-stage", "seeds": (0,) if budget == "cpu" else None}
     return [
         variant("YOLOv8", budget, ONE_STAGE[budget], PAPER["YOLOv8"], **plain),
-        variant("CFAR alone", budget, {}, method="cfar", **once),
+        variant("CFAR alone", budget, {}, method="cfar"),
         variant("CFAR, then the second stage", budget, {}, method="cfar-first"),
         variant("Complex-valued", budget, COMPLEX, PAPER["Complex-valued"]),
         variant("AFN-YOLO", budget, AFN),

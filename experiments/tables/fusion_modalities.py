@@ -1,10 +1,9 @@
 """The first paper's Table 4: the second stage with and without its TFD and RID."""
 
-from _fusion import second_stages
+from _fusion import SCORES, second_stages
 
 from sarjax import Table
 
-COLUMNS = "precision", "recall", "f1", "map50", "map75", "map"
 # The channels that a variant ignores, then the paper's figures for each aperture.
 ROWS = {
     "SAR": (
@@ -35,4 +34,4 @@ ROWS = {
 
 
 def get_table(budget: str) -> Table:
-    return second_stages("The second stage's inputs", "ignored_channels", ROWS, COLUMNS, budget)
+    return second_stages("The second stage's inputs", "ignored_channels", ROWS, SCORES, budget)

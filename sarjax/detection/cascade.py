@@ -16,10 +16,10 @@ from sarjax.detection.cfar import Cfar
 from sarjax.detection.coarsening import Coarsening
 from sarjax.detection.metrics import Detected
 from sarjax.detection.scanning import SAME_SHIP, Progress, unwatched
-from sarjax.detection.screening import Screen, regions_of
+from sarjax.detection.screening import BATCH, Screen, regions_of
 from sarjax.detection.tiling import distinct
 from sarjax.detection.view import View, suitable_view
-from sarjax.detection.windows import BATCH, Windows
+from sarjax.detection.windows import Windows
 from sarjax.errors import InputError
 from sarjax.imaging.features import CHANNELS
 from sarjax.imaging.image import Image
@@ -138,16 +138,14 @@ class Cascade:
         self, windows: Windows, view: View, regions: Detected, threshold: float, progress: Progress
     ) -> tuple[Detected, np.ndarray]:
         """The regions that pass the second stage, and their SAR, TFD and RID."""
-        none = np.empty((0, view.chips.size, view.chips.size, len(CHANNELS)), np.float32)
-        parts = [(np.empty((0, 4)), np.empty(0), np.empty(0, int), none)]
+        found = []
+        chips = [np.empty((0, view.chips.size, view.chips.size, len(CHANNELS)), np.float32)]
         for first in progress(range(0, len(regions.boxes), BATCH), "judging", "batch"):
             proposals = propose(windows, view, regions.only(slice(first, first + BATCH)))
             ships = self._judge(proposals, view)
-            kept = ships.scores >= threshold
-            chips = proposals.chips[kept, ..., : len(CHANNELS)]
-            parts.append((ships.boxes[kept], ships.scores[kept], ships.classes[kept], chips))
-        boxes, scores, classes, chips = map(np.concatenate, zip(*parts, strict=True))
-        return Detected(boxes, scores, classes), chips
+            found.append(ships.only(kept := ships.scores >= threshold))
+            chips.append(proposals.chips[kept, ..., : len(CHANNELS)])
+        return Detected.together(found), np.concatenate(chips)
 
 
 def propose(windows: Windows, view: View, regions: Detected) -> Proposals:

@@ -13,7 +13,7 @@ from jaxtyping import Array, Real
 from sarjax.detection.letterbox import WHITE, Framing, letterbox
 from sarjax.detection.metrics import Detected
 from sarjax.detection.suppression import Detections, suppress
-from sarjax.detection.tiling import EDGE, JOINED_FROM, join_tiles, tile_corners
+from sarjax.detection.tiling import EDGE, join_strong, tile_corners
 from sarjax.errors import InputError
 from sarjax.models.yolo import Yolo
 
@@ -75,21 +75,13 @@ def _joined(
     origins = corners[:, ::-1].astype(float)
     frames = np.hstack([origins, np.minimum(origins + window, shape[::-1])])
     tile = np.repeat(np.arange(len(found)), [len(part.scores) for part in found])
-    boxes = np.concatenate([part.boxes for part in found]) + np.tile(origins[tile], 2)
-    scores = np.concatenate([part.scores for part in found])
-    classes = np.concatenate([part.classes for part in found])
-
-    weak = scores < JOINED_FROM
-    own = weak & (np.abs(boxes - frames[tile]) > EDGE).all(-1)
+    ships = Detected.together(found)
+    boxes = ships.boxes + np.tile(origins[tile], 2)
+    own = (np.abs(boxes - frames[tile]) > EDGE).all(-1)
     for axis in 0, 1:
         starts = np.unique(origins[:, axis])
         borders = [(a + b + window) / 2 for a, b in itertools.pairwise(starts)]
         nearest = np.searchsorted(borders, (boxes[:, axis] + boxes[:, axis + 2]) / 2)
         own &= starts[nearest] == origins[tile, axis]
-    parts = [(boxes[own], scores[own], classes[own])]
-    for category in np.unique(classes[~weak]):
-        chosen = ~weak & (classes == category)
-        ships, best = join_tiles(boxes[chosen], scores[chosen], frames[tile[chosen]])
-        parts.append((ships, best, np.full(len(best), category)))
-    boxes, scores, classes = map(np.concatenate, zip(*parts, strict=True))
-    return Detected(boxes, scores, classes).only(np.argsort(-scores, kind="stable"))
+    ships = join_strong(Detected(boxes, ships.scores, ships.classes), frames[tile], own)
+    return ships.only(np.argsort(-ships.scores, kind="stable"))

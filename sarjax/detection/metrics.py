@@ -51,6 +51,12 @@ class Detected:
     def __post_init__(self) -> None:
         _check(self.boxes, scores=self.scores, classes=self.classes)
 
+    @classmethod
+    def together(cls, parts: Sequence["Detected"]) -> "Detected":
+        fields = [(np.empty((0, 4)), np.empty(0), np.empty(0, int))]
+        fields += [(part.boxes, part.scores, part.classes) for part in parts]
+        return cls(*map(np.concatenate, zip(*fields, strict=True)))
+
     def only(self, chosen: np.ndarray | slice) -> "Detected":
         return Detected(self.boxes[chosen], self.scores[chosen], self.classes[chosen])
 

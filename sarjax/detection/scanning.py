@@ -11,7 +11,7 @@ import numpy as np
 from sarjax.detection.blocks import multilooked
 from sarjax.detection.metrics import Detected
 from sarjax.detection.suppression import Detections
-from sarjax.detection.tiling import JOINED_FROM, distinct, join_tiles, tile_corners
+from sarjax.detection.tiling import JOINED_FROM, distinct, join_strong, tile_corners
 
 Pair = tuple[int, int]
 Read = Callable[[Pair, Pair], np.ndarray]
@@ -93,15 +93,8 @@ def _found(
 def _joined(
     boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, frames: np.ndarray
 ) -> Detected:
-    weak = scores < JOINED_FROM
-    parts = [(boxes[weak], scores[weak], classes[weak])]
-    for category in np.unique(classes[~weak]):
-        chosen = ~weak & (classes == category)
-        ships, best = join_tiles(boxes[chosen], scores[chosen], frames[chosen])
-        parts.append((ships, best, np.full(len(best), category)))
-    boxes, scores, classes = map(np.concatenate, zip(*parts, strict=True))
+    ships = join_strong(Detected(boxes, scores, classes), frames, np.ones(len(boxes), bool))
     # A strong box may lie within another, as a boat does beside a ship that lies at an angle.
-    kept = scores >= JOINED_FROM
-    kept[distinct(boxes, scores, SAME_SHIP)] = True
-    order = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
-    return Detected(boxes, scores, classes).only(order)
+    kept = ships.scores >= JOINED_FROM
+    kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True
+    return ships.only(np.flatnonzero(kept)[np.argsort(-ships.scores[kept], kind="stable")])

@@ -14,11 +14,13 @@ from sarjax.detection.scanning import Progress, TileDetector, scan, unwatched
 from sarjax.detection.suppression import Detections, suppress
 from sarjax.detection.tiling import scaled
 from sarjax.detection.view import View
-from sarjax.detection.windows import BATCH, Windows
+from sarjax.detection.windows import Windows
 from sarjax.models.yolo import Yolo
 
 SCREENING_THRESHOLD = 0.25
 MOST_PER_TILE = 64
+BATCH = 2
+"""Tiles or chips in a call. It is fixed, so that each network compiles once."""
 
 
 class Screen:
@@ -38,12 +40,12 @@ def regions_of(
             detector = screen.on_tiles(np.multiply(windows.grid.step_m, looks))
         else:
             detector = TileDetector(screen.find, view.tile, BATCH)
-        part = scan(detector, windows.amplitude, windows.inside, looks, progress)
-        found.append((part.boxes, part.scores, part.classes))
-    boxes, scores, classes = map(np.concatenate, zip(*found, strict=True))
+        found.append(scan(detector, windows.amplitude, windows.inside, looks, progress))
+    regions = Detected.together(found)
     if isinstance(screen, Cfar):  # Labels are padded by a cell.
-        boxes += np.kron([[-1, 1]], np.divide(windows.cell_m, windows.grid.step_m)[::-1])
-    return Detected(boxes, scores, classes).only(np.argsort(boxes[:, 1], kind="stable"))
+        padding = np.kron([[-1, 1]], np.divide(windows.cell_m, windows.grid.step_m)[::-1])
+        regions = Detected(regions.boxes + padding, regions.scores, regions.classes)
+    return regions.only(np.argsort(regions.boxes[:, 1], kind="stable"))
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -9,6 +9,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from sarjax.detection.metrics import Detected
+
 OVERLAP = 0.15
 SAME_SHIP_IOU = 0.4
 EDGE = 2.0
@@ -96,6 +98,17 @@ def join_tiles(
         stub[ship[piece[within & whole[other]]]] = True
     stub[seen_whole] = False
     return joined[~stub], best[~stub]
+
+
+def join_strong(found: Detected, tiles: Float[np.ndarray, "found 4"], weak: np.ndarray) -> Detected:
+    """`join_tiles` of the boxes that score `JOINED_FROM` or more, whatever their classes, with
+    those of the others that are marked `weak`. A ship has its best piece's class.
+    """
+    strong, rest = found.only(chosen := found.scores >= JOINED_FROM), found.only(weak & ~chosen)
+    boxes, best = join_tiles(strong.boxes, strong.scores, tiles[chosen])
+    order = np.argsort(strong.scores)
+    classes = strong.classes[order[np.searchsorted(strong.scores[order], best)]]
+    return Detected.together([rest, Detected(boxes, best, classes)])
 
 
 def distinct(

@@ -15,9 +15,6 @@ from sarjax.imaging.features import ChipSettings, chip, chip_frame, patch_index
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
 
-BATCH = 2
-"""Tiles or chips in a call. It is fixed, so that each network compiles once."""
-
 
 @dataclass(frozen=True, eq=False)
 class Windows:

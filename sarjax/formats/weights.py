@@ -25,7 +25,8 @@ from sarjax.files import atomic
 from sarjax.models.yolo import Architecture, Yolo
 
 FORMAT = "sarjax weights"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks only settings that are off by default: `complex_stem` and a view's `extras`."""
 
 
 def write_weights(
@@ -114,7 +115,7 @@ def _open(path: str | os.PathLike[str]) -> Iterator[tuple[Mapping[str, np.ndarra
             metadata = json.loads(str(arrays["metadata"]))
             if not isinstance(metadata, dict) or metadata.get("format") != FORMAT:
                 raise InputError(f"it holds no weights. {fix}")
-            if metadata["version"] != FORMAT_VERSION:
+            if metadata["version"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"its format version is {metadata['version']}, and this sarjax reads "
                     f"{FORMAT_VERSION}. Upgrade sarjax."

@@ -1,7 +1,7 @@
 """Maps of motion that lie on the image's own pixels, as the TFD and the RID do not.
 
-Each is a local mean of products of pixels, weighted by their power. They fade to zero where the
-image is no brighter than its sea.
+Each is a local mean of products of pixels, weighted by their power. They fade where the image is
+no brighter than its sea.
 """
 
 from collections.abc import Callable
@@ -25,6 +25,9 @@ SMOOTHING = 3.0
 SEA, SIDELOBES = 2.0, 1e-4
 """The maps fade below this many times the geometric mean power, plus this part of the peak."""
 
+MOST_LAG = 2
+"""Rows. With more, the centroid of a fast ship would fold back to zero."""
+
 CENTROID_GAIN = 3.0
 """A shift of a tenth of the band then gives about a half."""
 
@@ -41,7 +44,7 @@ def motion_maps(
 ) -> list[Array]:
     """The local Doppler centroid, and the drift and coherence between two sub-apertures.
 
-        centroid  = Im <z[n + L] conj(z[n])> / <|z|^2>        with L half a resolution cell
+        centroid  = Im <z[n + L] conj(z[n])> / <|z|^2>        with L one or two rows
         drift     = -cov(late - early, slope) / var(slope)    of log power, as Lucas and Kanade
         coherence = |<late conj(early)>| / sqrt(<|late|^2> <|early|^2>)
 
@@ -55,7 +58,7 @@ def motion_maps(
         intensity: Their power in the chip.
         resize: Makes a chip of a map.
     """
-    lag, peak = max(round(0.5 / band), 1), intensity.max()
+    lag, peak = min(max(round(0.5 / band), 1), MOST_LAG), intensity.max()
     products = jnp.roll(pixels, -((lag + 1) // 2), 1) * jnp.roll(pixels, lag // 2, 1).conj()
     centre = jnp.zeros(())
     if target is not None:

@@ -76,7 +76,7 @@ def chip_frame(
 def patch_index(region: Float[Array, " 4"], settings: ChipSettings) -> Array:
     """Which of the patches a region is cut out in."""
     needed = boxes.size(chip_frame(region, settings))[::-1]
-    return (jnp.array(settings.patches) - 2 < needed[None] - 1e-3).any(axis=1).sum()
+    return (jnp.array(settings.patches)[:-1] - 2 < needed[None] - 1e-3).any(axis=1).sum()
 
 
 def into_chip(box: Array, frame: Array, settings: ChipSettings) -> Array:

@@ -30,6 +30,7 @@ COLUMNS = {
     "map50": "mAP50",
     "map75": "mAP75",
     "map": "mAP50:95",
+    "screening_recall": "First stage's recall",
     "parameters_m": "Parameters, M",
     "gflops": "GFLOPs",
     "images_per_s": "Images a second",
@@ -110,7 +111,9 @@ class Table:
             raise InputError(f"count is {self.count}. Give 1 or more.")
 
     def seeds_of(self, variant: Variant) -> Sequence[int]:
-        return () if variant.config is None else variant.seeds or self.seeds
+        """None for a row that is quoted, and one for a method that learns nothing."""
+        seeds = () if variant.config is None else variant.seeds or self.seeds
+        return seeds if METHODS[variant.method] else seeds[:1]
 
 
 def _require_seeds(seeds: Sequence[int]) -> None:

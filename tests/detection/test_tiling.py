@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from sarjax.detection.tiling import OVERLAP, distinct, join_tiles, multilook, scaled, tile_corners
+from sarjax.detection.metrics import Detected
+from sarjax.detection.tiling import (
+    OVERLAP,
+    distinct,
+    join_strong,
+    join_tiles,
+    multilook,
+    scaled,
+    tile_corners,
+)
 
 TILE = 64
 
@@ -84,3 +93,12 @@ def test_distinct_is_the_greedy_choice_over_all_pairs(seed):
         shares = [len(cells[i] & cells[k]) / min(len(cells[i]), len(cells[k])) for k in kept]
         kept += [i] * (max(shares, default=0) <= 0.53)
     assert distinct(boxes.astype(float), scores, 0.53).tolist() == kept
+
+
+def test_pieces_of_two_classes_are_one_ship_of_the_better():
+    boxes = np.array([[10.0, 60, 20, 100], [10, 80, 20, 150], [50, 5, 60, 15]])
+    tiles = np.array([[0.0, 0, 100, 100], [0, 80, 100, 180], [0, 0, 100, 100]])
+    found = Detected(boxes, np.array([0.5, 0.8, 0.05]), np.array([0, 1, 0]))
+    ships = join_strong(found, tiles, np.ones(3, bool))
+    assert ships.boxes.tolist() == [[50, 5, 60, 15], [10, 60, 20, 150]]
+    assert (ships.scores.tolist(), ships.classes.tolist()) == ([0.05, 0.8], [0, 1])

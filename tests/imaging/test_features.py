@@ -8,7 +8,7 @@ from fleets import accelerating, acquisition_of, imaged_at, moved, pixel_at, poi
 from oracle import Oracle
 
 from sarjax.errors import InputError
-from sarjax.imaging.features import ChipSettings, chip, chip_frame
+from sarjax.imaging.features import ChipSettings, chip, chip_frame, patch_index
 
 SETTINGS = ChipSettings(size=128, patches=((2048, 32),))
 LONG = ("long_cpi_stripmap", "long_cpi")
@@ -104,3 +104,10 @@ def test_sway_is_a_sinusoid(regime, record_property):
 def test_bad_settings_are_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         ChipSettings(**setting)
+
+
+def test_a_huge_region_far_down_a_product_has_the_last_patch():
+    settings = ChipSettings(patches=((64, 64), (192, 160)))
+    tops = 32_768 - np.linspace(0, 190, 200, dtype=np.float32)
+    regions = jnp.stack([0 * tops, tops, 0 * tops + 20, tops + 170.3], axis=1)
+    assert set(jax.vmap(lambda region: patch_index(region, settings))(regions).tolist()) == {1}

@@ -7,10 +7,14 @@ import csv
 import dataclasses
 import json
 import math
+import shutil
 from unittest import mock
 
 import numpy as np
 import pytest
+from manual import run_examples
+from products import write_tiff
+from rasterio.transform import from_origin
 
 from sarjax.cli.main import main
 from sarjax.formats.image_file import write_image
@@ -112,3 +116,18 @@ def test_a_cascade_that_was_asked_for_refuses_an_unlike_radar(home, tmp_path, ca
     words = ["detect", str(home / "unlike.npz"), "--weights", "cascade", "--out", str(tmp_path)]
     assert main(words) == 2
     assert "train a cascade" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_the_manuals_examples_run(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(home / "turned.nitf", "slc.nitf"), shutil.copy(home / "own.npz", "bay.npz")
+    level = 10 * np.log10(np.random.default_rng(0).gamma(4, size=(200, 200)), dtype="f")
+    level[90:96, 80:110] += 20
+    grid = {"crs": "EPSG:4326", "transform": from_origin(3, 50, 1e-4, 1e-4)}
+    write_tiff(tmp_path / "sigma0.tif", level, **grid)
+    coast = {"type": "Polygon", "coordinates": [[[2, 49], [3.002, 49], [3.002, 51], [2, 49]]]}
+    (tmp_path / "coast.geojson").write_text(json.dumps(coast))
+    names = run_examples("detecting")
+    assert names["ship"].longitude == pytest.approx(3.0095, abs=1e-3)
+    assert len(names["baseline"].ships) >= len(SHIPS)
+    assert run_examples("sea")["fit"].shape > 0

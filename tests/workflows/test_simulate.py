@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import yaml
+from manual import run_examples
 from pycocotools.coco import COCO
 
 from sarjax.errors import InputError
@@ -125,14 +126,11 @@ def test_stripmap_echoes_focus_as_a_recording_does(folder, tmp_path):
     assert np.linalg.norm(again - scene.pixels) < 0.03 * np.linalg.norm(scene.pixels)
 
 
-def test_the_tfds_data_set_holds_the_same_scenes(folder, tmp_path):
-    import tensorflow_datasets as tfds
-
-    copy = shutil.copytree(folder, tmp_path / "copy")
+def test_the_tfds_data_set_holds_the_same_scenes(folder, tmp_path, monkeypatch):
+    copy = shutil.copytree(folder, tmp_path / "scenes")
     export(copy, tfds=True), export(copy, COUNT + 1, tfds=True)
-    source = tfds.data_source(
-        "sarjax_scenes", split="scenes", data_dir=copy / "tfds", download=False
-    )
+    monkeypatch.chdir(tmp_path)
+    source = run_examples("data-sets")["source"]
     assert len(source) == COUNT + 1
     for index, example in enumerate(source):
         stored = arrays(copy, index)

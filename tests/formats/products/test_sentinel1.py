@@ -8,6 +8,7 @@ import numpy as np
 import products
 import pytest
 import scipy.ndimage
+from manual import run_examples
 from products import centroid_hz, grd_annotation, hamming, mismatch_db, point, write_safe, zipped
 
 from sarjax.errors import InputError
@@ -212,3 +213,12 @@ def test_a_zip_without_bound_is_refused_unread(grd):
         products_in(path)
     with pytest.raises(InputError, match="not compressed by deflate"):
         products_in(zipped(grd, zipfile.ZIP_BZIP2))
+
+
+def test_the_manuals_example_runs(real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stem = Path(products.IW).stem.replace("iw1", "iw2").replace("vv", "vh")
+    text, pixels = (real_data / "metadata" / products.IW).read_text(), np.full((9, 9), 3 + 4j, "F")
+    products.zipped(write_safe(tmp_path / "S1A_IW_SLC.SAFE", stem, text, pixels, (4400, 9100)))
+    names = run_examples("products")
+    assert names["power"].max() == 25 and names["image"].pixels.shape == (512, 512)
