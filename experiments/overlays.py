@@ -51,4 +51,4 @@ if __name__ == "__main__":
     named = COLOURS | {"no state": NO_STATE}
     keys = [Patch(fill=False, edgecolor=colour, label=name) for name, colour in named.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-    save(figure, out / "figures-7-to-9.png", colours=96)
+    save(figure, out / "figures-7-to-9.png", vivid=True)

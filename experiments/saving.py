@@ -18,11 +18,16 @@ def out_folder(description: str | None) -> Path:
     return parser.parse_args().out
 
 
-def save(figure: Figure, path: Path, colours: int = 256) -> None:
-    """Writes a PNG with a palette, which keeps speckle small enough for a repository."""
+def save(figure: Figure, path: Path, colours: int = 256, vivid: bool = False) -> None:
+    """Writes a PNG with a palette, which keeps speckle small enough for a repository.
+
+    A `vivid` palette keeps the hues of thin lines, and has fewer shades.
+    """
     drawn = io.BytesIO()
     figure.savefig(drawn, dpi=90)
     picture = PIL.Image.open(drawn).convert("RGB")
     with atomic(path) as temporary:
-        picture.quantize(colours).save(temporary, optimize=True)
+        picture.quantize(colours, PIL.Image.Quantize.FASTOCTREE if vivid else None).save(
+            temporary, optimize=True
+        )
     print(f"Wrote {path}")

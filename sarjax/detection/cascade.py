@@ -70,7 +70,7 @@ class Judge:
         scores = np.sqrt(proposals.regions.scores * np.where(classes, moving, static))
         corner = np.tile(frames[:, :2], 2)
         boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / view.chips.size
-        return Detected(boxes, scores, classes)
+        return Detected(boxes, scores**view.score_power, classes)
 
 
 class Cascade:

@@ -26,7 +26,7 @@ from sarjax.models.yolo import Architecture, Yolo
 
 FORMAT = "sarjax weights"
 FORMAT_VERSION = 2
-"""Version 1 lacks only settings that are off by default: `complex_stem` and a view's `extras`."""
+"""Version 1 lacks only settings that are off by default, such as a view's `extras`."""
 
 
 def write_weights(

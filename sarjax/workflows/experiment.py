@@ -87,6 +87,7 @@ class _RegimeKeys:
     screening: Quota
     classifying: Quota
     moving_odds: float = 1.0
+    score_power: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -170,9 +171,8 @@ def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
     chips = typed(ChipSettings, keys.chips | common, f"{at}.chips")
     with section(at):
         acquisition = Acquisition(sensor, keys.extent_m, max(scenes.reach_m, training.reach_m))
-        view = View(
-            name, sensor.radar, sensor.range_m, keys.looks, whole.tile, chips, keys.moving_odds
-        )
+        judging = keys.moving_odds, keys.score_power
+        view = View(name, sensor.radar, sensor.range_m, keys.looks, whole.tile, chips, *judging)
         if keys.screening.examples < len(keys.looks):
             raise InputError("screening.examples must give each scale in looks a tile; raise it")
     return Regime(acquisition, scenes, training, view, keys.screening, keys.classifying)

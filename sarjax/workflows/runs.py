@@ -24,7 +24,7 @@ from sarjax.workflows.experiment import Experiment
 from sarjax.workflows.recipe import Recipe, config_from
 
 RUN_FILE, FORMAT_VERSION = "run.json", 1
-_FREE_TO_CHANGE = ("checkpoint_every", "moving_odds", "data.root", "data.records")
+_FREE_TO_CHANGE = ("checkpoint_every", "moving_odds", "score_power", "data.root", "data.records")
 
 
 def read_run(

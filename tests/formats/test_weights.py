@@ -128,6 +128,7 @@ def test_a_cascade_of_version_1_opens(networks, tmp_path):
     with np.load(tmp_path / "new.npz") as arrays:
         metadata = json.loads(str(arrays["metadata"])) | {"version": 1}
         del metadata["description"]["views"][0]["chips"]["extras"]
+        del metadata["description"]["views"][0]["score_power"]
         for fields in metadata["networks"].values():
             del fields["complex_stem"]
         np.savez(tmp_path / "old.npz", **dict(arrays) | {"metadata": json.dumps(metadata)})

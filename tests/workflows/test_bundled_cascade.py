@@ -13,6 +13,7 @@ from sarjax.formats.cascade_file import BUNDLED, read_cascade
 from sarjax.formats.image_file import write_image
 from sarjax.formats.scene_file import read_scene
 from sarjax.imaging.image import Grid, Image
+from sarjax.physics.presets import PRESETS
 from sarjax.scenes.simulation import simulate
 from sarjax.workflows.evaluate_scenes import evaluate_cascade
 from sarjax.workflows.experiment import load_experiment
@@ -47,6 +48,15 @@ def test_it_finds_and_tells_the_ships_of_unseen_scenes(cascade, experiment):
     scores = evaluate_cascade(cascade, experiment, count=12)
     assert scores["map50"] >= 0.9
     assert scores["screening_recall"] >= 0.9
+
+
+def test_it_suits_every_preset(cascade):
+    chosen = [cascade.view_for(sensor.radar, sensor.range_m).name for sensor in PRESETS.values()]
+    assert chosen == list(PRESETS)
+
+
+def test_it_tells_a_spotlights_smears_from_still_ships(cascade):
+    assert evaluate_cascade(cascade, load_experiment("long_cpi"), count=6)["map50"] >= 0.85
 
 
 @pytest.mark.parametrize("gain", [1e-25, 1e25])

@@ -14,10 +14,12 @@ import numpy as np
 import pytest
 from manual import run_examples
 from products import write_tiff
-from rasterio.transform import from_origin
+from rasterio import Affine
 
 from sarjax.cli.main import main
-from sarjax.formats.image_file import write_image
+from sarjax.detection.cascade import Cascade
+from sarjax.formats.cascade_file import read_cascade
+from sarjax.formats.image_file import read_image, write_image
 from sarjax.formats.products import export
 from sarjax.formats.scene_file import read_scene
 from sarjax.scenes.simulation import simulate
@@ -35,7 +37,6 @@ LENGTHS_M = 175, 175, 142
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    """Sentinel-1's stripmap, which is finer than any radar that the cascade was trained for."""
     folder = tmp_path_factory.mktemp("complex")
     scene = {"radar": {"preset": "sentinel1_stripmap", "pulse_s": 2e-6}, "extent_m": [1400, 1150]}
     scene |= {"clutter": {"scr_db": 25, "shape": 4}, "ships": SHIPS}
@@ -112,6 +113,16 @@ def test_cfar_can_be_the_first_stage(rows, home, tmp_path):
         assert east_and_north_m(ours) == pytest.approx(east_and_north_m(theirs), abs=20)
 
 
+def test_a_finer_image_is_coarsened_for_a_cascade_that_lacks_its_radar(rows, home):
+    whole = read_cascade()[0]
+    views = [view for view in whole.views if view.name == "radarsat1"]
+    cascade = Cascade(whole.screening, whole.classifying, views)
+    ships = cascade(read_image(home / "own.npz"), coarsen=True).ships
+    ships = ships.only(np.argsort(ships.boxes[:, 0]))
+    assert ships.classes.tolist() == [0, 1, 1]
+    np.testing.assert_allclose(ships.boxes[:, :2], [[r["x"], r["y"]] for r in rows[6:]], atol=6)
+
+
 def test_a_cascade_that_was_asked_for_refuses_an_unlike_radar(home, tmp_path, capsys):
     words = ["detect", str(home / "unlike.npz"), "--weights", "cascade", "--out", str(tmp_path)]
     assert main(words) == 2
@@ -123,7 +134,7 @@ def test_the_manuals_examples_run(home, tmp_path, monkeypatch):
     shutil.copy(home / "turned.nitf", "slc.nitf"), shutil.copy(home / "own.npz", "bay.npz")
     level = 10 * np.log10(np.random.default_rng(0).gamma(4, size=(200, 200)), dtype="f")
     level[90:96, 80:110] += 20
-    grid = {"crs": "EPSG:4326", "transform": from_origin(3, 50, 1e-4, 1e-4)}
+    grid = {"crs": "EPSG:4326", "transform": Affine(1e-4, 0, 3, 0, -1e-4, 50)}
     write_tiff(tmp_path / "sigma0.tif", level, **grid)
     coast = {"type": "Polygon", "coordinates": [[[2, 49], [3.002, 49], [3.002, 51], [2, 49]]]}
     (tmp_path / "coast.geojson").write_text(json.dumps(coast))

@@ -45,7 +45,7 @@ class _Score(struct.PyTreeNode):
         # A box that shifts by a pixel changes the chip's speckle, which is no trend.
         region = jax.lax.stop_gradient(region)
         second = classifying(chip(image, region, self.view.chips)[None]).scores
-        return jnp.sqrt(first.max() * second.max())
+        return jnp.sqrt(first.max() * second.max()) ** self.view.score_power
 
 
 def detector_score(cascade: Cascade, acquisition: Acquisition) -> Sampled:
