@@ -1,5 +1,6 @@
 """The bundled weights for images without phase, on rasters in other units than they learnt on."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -39,7 +40,8 @@ def test_a_raster_and_an_unlike_radar_get_them_by_default(tmp_path):
     assert {(ship.weights, ship.state) for ship in report.ships} == {("ssdd", "unknown")}
     np.testing.assert_allclose(middles(report), [hull[:2] for hull in hulls], atol=10)
 
-    radar, pixels = PRESETS["long_cpi"].radar, sea_with_hulls((300, 300), [(120, 160, 60, 1.0)])
+    radar = dataclasses.replace(PRESETS["long_cpi"].radar, carrier_hz=1.2e9)
+    pixels = sea_with_hulls((300, 300), [(120, 160, 60, 1.0)])
     grid = Grid((0.0, 1.1e7), (radar.azimuth_step_m, radar.range_step_m), pixels.shape)
     write_image(tmp_path / "long.npz", Image(pixels, grid, radar))
     report = detect_files([tmp_path / "long.npz"], tmp_path / "complex")
