@@ -58,7 +58,9 @@ class Judge:
         self._best = functools.partial(_best, *nnx.split(network))
 
     def __call__(self, proposals: Proposals, view: View) -> Detected:
-        """One ship for each region, scored by the geometric mean of the two stages' scores."""
+        """One ship for each region. Its score is the geometric mean of the two stages' scores, to
+        the view's `score_power`.
+        """
         chips, frames = proposals.chips, proposals.frames
         if not len(chips):
             return proposals.regions

@@ -46,7 +46,6 @@ class SceneTrial:
         tests = [(regime.distribution, regime.view) for regime in self.config.regimes]
         sources = [regime.acquisition for regime in self.config.regimes]
         weights = self.screening if isinstance(self.screening, str) else ""
-        weights = weights if "screening" in METHODS[self.method] else ""
         return digest(self.method, list(self.runs), weights, sources, tests, self.count)
 
     @property
@@ -66,13 +65,8 @@ class SceneTrial:
             networks[name], done = latest_network(stage.architecture, stage.schedule, workdir / run)
             side = config.tile if name == "screening" else config.chip
             cost = network_cost(networks[name], side) | {"minutes": done["seconds"] / 60}
-        method = Method(
-            *(
-                networks.get(name) if name in METHODS[self.method] else None
-                for name in ("screening", "classifying")
-            )
-        )
-        store = Store(workdir) if self.stored_seed is not None and method.classifying else None
+        method = Method(networks.get("screening"), networks.get("classifying"))
+        store = None if self.stored_seed is None else Store(workdir)
 
         def outcome(regime: Regime, index: int) -> Any:
             if store is None:
