@@ -4,6 +4,7 @@ A gradient is dominated by a few directions, and the others learn slowly. With `
 update `U V^T` moves along all of them alike.
 """
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -25,15 +26,22 @@ SIZE = 0.2
 def orthogonalised(
     matrices: Float[Array, "count rows columns"],
 ) -> Float[Array, "count rows columns"]:
-    """About `U V^T` of each matrix, by Newton-Schulz iteration."""
-    if matrices.shape[1] > matrices.shape[2]:
+    """About `U V^T` of each matrix, by Newton-Schulz iteration.
+
+    Each pass multiplies `X` by a polynomial of `X^T X`. A kernel is far longer than it is wide,
+    so the passes work on that small square alone, and `X` is multiplied once.
+    """
+    if matrices.shape[1] < matrices.shape[2]:
         return orthogonalised(matrices.mT).mT
     x = matrices / (jnp.linalg.norm(matrices, axis=(1, 2), keepdims=True) + 1e-12)
-    a, b, c = QUINTIC
-    for _ in range(ITERATIONS):
-        gram = x @ x.mT
-        x = a * x + (b * gram + c * gram @ gram) @ x
-    return x
+    (a, b, c), identity, factors = QUINTIC, jnp.eye(x.shape[2])[None], []
+    # In a GPU's default precision, rounding makes eigenvalues negative, and the passes diverge.
+    with jax.default_matmul_precision("highest"):
+        gram = x.mT @ x
+        for _ in range(ITERATIONS):
+            factors.append(factor := a * identity + b * gram + c * (gram @ gram))
+            gram = factor @ gram @ factor
+        return x @ functools.reduce(jnp.matmul, factors)
 
 
 def orthogonalise_layers(shapes: Sequence[tuple[int, ...]]) -> optax.GradientTransformation:
