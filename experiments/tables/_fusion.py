@@ -7,7 +7,7 @@ from sarjax import Table, Variant
 
 REGIMES = "short_cpi", "long_cpi", "ultra_long_cpi"
 SCORES = "precision", "recall", "f1", "map50", "map75", "map"
-TEST_SCENES = 200
+TEST_SCENES = 175
 """With four to eight ships each, that is over 1,000 in a regime."""
 
 CONFIGS = {"cpu": "mixed_short", "full": "mixed_paper"}

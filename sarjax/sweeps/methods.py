@@ -43,15 +43,14 @@ class Method:
         windows = Windows.of(image)
         return propose(windows, view, regions_of(windows, view, self.screen))
 
-    def outcome(self, view: View, image: Image, truth: Labelled, radial: np.ndarray) -> Outcome:
+    def outcome(
+        self, view: View, seen: Image | Proposals, truth: Labelled, radial: np.ndarray
+    ) -> Outcome:
+        """From a scene's image, or from what this method's first stage proposed in it."""
         if self.screening is None and self.classifying is None:  # CFAR has no state to get wrong.
             truth = Labelled(truth.boxes, np.zeros_like(truth.classes))
-        return Outcome(truth, radial, *self.found(view, image))
-
-    def judged(
-        self, view: View, proposals: Proposals, truth: Labelled, radial: np.ndarray
-    ) -> Outcome:
-        return Outcome(truth, radial, *self._judged(view, proposals))
+        found = self.found(view, seen) if isinstance(seen, Image) else self._judged(view, seen)
+        return Outcome(truth, radial, *found)
 
     def cost(self, view: View, image: Image) -> dict[str, Any]:
         """Of all its steps, on `image` repeated or cut to `TIMED_SIDE`."""
@@ -72,7 +71,6 @@ class Method:
         }
 
     def _judged(self, view: View, proposals: Proposals) -> tuple[Detected, Detected]:
-        assert self._judge is not None
-        ships = self._judge(proposals, view)
+        ships = proposals.regions if self._judge is None else self._judge(proposals, view)
         ships, _ = settled(ships.only(ships.scores >= LOWEST_SCORE), proposals.inside)
         return ships, proposals.regions

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from sarjax.sweeps.methods import Method
 from sarjax.sweeps.naming import digest
 from sarjax.sweeps.plan import METHODS, Run
 from sarjax.sweeps.store import Store
-from sarjax.workflows.evaluate_scenes import labelled_scene, outcomes, scores_of
+from sarjax.workflows.evaluate_scenes import Outcome, labelled_scene, outcomes, scores_of
 from sarjax.workflows.experiment import Experiment, Regime
 from sarjax.workflows.runs import latest_network
 from sarjax.workflows.train import supply, train_stage
@@ -66,12 +67,12 @@ class SceneTrial:
             side = config.tile if name == "screening" else config.chip
             cost = network_cost(networks[name], side) | {"minutes": done["seconds"] / 60}
         method = Method(networks.get("screening"), networks.get("classifying"))
-        store = None if self.stored_seed is None else Store(workdir)
+        scene: Callable[..., Any] = labelled_scene
+        if self.stored_seed is not None:
+            scene = functools.partial(Store(workdir).test_scene, method)
 
-        def outcome(regime: Regime, index: int) -> Any:
-            if store is None:
-                return method.outcome(regime.view, *labelled_scene(regime, TEST_SEED, index))
-            return method.judged(regime.view, *store.test_scene(method, regime, TEST_SEED, index))
+        def outcome(regime: Regime, index: int) -> Outcome:
+            return method.outcome(regime.view, *scene(regime, TEST_SEED, index))
 
         regimes = self.config.regimes
         scores = scores_of(outcomes(regimes, outcome, self.count))

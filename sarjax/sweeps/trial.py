@@ -13,7 +13,7 @@ from sarjax.detection.view import View, suitable_view
 from sarjax.errors import InputError
 from sarjax.formats.cascade_file import read_views
 from sarjax.sweeps.image_trial import ImageTrial
-from sarjax.sweeps.plan import METHODS, Table, Variant
+from sarjax.sweeps.plan import Table, Variant
 from sarjax.sweeps.scene_trial import SceneTrial, scales
 from sarjax.workflows.experiment import Experiment, experiment_from
 from sarjax.workflows.recipe import Recipe, config_from, load_config
@@ -32,7 +32,7 @@ def trial_of(table: Table, variant: Variant, seed: int, folders: Mapping[str, An
     if variant.method == "one-stage" and config.screening.architecture.classes == 1:
         raise InputError("one stage must tell the states itself. Set screening_states to True.")
     first = _shared_screening(table, config, folders) if variant.method == "cascade" else config
-    stored = table.stored and "classifying" in METHODS[variant.method]
+    stored = table.stored and variant.method != "one-stage"
     return SceneTrial(
         config, first, table.count, variant.method, table.seeds[0] if stored else None
     )
