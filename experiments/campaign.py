@@ -14,7 +14,7 @@ from launch import HERE, exits_cleanly, parser, run_tables
 
 from sarjax.errors import InputError
 from sarjax.files import atomic
-from sarjax.workflows.deadline import deadline_in
+from sarjax.workflows.deadline import Deadline
 
 TABLES = [
     "fusion_methods",
@@ -50,14 +50,14 @@ def check(log: Path, arguments: list[str]) -> None:
 
 def main() -> None:
     options = parser(__doc__).parse_args()
-    left = deadline_in(options.time_limit)
+    deadline = Deadline(options.time_limit)
     for name, arguments in checks().items():
         if not (log := options.workdir / "checks" / name).exists():
             print(f"Checking {name}", file=sys.stderr)
             check(log, arguments)
-            if (seconds := left()) is not None and seconds <= 0:
+            if deadline.passed:
                 return print("The checks are not finished. Run the command again to resume.")
-    options.time_limit = left()
+    options.time_limit = deadline.left_s
     if run_tables(TABLES, "full", options):
         print("Everything that has its data is finished.")
 

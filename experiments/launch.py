@@ -17,7 +17,7 @@ from sarjax.cli.options import SECONDS
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
 from sarjax.runtime import tune_process
-from sarjax.workflows.deadline import deadline_in
+from sarjax.workflows.deadline import Deadline
 
 HERE = Path(__file__).parent
 TABLES = {path.stem: path for path in sorted(HERE.glob("tables/[!_]*.py"))}
@@ -49,11 +49,11 @@ def run_tables(names: list[str], budget: str, options: argparse.Namespace) -> bo
     from sarjax.sweeps.plan import read_table
 
     paths = [Path(n) if n.endswith(".py") else TABLES[known(n, TABLES, "table")] for n in names]
-    tables, left = [read_table(path, budget) for path in paths], deadline_in(options.time_limit)
-    places, finished = (options.workdir, options.out), True
+    tables, deadline = [read_table(path, budget) for path in paths], Deadline(options.time_limit)
+    places, data, finished = (options.workdir, options.out), dict(options.data), True
     for path, table in zip(paths, tables, strict=True):
         name = f"{path.stem}_{budget}"
-        launched = launch(table, name, *places, data=dict(options.data), time_limit_s=left())
+        launched = launch(table, name, *places, data=data, time_limit_s=deadline.left_s)
         print(launched.markdown, flush=True)
         finished &= launched.finished
     if not finished:

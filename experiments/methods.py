@@ -15,7 +15,6 @@ from sarjax.data.stream import SPLITS
 from sarjax.detection.metrics import Detected, Labelled, match
 from sarjax.formats.image_file import write_image
 from sarjax.formats.products.opening import open_product
-from sarjax.formats.truth import radial_speed_mps
 from sarjax.physics.geometry import crossing_pulse
 from sarjax.runtime import tune_process
 from sarjax.workflows.evaluate_scenes import FAST_MPS
@@ -35,7 +34,7 @@ def true_ships(regime: Regime, scene, labels) -> np.ndarray:
         heading, speed, (x, y) = float(ships.heading[i]), float(ships.speed[i]), ships.position[i]
         along = ships.scatterers.position[i, ships.scatterers.amplitude[i] != 0, 0]
         row = (x + speed * np.cos(heading) * seconds[i] - grid.origin_m[0]) / grid.step_m[0] + 0.5
-        rows.append([np.ptp(along), radial_speed_mps(sensor, float(y), heading, speed), row])
+        rows.append([np.ptp(along), sensor.radial_speed_mps(float(y), heading, speed), row])
     return np.reshape(rows, (-1, 3))
 
 

@@ -19,13 +19,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import rasterio
-from flax import nnx
 from rasterio.transform import from_origin
 from rasterio.windows import Window
 
 from sarjax.detection import rasters
 from sarjax.detection.tiling import tile_corners
 from sarjax.formats.detector_file import read_detector
+from sarjax.models.cost import bare
 from sarjax.runtime import tune_process
 
 STRIP, SHIPS_PER_STRIP, BORDER = 500, 12, 150
@@ -60,12 +60,11 @@ def write_scene(path: Path, columns: int, rows: int) -> np.ndarray:
 
 def bare_seconds(network, tiles: int) -> np.ndarray:
     """Wall and CPU seconds for each tile, with no reading, scaling or suppression."""
-    graph, state = nnx.split(network)
-    forward = jax.jit(lambda state, x: (p := nnx.merge(graph, state)(x), (p.boxes, p.scores))[1])
+    forward = bare(network)
     batch = jax.device_put(np.zeros((rasters.batch_size(), rasters.SIDE, rasters.SIDE, 1), "f"))
-    jax.block_until_ready(forward(state, batch))
+    jax.block_until_ready(forward(batch))
     calls, start = -(-tiles // len(batch)), np.array([time.perf_counter(), time.process_time()])
-    jax.block_until_ready([forward(state, batch) for _ in range(calls)])
+    jax.block_until_ready([forward(batch) for _ in range(calls)])
     return (np.array([time.perf_counter(), time.process_time()]) - start) / (calls * len(batch))
 
 
@@ -86,7 +85,7 @@ def main() -> None:
         start, used = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
         subprocess.run([*command, "--weights", options.weights], check=True)
         wall, use = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-        bare = (before + bare_seconds(detector.network, options.bare_tiles)) / 2
+        alone = (before + bare_seconds(detector.network, options.bare_tiles)) / 2
         found = json.loads((out / "detections.json").read_text())
 
     boxes = np.reshape([entry["bbox"] for entry in found], (1, -1, 4))
@@ -95,7 +94,7 @@ def main() -> None:
     print(f"{held.any(1).sum()} of {len(places)} ships found, in {len(found)} boxes")
     print(f"Peak memory: {use.ru_maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e9:.2f} GB")
     cpu = use.ru_utime + use.ru_stime - used.ru_utime - used.ru_stime
-    for clock, seconds, each in zip(("wall", "CPU"), (wall, cpu), bare, strict=True):
+    for clock, seconds, each in zip(("wall", "CPU"), (wall, cpu), alone, strict=True):
         print(
             f"{tiles} tiles in {seconds:.0f} s of {clock} time: {tiles / seconds:.2f} a second, "
             f"{tiles * each / seconds:.0%} of the bare network's {1 / each:.2f}"

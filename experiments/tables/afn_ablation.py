@@ -1,6 +1,6 @@
 """The AFN-YOLO paper's Table 2: its parts, added one at a time."""
 
-from _afn import NOTES, SEEDS
+from _afn import CONFIGS, NOTES, SEEDS
 
 from sarjax import Table, Variant
 
@@ -19,9 +19,9 @@ STEPS = {
 
 
 def get_table(budget: str) -> Table:
-    config, note = "ssdd_short", NOTES["cpu"]
+    config, note = CONFIGS[budget], NOTES["cpu"]
     if budget == "full":
-        config, note = "ssdd_paper", "300 epochs of SGD at 640 px, all at the baseline's rate."
+        note = "300 epochs of SGD at 640 px, all at the baseline's rate."
     variants, changes = [], {}
     for name, (added, figures) in STEPS.items():
         changes = changes | added

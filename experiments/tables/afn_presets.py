@@ -1,6 +1,6 @@
 """The AFN-YOLO paper's Table 3: what the network costs, here for both of its readings."""
 
-from _afn import NOTES, SEEDS
+from _afn import CONFIGS, NOTES, SEEDS
 
 from sarjax import Table, Variant
 
@@ -10,7 +10,7 @@ AFN = dict(zip(COLUMNS, (0.9769, 0.9735, 0.9875, 0.7620, 3.39, 54.3), strict=Tru
 
 
 def get_table(budget: str) -> Table:
-    plain = {"cpu": "ssdd_short", "full": "ssdd_paper"}[budget]
+    plain = CONFIGS[budget]
     afn = f"{plain}_afn"
     variants = [
         Variant("YOLOv8n", plain, data="ssdd", paper=BASELINE),

@@ -1,11 +1,10 @@
 """What simulation is worth on real data: SSDD with a tenth of its labels, from two starts."""
 
-from _afn import SEEDS
+from _afn import CONFIGS, SEEDS
 
 from sarjax import Table, Variant
 
 COLUMNS = "precision", "recall", "map50", "map75", "map"
-CONFIGS = {"cpu": "ssdd_short", "full": "ssdd_paper"}
 TENTH = {
     "cpu": {"epochs": 80, "schedule.accumulate": 1},
     "full": {"epochs": 1000, "schedule.accumulate": 1},

@@ -59,14 +59,13 @@ def scan(
             if (window := amplitude((y, x), (tile * looks[0], tile * looks[1]))).any():
                 yield corner, multilooked(window, looks)
 
-    parts = [(np.empty((0, 4)), np.empty(0), np.empty(0, int), np.empty((0, 4)))]
+    parts, frames = [], [np.empty((0, 4))]
     for corner, found in _found(detector, tiles()):
-        frame = np.concatenate([corner, corner + tile]).astype(float)
         boxes = np.clip(found.boxes, 0, tile) + np.tile(corner, 2)
         kept = found.valid & (boxes[:, :2] < np.minimum(boxes[:, 2:], extent)).all(-1)
-        frames = np.tile(frame, (kept.sum(), 1))
-        parts.append((boxes[kept], found.scores[kept], found.classes[kept], frames))
-    ships = _joined(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.append(Detected(boxes[kept], found.scores[kept], found.classes[kept]))
+        frames.append(np.tile(np.r_[corner, corner + tile], (kept.sum(), 1)))
+    ships = _joined(Detected.together(parts), np.concatenate(frames))
     boxes = ships.boxes * np.tile(scale, 2) + np.tile(origin, 2)
     return Detected(np.minimum(boxes, np.tile(inside[2:], 2)), ships.scores, ships.classes)
 
@@ -90,10 +89,8 @@ def _found(
             yield corner, jax.tree.map(lambda field, index=index: field[index], found)
 
 
-def _joined(
-    boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, frames: np.ndarray
-) -> Detected:
-    ships = join_strong(Detected(boxes, scores, classes), frames, np.ones(len(boxes), bool))
+def _joined(found: Detected, frames: np.ndarray) -> Detected:
+    ships = join_strong(found, frames, np.ones(len(frames), bool))
     # A strong box may lie within another, as a boat does beside a ship that lies at an angle.
     kept = ships.scores >= JOINED_FROM
     kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True

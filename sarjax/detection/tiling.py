@@ -56,19 +56,17 @@ def tile_corners(shape: tuple[int, ...], tile: int) -> Int[np.ndarray, "tiles 2"
     return np.array(list(itertools.product(starts(shape[0]), starts(shape[1]))), int)
 
 
-def join_tiles(
-    boxes: Float[np.ndarray, "found 4"],
-    scores: Float[np.ndarray, " found"],
-    tiles: Float[np.ndarray, "found 4"],
-) -> tuple[Float[np.ndarray, "ships 4"], Float[np.ndarray, " ships"]]:
+def join_tiles(found: Detected, tiles: Float[np.ndarray, "found 4"]) -> Detected:
     """One box for each ship, from boxes and the tiles that they were found in, all in one frame.
 
     Boxes from two tiles are one ship if they agree where both tiles can see, however long the
     ship is beyond. Its box is the best from a tile that saw all of it, or else the union of the
     pieces. A stub that a tile's edge cut from a ship that another tile saw whole is dropped.
+    A ship has its best piece's score and class.
     """
+    boxes, ranked = found.boxes, np.argsort(-found.scores, kind="stable")
     if not len(boxes):
-        return boxes, scores
+        return found
     first, second = _overlapping(boxes)
     apart = (tiles[first] != tiles[second]).any(-1)
     first, second = first[apart], second[apart]
@@ -79,15 +77,15 @@ def join_tiles(
     links = coo_array((np.ones(same.sum()), (first[same], second[same])), (len(boxes),) * 2)
     count, ship = connected_components(links, directed=False)
 
-    low, high, best = np.full((count, 2), np.inf), np.full((count, 2), -np.inf), np.zeros(count)
+    low, high = np.full((count, 2), np.inf), np.full((count, 2), -np.inf)
     np.minimum.at(low, ship, boxes[:, :2])
     np.maximum.at(high, ship, boxes[:, 2:])
-    np.maximum.at(best, ship, scores)
+    best = found.only(ranked[np.unique(ship[ranked], return_index=True)[1]])
     joined = np.hstack([low, high])
     # A piece may stop short of its tile's edge, and yet the ship go on in the next tile.
     in_sight = ((tiles - joined[ship]) * [[1, 1, -1, -1]] <= EDGE).all(-1)
     whole = in_sight & (np.abs(boxes - tiles) > EDGE).all(-1)
-    ranked = np.flatnonzero(whole)[np.argsort(-scores[whole], kind="stable")]
+    ranked = ranked[whole[ranked]]
     seen_whole, place = np.unique(ship[ranked], return_index=True)
     joined[seen_whole] = boxes[ranked[place]]
 
@@ -97,18 +95,16 @@ def join_tiles(
         within = _area(_shared(extent, boxes[other])) > STUB * _area(extent)
         stub[ship[piece[within & whole[other]]]] = True
     stub[seen_whole] = False
-    return joined[~stub], best[~stub]
+    return Detected(joined, best.scores, best.classes).only(~stub)
 
 
 def join_strong(found: Detected, tiles: Float[np.ndarray, "found 4"], weak: np.ndarray) -> Detected:
     """`join_tiles` of the boxes that score `JOINED_FROM` or more, whatever their classes, with
-    those of the others that are marked `weak`. A ship has its best piece's class.
+    those of the others that are marked `weak`.
     """
-    strong, rest = found.only(chosen := found.scores >= JOINED_FROM), found.only(weak & ~chosen)
-    boxes, best = join_tiles(strong.boxes, strong.scores, tiles[chosen])
-    order = np.argsort(strong.scores)
-    classes = strong.classes[order[np.searchsorted(strong.scores[order], best)]]
-    return Detected.together([rest, Detected(boxes, best, classes)])
+    strong = found.scores >= JOINED_FROM
+    joined = join_tiles(found.only(strong), tiles[strong])
+    return Detected.together([found.only(weak & ~strong), joined])
 
 
 def distinct(

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from sarjax.detection.blocks import data_box
 from sarjax.detection.scanning import Pair, Read
+from sarjax.imaging.backtracking import still_turns
 from sarjax.imaging.features import ChipSettings, chip, chip_frame, patch_index
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
@@ -77,12 +78,12 @@ class Windows:
         middle = np.array(shape) // 2
         grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
         corners = np.round((regions[:, :2] + regions[:, 2:]) / 2).astype(int)[:, ::-1] - middle
-        reference = _focusing_turns(radar, shape[0], 0.0, range_m)
+        reference = still_turns(radar, shape[0], 0.0, range_m)
 
         def one(region: np.ndarray, corner: np.ndarray) -> tuple[Array, Array]:
             pixels = self.read(tuple(corner.tolist()), shape)
             place = np.add(self.grid.origin_m, (corner + middle) * self.grid.step_m)
-            turns = _focusing_turns(self.radar, shape[0], *place) - reference
+            turns = still_turns(self.radar, shape[0], *place) - reference
             # With a peak of one, squaring is safe in any unit.
             pixels = (pixels / (np.abs(pixels).max() or 1)).astype(np.complex64, copy=False)
             patch: Any = pixels * np.exp(2j * np.pi * turns).astype(np.complex64)[:, None]
@@ -92,16 +93,6 @@ class Windows:
         cut = jax.device_get(list(map(one, regions - offsets, corners)))
         chips, frames = map(np.stack, zip(*cut, strict=True))
         return chips, frames + offsets
-
-
-def _focusing_turns(radar: Radar, rows: int, azimuth_m: float, range_m: float) -> np.ndarray:
-    """The phase that `backtrack` gives the rows of a patch whose middle is at this place."""
-    seconds, rate = (
-        (np.arange(rows) - rows // 2) / radar.prf_hz,
-        radar.azimuth_rate_hz_per_s(range_m),
-    )
-    centroid = radar.doppler_centroid_hz + radar.spotlight * rate * azimuth_m / radar.velocity_mps
-    return -centroid * seconds - rate * seconds**2 / 2
 
 
 @functools.partial(jax.jit, static_argnums=2)

@@ -29,14 +29,17 @@ def write_cascade(
 
 def read_cascade(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Cascade, dict[str, Any]]:
     """A cascade and its training record, by bundled name, file, or a finished run's folder."""
-    path = weights_path(weights)
-    views, (networks, description) = read_views(path), read_weights(path)
+    networks, description = read_weights(path := weights_path(weights))
+    views = _views(description, path)
     return Cascade(networks["screening"], networks["classifying"], views), description["training"]
 
 
 def read_views(weights: str | os.PathLike[str]) -> list[View]:
     """A cascade's views, without reading its networks."""
-    description = read_description(path := weights_path(weights))
+    return _views(read_description(path := weights_path(weights)), path)
+
+
+def _views(description: Mapping[str, Any], path: Path) -> list[View]:
     try:
         return [typed(View, view) for view in description["views"]]
     except (InputError, KeyError) as error:

@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 from sarjax.physics.geometry import crossing_pulse, lit_pulses
 from sarjax.physics.hulls import CLASS_NAMES
 from sarjax.physics.motion import oscillation, wave_response
-from sarjax.physics.radar import Sensor
 from sarjax.physics.sea import Sea
 from sarjax.physics.seakeeping import MOTIONS
 from sarjax.physics.ship import STATES, Seaway, Ship
@@ -41,7 +40,7 @@ def scene_truth(acquisition: Acquisition, scene: Scene, labels: Labels) -> dict[
     for index in np.flatnonzero(np.any(ships.scatterers.amplitude, axis=-1)).tolist():
         kind = -1 if ships.kind is None else int(ships.kind[index])
         heading, speed = float(ships.heading[index]), float(ships.speed[index])
-        radial = radial_speed_mps(acquisition.sensor, position[index, 1], heading, speed)
+        radial = acquisition.sensor.radial_speed_mps(position[index, 1], heading, speed)
         motion = _prescribed(ships, index)
         if spreads is not None and ships.seaway is not None and ships.seaway.gain[index]:
             motion["waves"] = _waves(scene.sea, spreads[index])
@@ -92,16 +91,6 @@ def _series(acquisition: Acquisition, scene: Scene) -> tuple[Array, Array, Array
         return ship.present, time, oscillation(ship, scene.sea, time)
 
     return jax.vmap(one)(scene.ships)
-
-
-def radial_speed_mps(sensor: Sensor, y_m: float, heading: float, speed: float) -> float:
-    """A ship's speed along the beam's centre line, positive away from the radar."""
-    squint, incidence = (
-        sensor.radar.squint(),
-        math.atan2(sensor.ground_range_m + y_m, sensor.altitude_m),
-    )
-    across = math.sin(heading) * math.sin(incidence) * math.cos(squint)
-    return speed * (across + math.cos(heading) * math.sin(squint))
 
 
 @jax.jit

@@ -1,5 +1,7 @@
 """From a region of a focused image back to its slow-time signal."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -60,7 +62,8 @@ def backtrack(patch: Patch) -> Complex[Array, "time range"]:
     Radial speed moves it along the time axis, and acceleration makes it a chirp. A spotlight
     lights everything at once, so there every tone is centred on `t = 0`.
     """
-    rows, turns = patch.pixels.shape[0], _still_turns(patch, deramp=True)
+    rows = patch.pixels.shape[0]
+    turns = still_turns(patch.radar, rows, patch.azimuth_m, patch.range_m)
     # Two ramps stand in for the shifts that put time zero in the middle row.
     centring = np.arange(rows) * (rows // 2) / rows
     chirp = jax.lax.complex(*map(stored, cosine_and_sine(turns - jnp.asarray(fraction(centring)))))
@@ -70,18 +73,18 @@ def backtrack(patch: Patch) -> Complex[Array, "time range"]:
 
 def baseband(patch: Patch) -> Complex[Array, "range azimuth"]:
     """The pixels, with the spectrum of every stationary point centred on zero Doppler."""
-    turns = _still_turns(patch, deramp=patch.radar.spotlight)
+    radar, rows = patch.radar, patch.pixels.shape[0]
+    turns = still_turns(radar, rows, patch.azimuth_m, patch.range_m, deramp=radar.spotlight)
     return patch.pixels.T * jax.lax.complex(*map(stored, cosine_and_sine(turns)))[None]
 
 
-def _still_turns(patch: Patch, deramp: bool) -> Array:
-    """By row, what undoes the Doppler centroid in the middle, and perhaps a ramp of `Ka`."""
-    radar, rows = patch.radar, patch.pixels.shape[0]
+def still_turns(
+    radar: Radar, rows: int, azimuth_m: Array | float, range_m: Array | float, deramp: bool = True
+) -> Any:
+    """By row of a patch whose middle is at this place, what undoes the Doppler centroid there,
+    and perhaps a ramp of `Ka`. Plain numbers give NumPy's float64.
+    """
     u = (np.arange(rows) - rows // 2) / radar.prf_hz
-    rate = radar.azimuth_rate_hz_per_s(1.0) / patch.range_m
-    turns = jnp.asarray(fraction(-radar.doppler_centroid_hz * u))
-    if deramp:
-        turns -= rate * jnp.asarray(u**2 / 2)
-    if radar.spotlight:
-        turns -= rate * patch.azimuth_m / radar.velocity_mps * jnp.asarray(u)
-    return turns
+    rate = radar.azimuth_rate_hz_per_s(1.0) / range_m
+    turns = -(rate * (deramp * u**2 / 2)) + fraction(-radar.doppler_centroid_hz * u)
+    return turns - rate * azimuth_m / radar.velocity_mps * u if radar.spotlight else turns

@@ -1,8 +1,10 @@
 """What a network costs to run."""
 
+import functools
 import math
 import statistics
 import timeit
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -34,20 +36,24 @@ def flop_count(architecture: Architecture, side: int) -> int:
     return 2 * _multiply_adds(program)
 
 
+def bare(network: Yolo) -> Callable[[jax.Array], tuple[jax.Array, jax.Array]]:
+    """From images to every box and score, with no scaling or suppression."""
+    return functools.partial(_predict, *nnx.split(network))
+
+
 def images_per_second(network: Yolo, side: int, repeats: int = 25) -> float:
-    """The median rate at which it gives the boxes and scores of square images, one at a time."""
-    graph, state = nnx.split(network)
-
-    @jax.jit
-    def predict(state: nnx.State, image: jax.Array) -> tuple[jax.Array, jax.Array]:
-        found = nnx.merge(graph, state)(image)
-        return found.boxes, found.scores
-
-    image = jnp.ones((1, side, side, network.architecture.channels))
-    seconds = timeit.repeat(
-        lambda: jax.block_until_ready(predict(state, image)), number=1, repeat=repeats
-    )
+    """The median rate of the bare network on square images, one at a time."""
+    predict, image = bare(network), jnp.ones((1, side, side, network.architecture.channels))
+    seconds = timeit.repeat(lambda: jax.block_until_ready(predict(image)), number=1, repeat=repeats)
     return 1 / statistics.median(seconds)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _predict(
+    graph: nnx.GraphDef[Yolo], state: nnx.State, images: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    found = nnx.merge(graph, state)(images)
+    return found.boxes, found.scores
 
 
 def _multiply_adds(program: Any) -> int:

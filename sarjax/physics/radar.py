@@ -166,3 +166,10 @@ class Sensor:
     def cell_pixels(self) -> tuple[float, float]:
         azimuth, slant = self.cell_m
         return azimuth / self.radar.azimuth_step_m, slant / self.radar.range_step_m
+
+    def radial_speed_mps(self, y_m: float, heading: float, speed: float) -> float:
+        """A ship's speed along the beam's centre line, positive away from the radar."""
+        squint = self.radar.squint()
+        incidence = math.atan2(self.ground_range_m + y_m, self.altitude_m)
+        across = math.sin(heading) * math.sin(incidence) * math.cos(squint)
+        return speed * (across + math.cos(heading) * math.sin(squint))

@@ -9,7 +9,7 @@ from typing import Any
 from sarjax.models.cost import network_cost
 from sarjax.sweeps.naming import digest
 from sarjax.sweeps.plan import Run
-from sarjax.workflows.evaluate_images import as_detector, checked_catalogue, evaluate_detector
+from sarjax.workflows.evaluate_images import evaluate_network
 from sarjax.workflows.recipe import Recipe
 from sarjax.workflows.runs import RUN_FILE, latest_network, read_run
 from sarjax.workflows.train import train
@@ -43,9 +43,7 @@ class ImageTrial:
     def scores(self, workdir: Path) -> dict[str, Any]:
         config, (run,) = self.config, self.runs
         network, done = latest_network(config.architecture, config.schedule_of(1), workdir / run)
-        catalogue = checked_catalogue(config.data)
-        detector = as_detector(network, config, catalogue)
-        scores = evaluate_detector(detector, catalogue, count=self.count)
+        scores = evaluate_network(network, config, count=self.count)
         spent = {"steps": done["steps"], "minutes": done["seconds"] / 60}
         return scores | network_cost(network, config.size) | spent
 

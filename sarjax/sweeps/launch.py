@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from sarjax.sweeps.plan import Table, Variant
 from sarjax.sweeps.report import Row, rows_of, write_report
 from sarjax.sweeps.results import read_results, write_json, write_result
 from sarjax.sweeps.trial import Trial, trial_of
-from sarjax.workflows.deadline import deadline_in
+from sarjax.workflows.deadline import Deadline
 from sarjax.workflows.experiment import Experiment
 
 
@@ -46,7 +46,7 @@ def launch(
         data: The folder of each data set, by name. Trials that lack theirs are not run.
         time_limit_s: Training stops after so long. With 0, the table is only written.
     """
-    workdir, out, folders, left = Path(workdir), Path(out), data or {}, deadline_in(time_limit_s)
+    workdir, out, folders, deadline = Path(workdir), Path(out), data or {}, Deadline(time_limit_s)
     planned = [(variant, _trials(table, variant, folders)) for variant in table.variants]
     results = read_results(out / "trials")
 
@@ -72,10 +72,10 @@ def launch(
                 continue
             if (trial := trials[index]).name in results:
                 continue
-            if (environments := _train(trial, workdir, left, variant.name)) is None:
+            if deadline.passed or not (used := _train(trial, workdir, deadline, variant.name)):
                 return Launched(markdown, finished=False)
             scores = trial.scores(workdir)
-            results[trial.name] = write_result(out / "trials", trial, environments, scores)
+            results[trial.name] = write_result(out / "trials", trial, used, scores)
             markdown = report()
     return Launched(markdown, finished=True)
 
@@ -88,15 +88,11 @@ def _trials(table: Table, variant: Variant, folders: Mapping[str, Any]) -> list[
         return [trial_of(table, variant, seed, folders) for seed in table.seeds_of(variant)]
 
 
-def _train(
-    trial: Trial, workdir: Path, left: Callable[[], float | None], label: str
-) -> list[Any] | None:
+def _train(trial: Trial, workdir: Path, deadline: Deadline, label: str) -> list[Any] | None:
     """Each environment that its runs have had, or None if the time ran out."""
-    if (seconds := left()) is not None and seconds <= 0:
-        return None
     environments: list[Any] = []
     for name, run in trial.runs.items():
-        if (seconds := left()) is not None and seconds <= 0:
+        if deadline.passed:
             return None
         print(f"{label}, seed {trial.config.seed}: {workdir / name}", file=sys.stderr)
         log = workdir / f"{name}.json"
@@ -104,7 +100,7 @@ def _train(
         if (now := environment()) not in used:
             write_json(log, used := [*used, now])
         environments += [each for each in used if each not in environments]
-        if not run(workdir / name, seconds):
+        if not run(workdir / name, deadline.left_s):
             return None
     return environments or [environment()]
 

@@ -1,10 +1,18 @@
 """A time limit that several pieces of work share."""
 
 import time
-from collections.abc import Callable
 
 
-def deadline_in(seconds: float | None) -> Callable[[], float | None]:
-    """A function that gives what is left of so many seconds from now."""
-    started = time.monotonic()
-    return lambda: None if seconds is None else seconds - (time.monotonic() - started)
+class Deadline:
+    """So many seconds from now, or with None never."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._end = None if seconds is None else time.monotonic() + seconds
+
+    @property
+    def left_s(self) -> float | None:
+        return None if self._end is None else self._end - time.monotonic()
+
+    @property
+    def passed(self) -> bool:
+        return self._end is not None and time.monotonic() >= self._end

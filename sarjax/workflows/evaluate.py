@@ -16,10 +16,10 @@ from sarjax.formats.detector_file import holds_detector, read_detector
 from sarjax.formats.products.fair_csar import is_patch_folder, read_patch_truth
 from sarjax.workflows.diagnostics import figures_folder, write_curves
 from sarjax.workflows.evaluate_images import (
-    as_detector,
     by_shore,
     checked_catalogue,
     evaluate_detector,
+    evaluate_network,
     summary,
 )
 from sarjax.workflows.evaluate_scenes import evaluate_cascade
@@ -68,9 +68,7 @@ def evaluate_run(
     config = read_run(workdir, overrides)
     if isinstance(config, Recipe):
         network, done = latest_network(config.architecture, config.schedule_of(1), Path(workdir))
-        catalogue = checked_catalogue(config.data)
-        detector = as_detector(network, config, catalogue)
-        return evaluate_detector(detector, catalogue, **options) | {"steps": done["steps"]}
+        return evaluate_network(network, config, **options) | {"steps": done["steps"]}
     cascade, record = latest_cascade(config, Path(workdir))
     steps = {stage: record[stage]["steps"] for stage in STAGES}
     return evaluate_cascade(cascade, config, **options) | {"steps": steps}

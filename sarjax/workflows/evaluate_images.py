@@ -48,6 +48,12 @@ def as_detector(network: Yolo, recipe: Recipe, catalogue: Catalogue) -> Detector
     return Detector(network, recipe.data.classes, framing)
 
 
+def evaluate_network(network: Yolo, recipe: Recipe, **options: Any) -> dict[str, Any]:
+    """A run's network on its recipe's images, with the options of `evaluate_detector`."""
+    catalogue = checked_catalogue(recipe.data)
+    return evaluate_detector(as_detector(network, recipe, catalogue), catalogue, **options)
+
+
 def evaluate_detector(
     detector: Detector,
     catalogue: Catalogue,

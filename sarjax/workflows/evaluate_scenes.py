@@ -64,12 +64,11 @@ def evaluate_cascade(
 def labelled_scene(regime: Regime, seed: int, index: int) -> tuple[Image, Labelled, np.ndarray]:
     """An image, its ships and their radial speeds."""
     scene, simulation = regime.stream(seed)(index)
-    labels, heading, speed = jax.device_get(
-        (simulation.labels, scene.ships.heading, scene.ships.speed)
-    )
-    radial = speed * np.sin(heading) * np.sin(regime.acquisition.sensor.incidence)
+    labels, ships = jax.device_get((simulation.labels, scene.ships))
+    courses = np.c_[ships.position[:, 1], ships.heading, ships.speed][labels.valid]
+    radial = np.array([regime.acquisition.sensor.radial_speed_mps(*course) for course in courses])
     truth = Labelled(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
-    return simulation.image, truth, radial[labels.valid]
+    return simulation.image, truth, radial
 
 
 def outcomes(

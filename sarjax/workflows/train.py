@@ -18,7 +18,7 @@ from sarjax.errors import InputError
 from sarjax.formats.cascade_file import RUN_WEIGHTS, weights_path, write_cascade
 from sarjax.formats.documents import naming
 from sarjax.training import checkpoints, loop
-from sarjax.workflows.deadline import deadline_in
+from sarjax.workflows.deadline import Deadline
 from sarjax.workflows.experiment import STAGES, Experiment, Regime, Stage
 from sarjax.workflows.memory import require_memory
 from sarjax.workflows.recipe import Recipe
@@ -65,7 +65,7 @@ def train(
 
     A cascade's stages do not depend on each other, so two processes may each take one `stage`.
     """
-    time_left, workdir = deadline_in(time_limit_s), Path(workdir)
+    deadline, workdir = Deadline(time_limit_s), Path(workdir)
     if isinstance(experiment, Recipe):
         if stage is not None:
             raise InputError(f"{experiment.name} trains one network. Leave out --stage.")
@@ -78,11 +78,10 @@ def train(
             weights_path(experiment.initial_weights)
     devices.by_leader(lambda: begin_or_resume(experiment, workdir))
     for name in names:
-        left = time_left()
         if not _finished(experiment, workdir, name):
-            if name != names[0] and devices.agreed(left is not None and left <= 0):
+            if name != names[0] and devices.agreed(deadline.passed):
                 break
-            train_stage(experiment, name, workdir / name, left)
+            train_stage(experiment, name, workdir / name, deadline.left_s)
     if not all(_finished(experiment, workdir, name) for name in STAGES):
         return None
     if devices.agreed(not (workdir / RUN_WEIGHTS).exists()):

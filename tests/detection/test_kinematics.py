@@ -7,7 +7,6 @@ import pytest
 from fleets import acquisition_of, imaged_at, moved, pixel_at, point, run
 
 from sarjax.detection import kinematics
-from sarjax.formats.truth import radial_speed_mps
 
 ACQUISITION = acquisition_of("radarsat1")
 SENSOR, GRID = ACQUISITION.sensor, ACQUISITION.grid
@@ -32,7 +31,7 @@ def truth(vessel):
     seconds = (x - closest * math.tan(RADAR.squint())) / RADAR.velocity_mps
     x, y = x + speed * seconds * math.cos(heading), y + speed * seconds * math.sin(heading)
     place = pixel_at(ACQUISITION, x, math.hypot(SENSOR.ground_range_m + y, SENSOR.altitude_m))
-    return radial_speed_mps(SENSOR, y, heading, speed), np.array(place)
+    return SENSOR.radial_speed_mps(y, heading, speed), np.array(place)
 
 
 @pytest.mark.parametrize("speed", [-24.0, -10.0, 0.0, 4.0, 18.0])

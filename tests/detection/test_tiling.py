@@ -16,6 +16,11 @@ from sarjax.detection.tiling import (
 TILE = 64
 
 
+def joined(boxes, scores, tiles):
+    found = Detected(np.array(boxes, float), np.array(scores), np.zeros(len(boxes), int))
+    return join_tiles(found, np.array(tiles, float)).boxes.tolist()
+
+
 def found_in_tiles(ships, shape):
     """What a perfect detector that sees one tile at a time reports, after joining."""
     picture = np.zeros(shape, bool)
@@ -28,8 +33,7 @@ def found_in_tiles(ships, shape):
             box = np.array([columns.start, rows.start, columns.stop, rows.stop])
             boxes.append(box + np.tile([column, row], 2))
             tiles.append([column, row, column + TILE, row + TILE])
-    joined, _ = join_tiles(np.array(boxes, float), np.full(len(boxes), 0.9), np.array(tiles, float))
-    return sorted(joined.astype(int).tolist())
+    return sorted(joined(boxes, [0.9] * len(boxes), tiles))
 
 
 @pytest.mark.parametrize("shift", range(0, 60, 3))
@@ -72,15 +76,14 @@ def test_a_part_of_a_better_box_is_dropped_and_a_neighbour_kept():
 def test_a_smear_goes_on_past_a_piece_that_stops_short_of_its_tiles_edge():
     boxes = np.array([[20, 10, 30, 60], [20, 54, 30, 118], [20, 108, 30, 150]], float)
     tiles = np.array([[0, top, 64, top + 64] for top in (0, 54, 108)], float)
-    joined, _ = join_tiles(boxes, np.array([0.9, 0.5, 0.5]), tiles)
-    assert joined.tolist() == [[20, 10, 30, 150]]
+    assert joined(boxes, [0.9, 0.5, 0.5], tiles) == [[20, 10, 30, 150]]
 
 
 def test_the_stub_of_a_ship_that_another_tile_saw_whole_is_dropped():
     # The bow of a ship that lies at an angle fills little of its box.
     boxes = np.array([[10, 20, 50, 60], [44, 54, 50, 60]], float)
     tiles = np.array([[0, 0, 64, 64], [0, 54, 64, 118]], float)
-    assert join_tiles(boxes, np.array([0.9, 0.4]), tiles)[0].tolist() == [[10, 20, 50, 60]]
+    assert joined(boxes, [0.9, 0.4], tiles) == [[10, 20, 50, 60]]
 
 
 @pytest.mark.parametrize("seed", range(3))
