@@ -1,14 +1,12 @@
 """The two-stage detector: screen intensity tiles, backtrack each region, then judge its chip."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 from jaxtyping import Array, Float
 
 from sarjax.detection import THRESHOLD
@@ -23,6 +21,7 @@ from sarjax.detection.windows import Windows
 from sarjax.errors import InputError
 from sarjax.imaging.features import CHANNELS
 from sarjax.imaging.image import Image
+from sarjax.models.compiled import compiled
 from sarjax.models.yolo import Yolo
 from sarjax.physics.radar import Radar
 
@@ -55,7 +54,7 @@ class Judge:
     """The second network, in evaluation mode."""
 
     def __init__(self, network: Yolo) -> None:
-        self._best = functools.partial(_best, *nnx.split(network))
+        self._best = compiled(_best, network)
 
     def __call__(self, proposals: Proposals, view: View) -> Detected:
         """One ship for each region. Its score is the geometric mean of the two stages' scores, to
@@ -167,9 +166,8 @@ def _clipped(found: Detected, inside: np.ndarray) -> Detected:
     return dataclasses.replace(found, boxes=np.clip(found.boxes, low, high))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _best(graph: nnx.GraphDef[Yolo], state: nnx.State, chips: Array) -> tuple[Array, Array]:
+def _best(network: Yolo, chips: Array) -> tuple[Array, Array]:
     """Each chip's one best box, with its score in each state: a chip is about one ship."""
-    found = nnx.merge(graph, state)(chips)
+    found = network(chips)
     best = jnp.arange(len(chips)), found.scores.max(-1).argmax(-1)
     return found.boxes[best], found.scores[best]

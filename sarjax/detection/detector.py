@@ -1,13 +1,11 @@
 """One network that finds ships in images without phase, of any size."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 from jaxtyping import Array, Real
 
 from sarjax.detection.letterbox import WHITE, Framing, letterbox
@@ -15,6 +13,7 @@ from sarjax.detection.metrics import Detected
 from sarjax.detection.suppression import Detections, suppress
 from sarjax.detection.tiling import EDGE, join_strong, tile_corners
 from sarjax.errors import InputError
+from sarjax.models.compiled import compiled
 from sarjax.models.yolo import Yolo
 
 IOU_THRESHOLD = 0.7
@@ -29,7 +28,7 @@ class Detector:
         if (architecture.channels, architecture.classes) != (1, len(classes)):
             raise InputError(f"Give a network of one channel and {len(classes)} classes.")
         self.network, self.classes, self.framing = network, tuple(classes), framing
-        self._find = functools.partial(_find, *nnx.split(network))
+        self._find = compiled(_find, network)
 
     def __call__(self, pixels: Real[np.ndarray, "rows columns"], threshold: float) -> Detected:
         """The ships of an image from 0 to 255, best first. A border of zeros has no data."""
@@ -54,11 +53,8 @@ class Detector:
         return Detected(boxes[kept], found.scores[kept], found.classes[kept])
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _find(
-    graph: nnx.GraphDef[Yolo], state: nnx.State, square: Array, threshold: Array
-) -> Detections:
-    found = nnx.merge(graph, state)(square[None, :, :, None].astype(jnp.float32) / WHITE)
+def _find(network: Yolo, square: Array, threshold: Array) -> Detections:
+    found = network(square[None, :, :, None].astype(jnp.float32) / WHITE)
     return suppress(
         found.boxes[0],
         found.scores[0],

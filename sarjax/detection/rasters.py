@@ -1,12 +1,9 @@
 """Running a detector that learnt on 8-bit pictures over amplitudes in any unit."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import PIL.Image
-from flax import nnx
 from jaxtyping import Array, Float
 
 from sarjax.detection.blocks import block_sums
@@ -14,6 +11,7 @@ from sarjax.detection.detector import IOU_THRESHOLD, MOST_PER_TILE, Detector
 from sarjax.detection.letterbox import WHITE
 from sarjax.detection.scanning import TileDetector
 from sarjax.detection.suppression import Detections, suppress
+from sarjax.models.compiled import compiled
 from sarjax.models.yolo import Yolo
 
 SIDE = 640
@@ -53,7 +51,7 @@ def grey_levels(
 def on_tiles(detector: Detector, threshold: float, stretch: bool = True) -> TileDetector:
     """For `scan`. Tiles are resized as the detector's training images were, if they were."""
     tile = round(SIDE / detector.framing.scale)
-    network = functools.partial(_find, *nnx.split(detector.network), tile)
+    network = compiled(_find, detector.network, tile)
 
     def find(tiles: np.ndarray) -> Detections:
         greys = (PIL.Image.fromarray(grey_levels(amplitude, stretch)) for amplitude in tiles)
@@ -68,11 +66,8 @@ def batch_size() -> int:
     return 1 if jax.default_backend() == "cpu" else 8
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
-def _find(
-    graph: nnx.GraphDef[Yolo], state: nnx.State, tile: int, squares: Array, threshold: Array
-) -> Detections:
-    found = nnx.merge(graph, state)(squares[..., None] / WHITE)
+def _find(network: Yolo, tile: int, squares: Array, threshold: Array) -> Detections:
+    found = network(squares[..., None] / WHITE)
 
     def best(boxes: Array, scores: Array) -> Detections:
         _, chosen = jax.lax.top_k(jnp.max(scores, -1), min(CANDIDATES, len(scores)))

@@ -1,12 +1,10 @@
 """Grad-CAM: where in an image the evidence for a network's detections lies."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
-from flax import nnx
 from jaxtyping import Array, ArrayLike, Float
 
+from sarjax.models.compiled import compiled
 from sarjax.models.pyramid import Pyramid
 from sarjax.models.yolo import Yolo
 
@@ -19,13 +17,10 @@ def grad_cam(
     A_c is a level's channel c. y sums the logits that score `threshold` or more, or is the best
     logit if none does. The network must be in evaluation mode.
     """
-    return _grad_cam(*nnx.split(network), image, threshold)
+    return compiled(_grad_cam, network)(image, threshold)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _grad_cam(graph: nnx.GraphDef[Yolo], state: nnx.State, image: Array, threshold: Array) -> Array:
-    network = nnx.merge(graph, state)
-
+def _grad_cam(network: Yolo, image: Array, threshold: Array) -> Array:
     def evidence(pyramid: Pyramid) -> Array:
         found = network.head(pyramid)
         counted = found.scores >= jnp.minimum(threshold, found.scores.max())

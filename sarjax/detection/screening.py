@@ -5,7 +5,6 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 from jaxtyping import Array
 
 from sarjax.detection.cfar import Cfar
@@ -15,6 +14,7 @@ from sarjax.detection.suppression import Detections, suppress
 from sarjax.detection.tiling import scaled
 from sarjax.detection.view import View
 from sarjax.detection.windows import Windows
+from sarjax.models.compiled import compiled
 from sarjax.models.yolo import Yolo
 
 SCREENING_THRESHOLD = 0.25
@@ -27,7 +27,7 @@ class Screen:
     """A network in evaluation mode, and the lowest score that it passes on."""
 
     def __init__(self, network: Yolo, threshold: float = SCREENING_THRESHOLD) -> None:
-        self.find = functools.partial(_find, *nnx.split(network), np.float32(threshold))
+        self.find = functools.partial(compiled(_find, network), np.float32(threshold))
 
 
 def regions_of(
@@ -48,12 +48,9 @@ def regions_of(
     return regions.only(np.argsort(regions.boxes[:, 1], kind="stable"))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _find(
-    graph: nnx.GraphDef[Yolo], state: nnx.State, threshold: Array, amplitudes: Array
-) -> Detections:
+def _find(network: Yolo, threshold: Array, amplitudes: Array) -> Detections:
     # With a peak of one, squaring is safe in any unit.
     tiles = jnp.square(amplitudes / amplitudes.max((1, 2), keepdims=True))
-    found = nnx.merge(graph, state)(jax.vmap(scaled)(tiles))
+    found = network(jax.vmap(scaled)(tiles))
     best = functools.partial(suppress, threshold=threshold, iou_threshold=0.5, limit=MOST_PER_TILE)
     return jax.vmap(best)(found.boxes, found.scores)

@@ -1,6 +1,5 @@
 """What a network costs to run."""
 
-import functools
 import math
 import statistics
 import timeit
@@ -11,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from sarjax.models.compiled import compiled
 from sarjax.models.operations import stock_operations
 from sarjax.models.yolo import Architecture, Yolo, parameter_count
 
@@ -29,16 +29,18 @@ def flop_count(architecture: Architecture, side: int) -> int:
 
     That is how papers count. Norms, activations, pooling and Fourier transforms are left out.
     """
-    graph, state = nnx.split(nnx.eval_shape(lambda: Yolo(architecture, rngs=nnx.Rngs(0))))
+    network = nnx.eval_shape(lambda: Yolo(architecture, rngs=nnx.Rngs(0)))
+    network.eval()
+    graph, state = nnx.split(network)
     image = jax.ShapeDtypeStruct((1, side, side, architecture.channels), jnp.float32)
     with stock_operations():
-        program = jax.make_jaxpr(lambda s, x: nnx.merge(graph, s, copy=True)(x))(state, image)
+        program = jax.make_jaxpr(lambda s, x: nnx.merge(graph, s)(x))(state, image)
     return 2 * _multiply_adds(program)
 
 
 def bare(network: Yolo) -> Callable[[jax.Array], tuple[jax.Array, jax.Array]]:
     """From images to every box and score, with no scaling or suppression."""
-    return functools.partial(_predict, *nnx.split(network))
+    return compiled(_predict, network)
 
 
 def images_per_second(network: Yolo, side: int, repeats: int = 25) -> float:
@@ -48,11 +50,8 @@ def images_per_second(network: Yolo, side: int, repeats: int = 25) -> float:
     return 1 / statistics.median(seconds)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _predict(
-    graph: nnx.GraphDef[Yolo], state: nnx.State, images: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    found = nnx.merge(graph, state)(images)
+def _predict(network: Yolo, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+    found = network(images)
     return found.boxes, found.scores
 
 

@@ -1,0 +1,33 @@
+"""A network and what is done with its output, as one program that is cheap to call."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import jax
+from flax import nnx
+
+Result = TypeVar("Result")
+
+
+def compiled(
+    function: Callable[..., Result], network: nnx.Module, *settings: Hashable
+) -> Callable[..., Result]:
+    """`function(network, *settings, *arrays)` under `jit`, as a function of the arrays.
+
+    Networks of one structure share a program. The structure is walked once, here, since for a
+    small input that takes as long as the network itself.
+    """
+    graph, state = nnx.split(network)
+    weights, tree = jax.tree.flatten(state)
+    return functools.partial(_program(function, graph, tree, settings), weights)
+
+
+@functools.lru_cache(maxsize=64)
+def _program(
+    function: Callable[..., Any], graph: nnx.GraphDef[Any], tree: Any, settings: tuple[Any, ...]
+) -> Callable[..., Any]:
+    def run(weights: list[jax.Array], *arrays: jax.Array) -> Any:
+        return function(nnx.merge(graph, tree.unflatten(weights)), *settings, *arrays)
+
+    return jax.jit(run)
