@@ -41,7 +41,7 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
             for (least, most), count in zip(ranges, counts, strict=True)
         ]
     )
-    ships = jax.vmap(lambda *slot: _draw_ship(d, *slot))(
+    ships = jax.vmap(lambda *slot: draw_ship(d, *slot))(
         jax.random.split(ship_key, d.slots), present, jnp.asarray(group == 1)
     )
     sea = Sea(_within(d.wind_mps, wind), 2 * jnp.pi * direction)
@@ -85,7 +85,7 @@ def _within(bounds: tuple[float, float] | Array, uniform: Array) -> Array:
     return bounds[0] + (bounds[1] - bounds[0]) * uniform
 
 
-def _draw_ship(
+def draw_ship(
     distribution: Distribution, key: PRNGKeyArray, present: Bool[Array, ""], moving: Bool[Array, ""]
 ) -> Ship:
     """A ship at the scene's centre."""
