@@ -18,6 +18,7 @@ os.environ.update(
     JAX_DEFAULT_MATMUL_PRECISION="highest",
     XLA_PYTHON_CLIENT_PREALLOCATE="false",
     MPLBACKEND="agg",
+    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.3",
 )
 if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the run that starts them.
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _compilation_cache.name
@@ -43,6 +44,18 @@ def optimisation(request):
 
     marked = request.node.get_closest_marker("unoptimised") is not None
     jax.config.update("jax_disable_most_optimizations", marked)
+
+
+@pytest.fixture(scope="module")
+def tiny_parts():
+    """A block and a neck that compile quickly, registered as a user's would be."""
+    from labelled import PARTS
+
+    from sarjax.models.parts import BLOCKS, NECKS
+
+    with mock.patch.dict(BLOCKS), mock.patch.dict(NECKS):
+        exec(PARTS, {})
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
-"""The Python examples of the manual's pages."""
+"""The examples of the manual's pages."""
 
 import re
+import shlex
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -15,3 +16,10 @@ def run_examples(page, which=slice(None), **names):
     for example in examples(page)[which]:
         exec(example, names)
     return names
+
+
+def commands(page):
+    """The words after `sarjax` of each shell example on a page."""
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+    lines = [shlex.split(line, True) for line in "".join(blocks).replace("\\\n", "").splitlines()]
+    return [words[1:] for words in lines if words[:1] == ["sarjax"]]

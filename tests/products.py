@@ -129,3 +129,8 @@ def mismatch_db(found, expected):
     """What is left of `expected` after the best multiple of `found` is taken from it."""
     likeness = abs(np.vdot(found, expected)) / np.linalg.norm(found) / np.linalg.norm(expected)
     return 10 * np.log10(max(1 - likeness**2, 1e-12))
+
+
+def shifted(sea, centroid, slope=0.0):
+    rows = np.arange(len(sea))[:, None]
+    return sea * np.exp(2j * np.pi * (centroid * rows + slope * rows**2 / 2))

@@ -56,3 +56,10 @@ def test_empty_boxes_have_finite_values_and_gradients(measure):
     awkward = jnp.array([point, line, reversed_, speck, [0, 0, 3, 3]])
     total = jax.value_and_grad(lambda a, b: measure(a[:, None], b).sum(), argnums=(0, 1))
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(jax.jit(total)(awkward, awkward)))
+
+
+def test_giou_of_worked_pairs():
+    others = np.float32([[0, 0, 2, 2], [1, 1, 3, 3], [8, 0, 10, 2], [0, 0, 0, 0]])
+    ours = boxes.generalised_iou(np.float32([[0, 0, 2, 2]]), others)
+    assert_allclose(ours, [1, 1 / 7 - 2 / 9, -12 / 20, 0], atol=1e-6)
+    assert jnp.isfinite(jax.grad(lambda box: boxes.generalised_iou(box, box))(jnp.zeros(4))).all()

@@ -7,13 +7,15 @@ from unittest import mock
 import jax
 import numpy as np
 import pytest
-from manual import ROOT, examples, run_examples
+from manual import ROOT, commands, examples, run_examples
 
 import sarjax
+from sarjax.cli.arguments import parse
 from sarjax.detection.losses import BOX_LOSSES
 from sarjax.models.parts import BLOCKS
 from sarjax.models.yolo import parameter_count
 from sarjax.sweeps.plan import read_table
+from sarjax.workflows.recipe import load_config
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("sarjax/weights/*.md")]
 
@@ -48,6 +50,15 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands_have_real_options_configs_and_scenes(page):
+    for words in commands(page):
+        options = parse(words)
+        if getattr(options, "config", None) and not getattr(options, "parts", None):
+            assert load_config(options.config, options.overrides).name == options.config
+        assert all((ROOT / word).is_file() for word in words if word.startswith("experiments/"))
 
 
 def test_the_simulators_examples_run():

@@ -15,8 +15,8 @@ def compiled(
 ) -> Callable[..., Result]:
     """`function(network, *settings, *arrays)` under `jit`, as a function of the arrays.
 
-    Networks of one structure share a program. The structure is walked once, here, since for a
-    small input that takes as long as the network itself.
+    It keeps the weights as they are now. Networks of one structure share a program. The structure
+    is walked once, here, since for a small input that takes as long as the network itself.
     """
     graph, state = nnx.split(network)
     weights, tree = jax.tree.flatten(state)

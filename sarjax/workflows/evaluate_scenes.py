@@ -65,7 +65,7 @@ def labelled_scene(regime: Regime, seed: int, index: int) -> tuple[Image, Labell
     """An image, its ships and their radial speeds."""
     scene, simulation = regime.stream(seed)(index)
     labels, ships = jax.device_get((simulation.labels, scene.ships))
-    courses = np.c_[ships.position[:, 1], ships.heading, ships.speed][labels.valid]
+    courses = np.c_[ships.position[:, 1], ships.heading, ships.speed][labels.valid].tolist()
     radial = np.array([regime.acquisition.sensor.radial_speed_mps(*course) for course in courses])
     truth = Labelled(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
     return simulation.image, truth, radial

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+from small import AT_MOST_ONE_SHIP, as_typed
 
 from sarjax.cli.arguments import parse
 from sarjax.cli.commands import benchmark as benchmark_command
@@ -184,16 +185,16 @@ def test_a_scene_too_large_is_refused_with_its_size(sarjax):
 def test_exported_scenes_are_the_streams(sarjax):
     from sarjax.workflows.experiment import load_experiment
 
-    overrides = {
-        "regimes.short_cpi.extent_m": "(400,100)",
-        "regimes.short_cpi.scenes.static_ships": "(0,0)",
-        "regimes.short_cpi.scenes.moving_ships": "(1,1)",
-    }
+    overrides = as_typed(AT_MOST_ONE_SHIP)
     config = " ".join(["--config short_cpi", *(f"--config.{k}={v}" for k, v in overrides.items())])
-    assert "2 scenes with 2 ships" in sarjax(f"simulate {config} --seed 7 --count 2 --out out")
-    _, expected = load_experiment("short_cpi", overrides).regimes[0].stream(7)(1)
+    said = sarjax(f"simulate {config} --seed 7 --count 4 --out out")
+    stream = load_experiment("short_cpi", overrides).regimes[0].stream(7)
+    ships, expected = sum(stream(i)[1].labels.valid.sum() for i in range(4)), stream(1)[1]
+    assert ships and f"4 scenes with {ships} ship" in said
     assert np.array_equal(read_image("out/scene_0001.npz").pixels, expected.image.pixels)
-    assert read_truth("out/annotations.json").file_names == ("scene_0000.png", "scene_0001.png")
+    assert read_truth("out/annotations.json").file_names == tuple(
+        f"scene_000{i}.png" for i in range(4)
+    )
 
     described = json.loads(sarjax(f"describe {config} --json"))
     assert described["regimes"][0]["image"]["pixels"] == list(expected.image.grid.shape)
@@ -221,3 +222,15 @@ def test_an_echo_made_by_hand_focuses_where_it_began(sarjax):
     assert "image.png already" in sarjax("focus raw.npy --radar radar.yaml --out image.npz", 2)
     np.save("raw.npy", np.ones((128, 20), complex))
     assert "pulses as rows" in sarjax("focus raw.npy --radar radar.yaml --out other.npz", 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--rank 0", "go together"),
+        ("--coordinator 127.0.0.1 --processes 2 --rank 0", "HOST:PORT"),
+        ("--coordinator 127.0.0.1:7000 --processes 2 --rank 2", "Give 0 to 1"),
+    ],
+)
+def test_a_cluster_that_cannot_form_is_refused(options, cause, sarjax):
+    assert cause in sarjax(f"train --config short_cpi --workdir run {options}", 2)

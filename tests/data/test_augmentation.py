@@ -15,6 +15,8 @@ from sarjax.detection.letterbox import letterbox
 from sarjax.errors import InputError
 from sarjax.formats.grey_image import read_grey
 
+pytestmark = pytest.mark.unoptimised
+
 SIZE = 160
 EVERYTHING = Augmentation(closing_epochs=2, gain=0.1, flip_y=0.5, transpose=0.5)
 NOTHING = Augmentation(mosaic=0, scale=0, shift=0, gain=0, flip_x=0)

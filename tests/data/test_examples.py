@@ -16,6 +16,8 @@ from sarjax.physics.presets import PRESETS
 from sarjax.scenes.labels import Labels
 from sarjax.scenes.simulation import Simulation
 
+pytestmark = pytest.mark.unoptimised
+
 SENSOR = PRESETS["radarsat1"]
 CHIPS = ChipSettings(size=64, patches=((64, 64), (128, 64)), margin=(6, 6))
 VIEW = View("painted", SENSOR.radar, SENSOR.range_m, ((2, 1),), 64, CHIPS)

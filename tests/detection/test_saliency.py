@@ -1,10 +1,13 @@
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from sarjax.detection.saliency import grad_cam
 from sarjax.models.head import UNIFORM_BINS, Predictions
 from sarjax.models.yolo import Yolo
+
+pytestmark = pytest.mark.unoptimised
 
 
 class Linear(Yolo):

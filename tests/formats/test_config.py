@@ -2,7 +2,10 @@ import pytest
 
 from sarjax.errors import InputError
 from sarjax.formats.config import config_names, differences, read_config
+from sarjax.models import parts
+from sarjax.models.yolo import Architecture
 from sarjax.workflows.experiment import load_experiment
+from sarjax.workflows.recipe import load_config
 
 REGIME = "regimes.short_cpi"
 
@@ -82,3 +85,32 @@ def test_an_unknown_config_lists_the_known():
 def test_differences_name_nested_keys():
     old, new = {"a": {"b": 1, "c": 2}}, {"a": {"b": 1, "c": 3}, "d": 4}
     assert list(differences(old, new)) == [("a.c", 2, 3), ("d", None, 4)]
+
+
+@pytest.mark.parametrize("name", [n for n in config_names() if n.startswith(("ssdd", "hrsid"))])
+def test_a_config_for_images_names_no_folder_and_cannot_be_simulated(name):
+    assert load_config(name).data.root == ""
+    with pytest.raises(InputError, match="for labelled images"):
+        load_experiment(name)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        ("augmentation.mosiac", "0", "Did you mean mosaic"),
+        ("schedule.learning_rte", "0.1", "Did you mean learning_rate"),
+        ("schedule.steps", "5", "set epochs"),
+        ("model.preset", "afn", "Did you mean afn_yolo"),
+        ("size", "100", "multiple of 32"),
+    ],
+)
+def test_a_mistake_in_a_config_names_its_key(key, value, words):
+    with pytest.raises(InputError, match=words):
+        load_config("ssdd", {key: value})
+
+
+def test_a_preset_serves_as_a_stage_of_the_cascade():
+    stage = load_experiment("short_cpi", {"classifying.model.preset": "afn_yolo"}).classifying
+    assert stage.architecture == Architecture(
+        "n", 3, 2, "cbam", nominal_side=96, **parts.PRESETS["afn_yolo"]
+    )

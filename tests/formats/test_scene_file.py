@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from sarjax.errors import InputError
-from sarjax.formats.scene_file import read_scene
+from sarjax.formats.scene_file import read_scene, scene_from
+from sarjax.formats.scene_writing import edited, write_scene
 from sarjax.physics.presets import PRESETS
 
 SCENE = """\
@@ -137,3 +138,21 @@ def test_a_mistake_names_the_file_and_the_field(read, old, new, message):
 def test_json_refuses_a_key_given_twice(read):
     with pytest.raises(InputError, match="radar is given twice"):
         read('{"radar": "short_cpi", "radar": "radarsat1"}', "scene.json")
+
+
+def test_a_written_scene_finds_its_files_and_parts_its_aliases(tmp_path):
+    (tmp_path / "hull.csv").write_text("x_m,y_m,z_m,rcs_m2\n1,2,3,4\n")
+    ships = "[&ship {scatterers: hull.csv, position_m: [0, 0]}, *ship]"
+    document = yaml.safe_load(f"{{radar: short_cpi, extent_m: [600, 200], ships: {ships}}}")
+    path = tmp_path / "deeper" / "scene.yaml"
+    write_scene(path, edited(document, 1, {"speed_mps": 1e-5}), tmp_path / "source.yaml")
+    fleet = read_scene(path).scene.ships
+    np.testing.assert_allclose(fleet.speed, [0, 1e-5])
+    np.testing.assert_array_equal(fleet.scatterers.position, [[[1, 2, 3]]] * 2)
+
+
+@pytest.mark.parametrize("key", ["particulars", "rao_gain"])
+def test_a_key_that_would_do_nothing_is_refused(key):
+    ship = {"scatterers": [[0, 0, 0, 1]], "position_m": [0, 0], key: {}}
+    with pytest.raises(InputError, match=f"ships.0: {key}"):
+        scene_from({"radar": "short_cpi", "extent_m": [600, 200], "ships": [ship]}, "scene")

@@ -53,10 +53,11 @@ def test_a_bad_architecture_is_refused_by_name(field):
         Architecture(**field)
 
 
-@pytest.mark.parametrize("shape", [(1, 50, 64, 1), (1, 64, 50, 1), (1, 64, 64, 3)])
-def test_images_of_the_wrong_shape_are_refused(shape):
-    with pytest.raises(InputError, match="multiples of 32"):
-        Yolo(Architecture(), rngs=nnx.Rngs(0))(np.zeros(shape, np.float32))
+def test_images_of_the_wrong_shape_are_refused():
+    network = Yolo(Architecture(), rngs=nnx.Rngs(0))
+    for shape in (1, 50, 64, 1), (1, 64, 50, 1), (1, 64, 64, 3):
+        with pytest.raises(InputError, match="multiples of 32"):
+            network(np.zeros(shape, np.float32))
 
 
 def test_a_new_model_expects_few_ships_of_a_few_cells(first_predictions):

@@ -5,6 +5,8 @@ import pytest
 
 from sarjax.scenes.placement import _free_centres
 
+pytestmark = pytest.mark.unoptimised
+
 SIZES = jnp.array([[40.0, 60.0], [30.0, 20.0], [12.0, 25.0]])
 
 

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import shutil
 import sys
+from functools import cache
 from unittest import mock
 
 import labelled
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 from sarjax.errors import InputError
-from sarjax.models import parts
+from sarjax.models import cost
 from sarjax.sweeps.launch import launch
 from sarjax.sweeps.plan import Table, Variant
 from sarjax.sweeps.results import read_results
@@ -42,11 +43,10 @@ def run(home, folder, table=TABLE, **options):
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
+def home(tmp_path_factory, tiny_parts):
     """Holds `data`, the finished `whole`, and in `killed` a copy of it before each rename."""
     home = tmp_path_factory.mktemp("sweep")
     labelled.coco(home / "data")
-    exec(labelled.PARTS, {})
     watched, moments = [str(home / "whole")], []
 
     def watch(event, arguments):
@@ -55,11 +55,11 @@ def home(tmp_path_factory):
             shutil.copytree(home / "whole", home / "killed" / str(len(moments)))
 
     sys.addaudithook(watch)
-    with mock.patch("sarjax.models.cost.images_per_second", return_value=1.0):
+    counts = {name: cache(getattr(cost, name)) for name in ("flop_count", "parameter_count")}
+    with mock.patch.multiple(cost, images_per_second=lambda *_: 1.0, **counts):
         assert run(home, home / "whole").finished
         watched.clear()
         yield home
-    del parts.BLOCKS["filter"], parts.NECKS["none"]
 
 
 def outcome(folder):

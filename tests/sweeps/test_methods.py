@@ -4,12 +4,11 @@ import dataclasses
 import shutil
 from unittest import mock
 
-import labelled
 import numpy as np
 import pytest
+from small import TWO_BOATS
 
 from sarjax.formats.cascade_file import read_cascade
-from sarjax.models import parts
 from sarjax.sweeps.launch import launch
 from sarjax.sweeps.methods import Method
 from sarjax.sweeps.plan import Table, Variant
@@ -22,19 +21,13 @@ from sarjax.workflows.train import batches
 pytestmark = pytest.mark.unoptimised
 
 REGIME = {
-    "extent_m": (520, 200),
-    "scenes.static_ships": (1, 1),
-    "scenes.moving_ships": (1, 1),
-    "scenes.classes": ("patrol",),
-    "scenes.scatterers": 16,
-    "scenes.scr_db": (15, 15),
-    "training_scenes": {},
     "chips.patches": ((64, 64),),
     "screening": {"scenes": 1, "examples": 2},
     "classifying": {"scenes": 1, "examples": 2, "passes": 2},
 }
 STAGE = {"model.block": "filter", "model.neck": "none", "model.attention": "none"}
 TINY = {f"regimes.short_cpi.{key}": value for key, value in REGIME.items()} | {"chip": 64}
+TINY |= TWO_BOATS
 for stage in "screening", "classifying":
     TINY |= {f"{stage}.{key}": value for key, value in (STAGE | {"schedule.steps": 2}).items()}
 COMPLEX = TINY | {"extras": ("complex",), "classifying.model.complex_stem": True}
@@ -55,13 +48,11 @@ TABLE = Table(
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
+def home(tmp_path_factory, tiny_parts):
     home = tmp_path_factory.mktemp("methods")
-    exec(labelled.PARTS, {})
     with mock.patch.multiple("sarjax.sweeps.methods", TIMED_SIDE=128, TIMINGS=1):
         assert launch(TABLE, "tiny", home / "runs", home / "out").finished
         yield home
-    del parts.BLOCKS["filter"], parts.NECKS["none"]
 
 
 def experiment(index):

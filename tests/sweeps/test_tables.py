@@ -24,13 +24,13 @@ def trials(name, budget="cpu"):
 
 @pytest.mark.parametrize("path", TABLES, ids=lambda path: path.stem)
 def test_the_committed_tables_follow_from_the_committed_results(path, tmp_path):
-    shutil.copytree(EXPERIMENTS / "results/trials", tmp_path / "trials")
     for budget in BUDGETS:
-        launch(
-            read_table(path, budget), f"{path.stem}_{budget}", tmp_path, tmp_path, time_limit_s=0
-        )
-    for kept in EXPERIMENTS.glob(f"results/{path.stem}_*"):
-        assert (tmp_path / kept.name).read_text() == kept.read_text()
+        name, out = f"{path.stem}_{budget}", tmp_path / budget
+        if kept := list(EXPERIMENTS.glob(f"results/{name}.*")):
+            shutil.copytree(EXPERIMENTS / "results/trials", out / "trials")
+        launch(read_table(path, budget), name, tmp_path, out, time_limit_s=0)
+        for file in kept:
+            assert (out / file.name).read_text() == file.read_text()
 
 
 def test_tables_share_their_common_runs():

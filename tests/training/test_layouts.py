@@ -11,7 +11,6 @@ import pytest
 import streamed_run
 from tiny_run import Tiny, logged
 
-from sarjax.cli.main import main
 from sarjax.training import checkpoints
 from sarjax.training.packing import Layout
 
@@ -52,18 +51,3 @@ def test_a_run_handed_from_layout_to_layout_follows_one_devices_losses(tmp_path)
     assert logged(handed, "train/loss") == pytest.approx(losses, rel=1e-4)
     states = (checkpoints.restore(run, Layout.of(Tiny())).state for run in (alone, handed))
     chex.assert_trees_all_close(*(jax.device_get(s.average) for s in states), atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ("--rank 0", "go together"),
-        ("--coordinator 127.0.0.1 --processes 2 --rank 0", "HOST:PORT"),
-        ("--coordinator 127.0.0.1:7000 --processes 2 --rank 2", "Give 0 to 1"),
-    ],
-)
-def test_a_cluster_that_cannot_form_is_refused(options, cause, tmp_path, capsys):
-    assert (
-        main(["train", "--config", "short_cpi", "--workdir", str(tmp_path), *options.split()]) == 2
-    )
-    assert cause in capsys.readouterr().err

@@ -1,10 +1,19 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
 from sarjax.errors import InputError
-from sarjax.training.optimiser import Schedule, adamw, ema_decay, learning_rates, muon
+from sarjax.training.muon import orthogonalised
+from sarjax.training.optimiser import (
+    Schedule,
+    adamw,
+    ema_decay,
+    learning_rates,
+    muon,
+    optimiser_for,
+)
 
 
 def test_the_rate_rises_linearly_then_follows_a_cosine():
@@ -68,8 +77,54 @@ def test_the_average_forgets_the_random_start_and_lags_by_a_twentieth_of_the_run
         ("clip_norm", 0),
         ("ema_decay", 1),
         ("ema_ramp", 0),
+        ("optimiser", "adam"),
+        ("decay", "step"),
+        ("accumulate", 0),
+        ("momentum", 1),
+        ("loss_scale", 0),
     ],
 )
 def test_a_bad_setting_is_named(field, value):
     with pytest.raises(InputError, match=f"^{field} is"):
         Schedule(**{"steps": 10, field: value})
+
+
+def test_the_rate_rises_and_then_falls_in_straight_lines():
+    rates = learning_rates(Schedule(100, 1.0, 0.2, final_fraction=0.2, decay="linear"))
+    np.testing.assert_allclose(rates(jnp.array([0, 20, 60, 100])), [1 / 21, 1, 0.6, 0.2], rtol=1e-5)
+
+
+def test_sgd_sums_more_steps_as_it_warms_up_and_follows_nesterov():
+    schedule = Schedule(
+        24, 0.1, 0.25, weight_decay=0.3, clip_norm=2, optimiser="sgd", decay="linear", accumulate=4
+    )
+    gradients = np.random.default_rng(0).normal(size=(24, 2)).astype(np.float32)
+    optimiser = optimiser_for(schedule)
+
+    def step(carry, gradient):
+        updates, state = optimiser.update(tuple(gradient), carry[1], carry[0])
+        pair = optax.apply_updates(carry[0], updates)
+        return (pair, state), jnp.stack(pair)
+
+    start = jnp.float32(1), jnp.float32(1)
+    _, ours = jax.lax.scan(step, (start, optimiser.init(start)), gradients)
+
+    # Updates gather round(1 + 3 step / 6) steps: 1, 2, 2, 4, and 4 from then on.
+    due, weights, velocity, total = (0, 2, 4, 8, 12, 16, 20), np.ones(2), 0, 0
+    for index, gradient in enumerate(gradients):
+        total = total + gradient
+        if index in due:
+            total = total * min(1, 2 / np.linalg.norm(total)) + [0.3, 0] * weights
+            velocity = 0.9 * velocity + total
+            weights = weights - float(learning_rates(schedule)(index)) * (total + 0.9 * velocity)
+            total = 0
+        np.testing.assert_allclose(ours[index], weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_muon_stays_bounded_for_a_kernel_of_low_rank(rank):
+    random = np.random.default_rng(0)
+    kernel = random.normal(size=(2304, rank)) @ random.normal(size=(rank, 256))
+    (made,) = jax.jit(orthogonalised)(kernel[None].astype(np.float32))
+    values = np.linalg.svd(made, compute_uv=False)
+    assert 0.65 * rank <= values[0] <= 1.25 * rank and values[1] < 0.01

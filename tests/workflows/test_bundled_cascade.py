@@ -2,9 +2,11 @@
 
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+from manual import ROOT, commands
 
 from sarjax.cli.main import main
 from sarjax.detection.metrics import Labelled, match
@@ -48,6 +50,18 @@ def test_it_finds_and_tells_the_ships_of_unseen_scenes(cascade, experiment):
     scores = evaluate_cascade(cascade, experiment, count=12)
     assert scores["map50"] >= 0.9
     assert scores["screening_recall"] >= 0.9
+
+
+def test_the_readmes_commands_find_the_ships(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    making, finding, scoring = commands(ROOT / "README.md")
+    assert main([*making, "--count", "2"]) == 0
+    assert (
+        main([str(path) for word in finding for path in sorted(Path().glob(word)) or [word]]) == 0
+    )
+    capsys.readouterr()
+    assert main([*scoring, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["map50"] >= 0.8
 
 
 def test_it_suits_every_preset(cascade):

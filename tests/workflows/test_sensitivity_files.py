@@ -7,14 +7,12 @@ import jax
 import numpy as np
 import PIL.Image
 import pytest
-import yaml
 
 from sarjax.analysis.sensitivity import Study
 from sarjax.analysis.subject import Body, Subject
 from sarjax.cli.main import main
-from sarjax.errors import InputError
 from sarjax.formats.scene_file import read_scene, scene_from
-from sarjax.formats.scene_writing import edited, write_scene
+from sarjax.formats.scene_writing import edited
 from sarjax.physics.motion import oscillation
 from sarjax.workflows import hardest_motion
 
@@ -78,7 +76,7 @@ def test_each_parameter_is_the_scene_files_key():
     np.testing.assert_allclose(motion(ship, its_sea), gains * unscaled, atol=1e-4)
 
 
-def test_the_waves_gains_sum_to_the_motions(out):
+def test_the_waves_gains_sum_to_the_motions():
     """Both scale the whole of the motion."""
     study = Study(scene_from(SCENE, "scene"), measures=[WIDTH], seas=1)
     (estimator,) = study.estimators([WIDTH], study.subject.values)
@@ -120,21 +118,3 @@ def test_the_hardest_scene_is_imaged_where_the_ship_was(tmp_path, monkeypatch):
         for subject in (Subject(found, 0), Subject(given, 0))
     ]
     np.testing.assert_allclose(*places, atol=2)
-
-
-def test_a_written_scene_finds_its_files_and_parts_its_aliases(tmp_path):
-    (tmp_path / "hull.csv").write_text("x_m,y_m,z_m,rcs_m2\n1,2,3,4\n")
-    ships = "[&ship {scatterers: hull.csv, position_m: [0, 0]}, *ship]"
-    document = yaml.safe_load(f"{{radar: short_cpi, extent_m: [600, 200], ships: {ships}}}")
-    path = tmp_path / "deeper" / "scene.yaml"
-    write_scene(path, edited(document, 1, {"speed_mps": 1e-5}), tmp_path / "source.yaml")
-    fleet = read_scene(path).scene.ships
-    np.testing.assert_allclose(fleet.speed, [0, 1e-5])
-    np.testing.assert_array_equal(fleet.scatterers.position, [[[1, 2, 3]]] * 2)
-
-
-@pytest.mark.parametrize("key", ["particulars", "rao_gain"])
-def test_a_key_that_would_do_nothing_is_refused(key):
-    ship = {"scatterers": [[0, 0, 0, 1]], "position_m": [0, 0], key: {}}
-    with pytest.raises(InputError, match=f"ships.0: {key}"):
-        scene_from(SCENE | {"ships": [ship]}, "scene")

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from manual import run_examples
 from pycocotools.coco import COCO
+from small import AT_MOST_ONE_SHIP, as_typed
 
 from sarjax.errors import InputError
 from sarjax.formats.image_file import read_image
@@ -20,14 +21,7 @@ from sarjax.workflows.focus import focus_file
 
 pytestmark = pytest.mark.unoptimised
 
-SMALL = {
-    "regimes.short_cpi.extent_m": "(400,100)",
-    "regimes.short_cpi.scenes.static_ships": "(0,0)",
-    "regimes.short_cpi.scenes.moving_ships": "(0,1)",
-    "regimes.short_cpi.scenes.scatterers": "16",
-    "regimes.short_cpi.scenes.scr_db": "(60,60)",
-    "regimes.short_cpi.scenes.wake_db": "(6,6)",
-}
+SMALL = as_typed(AT_MOST_ONE_SHIP)
 COUNT = 6
 RANDOM = """\
 radar: ultra_long_cpi

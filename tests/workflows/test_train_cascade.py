@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 from flax import nnx
+from small import TWO_BOATS, as_typed
 
 from sarjax.cli.main import main
 from sarjax.errors import InputError
@@ -18,18 +19,15 @@ from sarjax.sweeps.results import read_results
 from sarjax.training.loop import Trained
 from sarjax.workflows.evaluate import evaluate_run
 from sarjax.workflows.experiment import load_experiment
-from sarjax.workflows.runs import begin_or_resume
+from sarjax.workflows.runs import begin_or_resume, latest_network
 from sarjax.workflows.train import batches, train
 
 pytestmark = pytest.mark.unoptimised
 
 REGIME = "regimes.short_cpi"
-TINY = {
+TINY = as_typed(TWO_BOATS) | {
     "tile": "64",
     "chip": "64",
-    f"{REGIME}.extent_m": "(260, 100)",
-    f"{REGIME}.scenes.classes": "('patrol',)",
-    f"{REGIME}.scenes.scatterers": "16",
     f"{REGIME}.chips.patches": "((64, 64),)",
     f"{REGIME}.screening": "{'scenes': 1, 'examples': 2, 'reuse': 2, 'pool': 2}",
     f"{REGIME}.classifying": "{'scenes': 1, 'examples': 2}",
@@ -98,21 +96,30 @@ def test_a_run_is_scored_as_json(workdir, capsys):
     scores = json.loads(capsys.readouterr().out)
     assert all(0 <= scores[key] <= 1 for key in ("map50", "map75", "map", "precision", "recall"))
     assert scores["scenes"] == 2
-    assert scores["ships"] >= 8
+    assert scores["ships"] == 4
 
 
 def test_a_table_of_that_cascade_has_its_scores(workdir, tmp_path):
     changes = {key: ast.literal_eval(text) for key, text in TINY.items()}
     table = Table("Tiny", [Variant("CBAM", "short_cpi", changes)], count=2, one_screening=True)
-    with mock.patch.multiple("sarjax.sweeps.methods", TIMED_SIDE=128, TIMINGS=1):
+    with (
+        mock.patch.multiple("sarjax.sweeps.methods", TIMED_SIDE=128, TIMINGS=1),
+        mock.patch("sarjax.models.cost.images_per_second", return_value=1.0),
+    ):
         launched = launch(table, "tiny", tmp_path / "runs", tmp_path)
     assert launched.finished and "| short_cpi | CBAM | " in launched.markdown
     (result,) = read_results(tmp_path / "trials").values()
     alone = json.loads(json.dumps(evaluate_run(workdir, count=2)))
     assert all(result["scores"][key] == alone[key] for key in alone.keys() - {"steps", "split"})
+    for stage in "screening", "classifying":  # So short a run may score nothing at all.
+        own = getattr(load_experiment("short_cpi", TINY), stage)
+        folders = *tmp_path.glob(f"runs/{stage}-*/"), workdir / stage
+        networks = (latest_network(own.architecture, own.schedule, each)[0] for each in folders)
+        leaves = (jax.tree.leaves(nnx.state(network)) for network in networks)
+        jax.tree.map(np.testing.assert_array_equal, *leaves)
 
 
-def test_a_pooled_batch_depends_on_the_step_alone(workdir):
+def test_a_pooled_batch_depends_on_the_step_alone():
     experiment = load_experiment("short_cpi", TINY)
     running = batches(experiment, "screening")
     in_order = [running(step) for step in range(7)]
@@ -120,7 +127,7 @@ def test_a_pooled_batch_depends_on_the_step_alone(workdir):
     assert not np.array_equal(in_order[0][0], in_order[2][0]), "a reused scene gets new crops"
 
 
-def test_twenty_steps_need_no_compilation_and_nothing_from_the_device(workdir, caplog):
+def test_twenty_steps_need_no_compilation_and_nothing_from_the_device(caplog):
     supply = batches(load_experiment("short_cpi", TINY), "screening")
     supply(0)
     with jax.log_compiles(), jax.transfer_guard_device_to_host("disallow"):

@@ -1,7 +1,6 @@
 """From a folder of labelled images to detections, with parts that a user registers."""
 
 import json
-import runpy
 import shutil
 
 import jax
@@ -12,15 +11,12 @@ import pytest
 from flax import nnx
 from labelled import CHANGES, PARTS
 
-from sarjax import runtime
 from sarjax.cli.main import main
 from sarjax.errors import InputError
-from sarjax.formats.config import config_names
 from sarjax.formats.detector_file import read_detector
 from sarjax.formats.weights import borrow_weights, read_description
 from sarjax.models import parts
 from sarjax.models.yolo import Architecture, Yolo
-from sarjax.workflows.experiment import load_experiment
 from sarjax.workflows.recipe import load_config
 from sarjax.workflows.train import train
 
@@ -28,14 +24,12 @@ pytestmark = pytest.mark.unoptimised
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
+def home(tmp_path_factory, tiny_parts):
     """Holds `data`, `parts.py`, and a finished `run`."""
     home = tmp_path_factory.mktemp("images")
     (home / "parts.py").write_text(PARTS)
-    runpy.run_path(str(home / "parts.py"))
     train(recipe(labelled.coco(home / "data")), home / "run")
-    yield home
-    del parts.BLOCKS["filter"], parts.NECKS["none"]
+    return home
 
 
 def recipe(root, **changes):
@@ -45,7 +39,6 @@ def recipe(root, **changes):
 @pytest.fixture
 def sarjax(home, monkeypatch, capsys):
     monkeypatch.chdir(home)
-    monkeypatch.setattr(runtime, "tune_process", lambda: None)
 
     def run(command, status=0):
         actual, (out, err) = main(command.split()), capsys.readouterr()
@@ -144,32 +137,3 @@ def test_initial_weights_fill_what_fits(home):
     for changes, words in ({"size": "s"}, "same size"), ({"channels": 3}, "3 channels"):
         with pytest.raises(InputError, match=words):
             borrow_weights(network(**changes), home / "run/weights.npz")
-
-
-@pytest.mark.parametrize("name", [n for n in config_names() if n.startswith(("ssdd", "hrsid"))])
-def test_a_config_for_images_names_no_folder_and_cannot_be_simulated(name):
-    assert load_config(name).data.root == ""
-    with pytest.raises(InputError, match="for labelled images"):
-        load_experiment(name)
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "words"),
-    [
-        ("augmentation.mosiac", "0", "Did you mean mosaic"),
-        ("schedule.learning_rte", "0.1", "Did you mean learning_rate"),
-        ("schedule.steps", "5", "set epochs"),
-        ("model.preset", "afn", "Did you mean afn_yolo"),
-        ("size", "100", "multiple of 32"),
-    ],
-)
-def test_a_mistake_in_a_config_names_its_key(key, value, words):
-    with pytest.raises(InputError, match=words):
-        load_config("ssdd", {key: value})
-
-
-def test_a_preset_serves_as_a_stage_of_the_cascade():
-    stage = load_experiment("short_cpi", {"classifying.model.preset": "afn_yolo"}).classifying
-    assert stage.architecture == Architecture(
-        "n", 3, 2, "cbam", nominal_side=96, **parts.PRESETS["afn_yolo"]
-    )

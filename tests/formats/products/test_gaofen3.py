@@ -41,10 +41,13 @@ def test_it_yields_its_radar_and_loses_its_windows(level_1a):
     bands = 2476.973 / 3896.09, 0.9
     pixels = np.outer(point(96, 48, bands[0], 0, taylor(25)), point(96, 48, 0.9, 0, taylor(26)))
     tiff = level_1a(3e4 * pixels + 0.6)
-    for path in (tiff, tiff.parent, tiff.with_name(NAME)):
-        with open_product(path) as product:
-            image = product.image((0, 0), (96, 96))
+    with open_product(tiff) as product:
+        image = product.image((0, 0), (96, 96))
     radar = image.radar
+    for path in tiff.parent, tiff.with_name(NAME):
+        with open_product(path) as product:
+            same = product.image((0, 0), (96, 96))
+        assert same.radar == radar and np.array_equal(same.pixels, image.pixels)
     assert radar.wavelength_m == pytest.approx(0.055517)
     assert radar.prf_hz == pytest.approx(2 * 1948.045166)
     assert radar.velocity_mps == pytest.approx(7155, abs=0.5)
