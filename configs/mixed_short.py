@@ -1,4 +1,4 @@
-"""The three apertures at the budget for two cores: small chips, each used several times.
+"""The three apertures at the budget for two cores: small chips, and a short schedule.
 
 python experiments/launch.py fusion_modalities
 """
