@@ -1,6 +1,5 @@
 """Letterboxing and tiling, with a stand-in for the network that boxes every bright patch."""
 
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,7 +24,7 @@ def detector(score=0.9):
         )
 
     network = nnx.Sequential()
-    network.architecture = SimpleNamespace(**vars(Architecture()))
+    network.architecture = Architecture()
     made = Detector(network, ["ship"], Framing(256, 100, 128, 160))
     made._find = find
     return made
