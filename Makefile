@@ -34,9 +34,10 @@ format: $(call installed,dev)
 
 install: $(call installed,benchmark)
 
+# The extra dev holds test, so it is recorded as both.
 $(VENV)/installed-%: setup.cfg pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --editable '.[$*]'
-	@touch '$@'
+	@touch '$@' '$(@D)/$(subst -dev,-test,$(@F))'
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Complex, Float, Int
+from jaxtyping import Array, ArrayLike, Complex, Float, Int
 
 from sarjax import fourier
 from sarjax.batching import stored
@@ -79,7 +79,7 @@ def baseband(patch: Patch) -> Complex[Array, "range azimuth"]:
 
 
 def still_turns(
-    radar: Radar, rows: int, azimuth_m: Array | float, range_m: Array | float, deramp: bool = True
+    radar: Radar, rows: int, azimuth_m: ArrayLike, range_m: ArrayLike, deramp: bool = True
 ) -> Any:
     """By row of a patch whose middle is at this place, what undoes the Doppler centroid there,
     and perhaps a ramp of `Ka`. Plain numbers give NumPy's float64.

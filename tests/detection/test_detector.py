@@ -1,6 +1,5 @@
 """Letterboxing and tiling, with a stand-in for the network that boxes every bright patch."""
 
-
 import numpy as np
 import pytest
 from flax import nnx
