@@ -19,7 +19,7 @@ from sarjax.formats.documents import known
 from sarjax.runtime import tune_process
 from sarjax.workflows.deadline import Deadline
 
-HERE = Path(__file__).parent
+HERE, WORKDIR = Path(__file__).parent, Path("runs/tables")
 TABLES = {path.stem: path for path in sorted(HERE.glob("tables/[!_]*.py"))}
 
 
@@ -36,7 +36,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     )
     add = made.add_argument
     add("--data", type=data_set, action="append", default=[], metavar="NAME=FOLDER")
-    add("--workdir", type=Path, default=Path("runs/tables"), help="for checkpoints")
+    add("--workdir", type=Path, default=WORKDIR, help="for checkpoints")
     add("--out", type=Path, default=HERE / "results", help="for results and tables")
     add("--time-limit", type=SECONDS, metavar="SECONDS", help="stop training after this long")
     return made

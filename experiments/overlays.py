@@ -1,54 +1,102 @@
-"""Redraws the first paper's Figures 7 to 9: each aperture's first test scene, and what is found."""
+"""Redraws the first paper's Figures 7 to 9: what each detector finds in a scene of each aperture.
+
+The detectors are the bundled cascade, and those of the table fusion_methods that are in --workdir.
+"""
+
+import sys
+from pathlib import Path
 
 import numpy as np
+from launch import TABLES, WORKDIR, exits_cleanly
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
-from saving import out_folder, save
+from saving import parser, save
 
 from sarjax.detection import THRESHOLD
+from sarjax.detection.metrics import match
 from sarjax.figures.detections import COLOURS, SEA, multilook
 from sarjax.figures.picture import intensity, shades
 from sarjax.formats.cascade_file import read_cascade
+from sarjax.physics.ship import STATES
 from sarjax.runtime import tune_process
-from sarjax.sweeps.methods import Method
+from sarjax.sweeps.plan import BUDGETS, read_table
+from sarjax.sweeps.trial import trial_of
 from sarjax.workflows.evaluate_scenes import labelled_scene
 from sarjax.workflows.experiment import load_experiment
 
-NO_STATE = "#f06ad2"
+KINDS = COLOURS | {
+    "no state": "#a9b4c0",
+    "wrong state": "#f050e0",
+    "false alarm": "#8cf04a",
+    "missed": "#ff3b3b",
+}
 
 
-def draw(axes, image, boxes, colours):
-    rows, columns = image.grid.shape
+def detectors(budget, workdir):
+    """By name, what finds the ships in an image of a named regime."""
+    table = read_table(TABLES["fusion_methods"], budget)
+    for variant in filter(lambda variant: variant.config, table.variants):
+        trial = trial_of(table, variant, table.seeds[0], {})
+        if not all((workdir / run).exists() for run in trial.runs):
+            print(f"{variant.name} is left out, as {workdir} lacks its run.", file=sys.stderr)
+            continue
+        (method, _), views = trial.trained(workdir), {r.name: r.view for r in trial.config.regimes}
+        yield variant.name, lambda name, image, m=method, v=views: m.found(v[name], image)[0]
+    cascade, _ = read_cascade()
+    yield "Bundled cascade", lambda _, image: cascade(image).ships
+
+
+def judged(truth, found, stateless):
+    """The boxes that are found or missed, each with its kind."""
+    found = found.only(found.scores >= THRESHOLD)
+    kinds = ["false alarm"] * len(found.boxes)
+    for box, state, index in zip(truth.boxes, truth.classes, match(truth, found), strict=True):
+        if index < 0:
+            yield box, "missed"
+        elif stateless:
+            kinds[index] = "no state"
+        else:
+            kinds[index] = STATES[state] if found.classes[index] == state else "wrong state"
+    yield from zip(found.boxes, kinds, strict=True)
+
+
+def draw(column, image, rows):
     along, across = np.divide(image.grid.step_m, 1e3)
     picture = shades(multilook(intensity(image), (400, 160))).T
-    extent = 0, rows * along, 0, columns * across
-    axes.imshow(picture, SEA, vmin=0, vmax=1, origin="lower", extent=extent, aspect="auto")
-    for (x0, y0, x1, y1), colour in zip(
-        boxes * [across, along, across, along], colours, strict=True
-    ):
-        axes.add_artist(Rectangle((y0, x0), y1 - y0, x1 - x0, fill=False, edgecolor=colour))
+    extent = 0, image.grid.shape[0] * along, 0, image.grid.shape[1] * across
+    for axes, boxes in zip(column, rows, strict=True):
+        axes.imshow(picture, SEA, vmin=0, vmax=1, origin="lower", extent=extent, aspect="auto")
+        for box, kind in boxes:
+            x0, y0, x1, y1 = box * [across, along, across, along]
+            axes.add_artist(Rectangle((y0, x0), y1 - y0, x1 - x0, fill=False, color=KINDS[kind]))
+
+
+def main():
+    made = parser(__doc__)
+    made.add_argument("--workdir", type=Path, default=WORKDIR, help="the launcher's")
+    made.add_argument("--budget", choices=BUDGETS, default="cpu")
+    options = made.parse_args()
+    tune_process()
+    finders = dict(detectors(options.budget, options.workdir))
+    figure = Figure((14, 2.6 + 1.7 * len(finders)), layout="constrained")
+    panels = figure.subplots(1 + len(finders), 3, sharex="col", sharey="col")
+    for regime, column in zip(load_experiment("mixed").regimes, panels.T, strict=True):
+        image, truth, _ = labelled_scene(regime, 0, 0)
+        rows = [
+            judged(truth, find(regime.name, image), stateless=name == "CFAR alone")
+            for name, find in finders.items()
+        ]
+        draw(column, image, [zip(truth.boxes, np.take(STATES, truth.classes), strict=True), *rows])
+        column[0].set_title(regime.name)
+        column[-1].set_xlabel("azimuth (km)")
+    for axes, name in zip(panels[:, 0], ("Truth", *finders), strict=True):
+        axes.set_ylabel(name.replace(", ", ",\n"))
+    figure.supylabel("slant range (km)", fontsize="medium")
+    keys = [Patch(facecolor=SEA(0.2), edgecolor=c, lw=2, label=kind) for kind, c in KINDS.items()]
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+    save(figure, options.out / "figures-7-to-9.png", vivid=True)
 
 
 if __name__ == "__main__":
-    out = out_folder(__doc__)
-    tune_process()
-    cascade, _ = read_cascade()
-    figure, by_state = Figure((15, 7.5), layout="constrained"), np.array(list(COLOURS.values()))
-    panels = figure.subplots(3, 3, sharex="col", sharey="col")
-    for regime, column in zip(load_experiment("mixed").regimes, panels.T, strict=True):
-        image, truth, _ = labelled_scene(regime, 0, 0)
-        by_cfar, ships = (
-            Method(None, None).found(regime.view, image)[0],
-            cascade(image, THRESHOLD).ships,
-        )
-        draw(column[0], image, truth.boxes, by_state[truth.classes])
-        draw(column[1], image, by_cfar.boxes, [NO_STATE] * len(by_cfar.boxes))
-        draw(column[2], image, ships.boxes, by_state[ships.classes])
-        column[0].set_title(regime.name)
-        column[2].set_xlabel("azimuth (km)")
-    for axes, name in zip(panels[:, 0], ("Truth", "CFAR", "Cascade"), strict=True):
-        axes.set_ylabel(f"{name}\nslant range (km)")
-    named = COLOURS | {"no state": NO_STATE}
-    keys = [Patch(fill=False, edgecolor=colour, label=name) for name, colour in named.items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-    save(figure, out / "figures-7-to-9.png", vivid=True)
+    with exits_cleanly():
+        main()

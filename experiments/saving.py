@@ -12,10 +12,14 @@ from sarjax.files import atomic
 SCENES = Path(__file__).parent / "scenes"
 
 
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--out", type=Path, required=True, help="the folder for the pictures")
+    return made
+
+
 def out_folder(description: str | None) -> Path:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--out", type=Path, required=True, help="the folder for the pictures")
-    return parser.parse_args().out
+    return parser(description).parse_args().out
 
 
 def save(figure: Figure, path: Path, colours: int = 256, vivid: bool = False) -> None:

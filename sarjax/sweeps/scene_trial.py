@@ -56,17 +56,22 @@ class SceneTrial:
             for stage, config in self._stages.items()
         }
 
-    def scores(self, workdir: Path) -> dict[str, Any]:
-        """Its test scores, what a scene costs it, and what its last network costs alone."""
-        networks, cost = {}, {}
+    def trained(self, workdir: Path) -> tuple[Method, dict[str, Any]]:
+        """Its detector, from its runs' last checkpoints, and how long its last network trained."""
+        networks, done = {}, {}
         if isinstance(self.screening, str):
             networks["screening"] = read_cascade(self.screening)[0].screening
         for (name, config), run in zip(self._stages.items(), self.runs, strict=True):
             stage = getattr(config, name)
             networks[name], done = latest_network(stage.architecture, stage.schedule, workdir / run)
-            side = config.tile if name == "screening" else config.chip
-            cost = network_cost(networks[name], side) | {"minutes": done["seconds"] / 60}
-        method = Method(networks.get("screening"), networks.get("classifying"))
+        return Method(networks.get("screening"), networks.get("classifying")), done
+
+    def scores(self, workdir: Path) -> dict[str, Any]:
+        """Its test scores, what a scene costs it, and what its last network costs alone."""
+        (method, done), cost = self.trained(workdir), {}
+        if last := method.classifying or method.screening:
+            side = self.config.tile if method.classifying is None else self.config.chip
+            cost = network_cost(last, side) | {"minutes": done["seconds"] / 60}
         scene: Callable[..., Any] = labelled_scene
         if self.stored_seed is not None:
             scene = functools.partial(Store(workdir).test_scene, method)
