@@ -1,6 +1,6 @@
 """The AFN-YOLO paper's Table 2: its parts, added one at a time."""
 
-from _afn import CONFIGS, NOTES, SEEDS
+from _afn import CONFIGS, SEEDS
 
 from sarjax import Table, Variant
 
@@ -16,13 +16,26 @@ STEPS = {
         (0.9769, 0.9735, 0.9875, 0.7620),
     ),
 }
+# Six networks must fit in about an hour, so they take the quick optimiser of `ssdd_windows`.
+BRIEF = {
+    "epochs": 10,
+    "augmentation.closing_epochs": 3,
+    "schedule.optimiser": "muon",
+    "schedule.learning_rate": 0.004,
+    "schedule.weight_decay": 0.1,
+    "schedule.warmup_fraction": 0.02,
+    "schedule.accumulate": 1,
+}
+NOTES = {
+    "cpu": "One seed, and 10 epochs of Muon at 320 px. "
+    "The paper's figures are for 300 of SGD at 640 px.",
+    "full": "300 epochs of SGD at 640 px, all at the baseline's rate.",
+}
 
 
 def get_table(budget: str) -> Table:
-    config, note = CONFIGS[budget], NOTES["cpu"]
-    if budget == "full":
-        note = "300 epochs of SGD at 640 px, all at the baseline's rate."
-    variants, changes = [], {}
+    config, note = CONFIGS[budget], NOTES[budget]
+    variants, changes = [], BRIEF if budget == "cpu" else {}
     for name, (added, figures) in STEPS.items():
         changes = changes | added
         paper = dict(zip(COLUMNS, figures, strict=True))

@@ -9,6 +9,7 @@ from typing import Any
 
 from sarjax.formats.cascade_file import read_cascade
 from sarjax.models.cost import network_cost
+from sarjax.models.yolo import Yolo
 from sarjax.sweeps.methods import Method
 from sarjax.sweeps.naming import digest
 from sarjax.sweeps.plan import METHODS, Run
@@ -58,7 +59,8 @@ class SceneTrial:
 
     def trained(self, workdir: Path) -> tuple[Method, dict[str, Any]]:
         """Its detector, from its runs' last checkpoints, and how long its last network trained."""
-        networks, done = {}, {}
+        networks: dict[str, Yolo] = {}
+        done: dict[str, Any] = {}
         if isinstance(self.screening, str):
             networks["screening"] = read_cascade(self.screening)[0].screening
         for (name, config), run in zip(self._stages.items(), self.runs, strict=True):
