@@ -16,7 +16,8 @@ PAPER = {
     "Trans-SAR": (52.3, 180.4, 55.6),
 }
 NOTE = (
-    "A scene is 1024 x 1024 pixels of the short aperture. The paper's times are from an RTX 5060."
+    "The first seed's detectors. A scene is 1024 x 1024 pixels of the short aperture. "
+    "The paper's times are from an RTX 5060."
 )
 
 
@@ -24,7 +25,9 @@ def get_table(budget: str) -> Table:
     variants = {variant.name: variant for variant in measured(budget)}
     variants |= {name: Variant(name, None) for name in PAPER if name not in variants}
     rows = [
-        dataclasses.replace(variant, paper=dict(zip(COLUMNS, PAPER.get(name, ()), strict=False)))
+        dataclasses.replace(
+            variant, seeds=(0,), paper=dict(zip(COLUMNS, PAPER.get(name, ()), strict=False))
+        )
         for name, variant in variants.items()
     ]
     return table("What each detector costs", rows, budget, NOTE, COLUMNS, by_regime=False)
