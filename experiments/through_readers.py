@@ -116,8 +116,9 @@ def gaofen3(image: Image, template: Path, folder: Path) -> Path:
     return tiff
 
 
-def scores(config: str, deliver, template: Path, indices: range) -> dict:
-    (regime,), search = load_experiment(config).regimes, Search(None, LOWEST_SCORE, "network", None)
+def scores(config: str, deliver, template: Path, indices: range, weights: str | None) -> dict:
+    (regime,) = load_experiment(config).regimes
+    search = Search(weights, LOWEST_SCORE, "network", None)
     truths, found = [], []
     for index in indices:
         image, truth, _ = labelled_scene(regime, 0, index)
@@ -126,7 +127,7 @@ def scores(config: str, deliver, template: Path, indices: range) -> dict:
             open_product(deliver(image, template, Path(folder))) as product,
         ):
             result = search.prepare(product)(Survey(product))
-        assert result.weights == "cascade", result.note
+        assert weights or result.weights == "cascade", result.note
         truths.append(truth)
         found.append(result.ships)
     whole = dataclasses.asdict(score(truths, found, classes=STATES, threshold=THRESHOLD))
@@ -144,13 +145,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sentinel1", type=Path, metavar="XML")
     parser.add_argument("--gaofen3", type=Path, metavar="XML")
+    parser.add_argument("--weights", help="another cascade's")
     parser.add_argument("--count", type=int, default=50)
     parser.add_argument("--split", choices=list(SPLITS), default="test")
     options = parser.parse_args()
     tune_process()
     for config, deliver in ("sentinel1_stripmap", sentinel1), ("gaofen3_spotlight", gaofen3):
         if template := getattr(options, deliver.__name__):
-            figures = scores(config, deliver, template, SPLITS[options.split][: options.count])
+            indices = SPLITS[options.split][: options.count]
+            figures = scores(config, deliver, template, indices, options.weights)
             print(config, *(f"{key} {value:.4g}" for key, value in figures.items()), sep=", ")
 
 

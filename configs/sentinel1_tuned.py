@@ -1,0 +1,19 @@
+"""The bundled cascade, with its second stage trained on for Sentinel-1's stripmap alone.
+
+sarjax train --config sentinel1_tuned --workdir runs/sentinel1_tuned
+"""
+
+from ml_collections import ConfigDict
+
+from sarjax.configs import _base
+
+
+def get_config() -> ConfigDict:
+    config = _base.all_radars({"sentinel1_stripmap": ((1, 1, 1, 1), (2, 8, 1, 2))})
+    config.update(seed=3, initial_weights="cascade")
+    regime = config.regimes.sentinel1_stripmap
+    regime.training_scenes.update(static_ships=(1, 5), moving_ships=(1, 3))
+    regime.score_power = 2.0
+    config.screening.schedule.update(steps=1, learning_rate=1e-9)  # It stays as it is.
+    config.classifying.schedule.update(steps=2048, learning_rate=0.002, decay="linear")
+    return config
