@@ -1,6 +1,6 @@
 """Redraws the first paper's Figures 7 to 9: what each detector finds in a scene of each aperture.
 
-The detectors are the bundled cascade, and those of the table fusion_methods that are in --workdir.
+The detectors are the bundled cascade, and those of the table fusion_methods finished in --workdir.
 """
 
 import sys
@@ -37,8 +37,11 @@ def detectors(budget, workdir):
     table = read_table(TABLES["fusion_methods"], budget)
     for variant in filter(lambda variant: variant.config, table.variants):
         trial = trial_of(table, variant, table.seeds[0], {})
-        if not all((workdir / run).exists() for run in trial.runs):
-            print(f"{variant.name} is left out, as {workdir} lacks its run.", file=sys.stderr)
+        if not trial.is_trained(workdir):
+            print(
+                f"{variant.name} is left out, as its run in {workdir} is not finished.",
+                file=sys.stderr,
+            )
             continue
         (method, _), views = trial.trained(workdir), {r.name: r.view for r in trial.config.regimes}
         yield variant.name, lambda name, image, m=method, v=views: m.found(v[name], image)[0]

@@ -14,6 +14,7 @@ from sarjax.sweeps.methods import Method
 from sarjax.sweeps.naming import digest
 from sarjax.sweeps.plan import METHODS, Run
 from sarjax.sweeps.store import Store
+from sarjax.training.checkpoints import latest_step
 from sarjax.workflows.evaluate_scenes import Outcome, labelled_scene, outcomes, scores_of
 from sarjax.workflows.experiment import Experiment, Regime
 from sarjax.workflows.runs import latest_network
@@ -56,6 +57,12 @@ class SceneTrial:
             _run_name(config, stage, self._data_seed(stage)): functools.partial(self._train, stage)
             for stage, config in self._stages.items()
         }
+
+    def is_trained(self, workdir: Path) -> bool:
+        return all(
+            latest_step(workdir / run) == getattr(config, name).schedule.steps
+            for (name, config), run in zip(self._stages.items(), self.runs, strict=True)
+        )
 
     def trained(self, workdir: Path) -> tuple[Method, dict[str, Any]]:
         """Its detector, from its runs' last checkpoints, and how long its last network trained."""
