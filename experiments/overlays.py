@@ -30,6 +30,8 @@ KINDS = COLOURS | {
     "false alarm": "#8cf04a",
     "missed": "#ff3b3b",
 }
+LEAST_SIZE = 0.012, 0.04
+"""Of a drawn box, in a panel's width and height. A miss is larger, to show round a false alarm."""
 
 
 def detectors(budget, workdir):
@@ -50,17 +52,14 @@ def detectors(budget, workdir):
 
 
 def judged(truth, found, stateless):
-    """The boxes that are found or missed, each with its kind."""
+    """The boxes that are found and then those that are missed, each with its kind."""
     found = found.only(found.scores >= THRESHOLD)
-    kinds = ["false alarm"] * len(found.boxes)
-    for box, state, index in zip(truth.boxes, truth.classes, match(truth, found), strict=True):
-        if index < 0:
-            yield box, "missed"
-        elif stateless:
-            kinds[index] = "no state"
-        else:
-            kinds[index] = STATES[state] if found.classes[index] == state else "wrong state"
+    kinds, matches = ["false alarm"] * len(found.boxes), match(truth, found)
+    for state, index in zip(truth.classes[matches >= 0], matches[matches >= 0], strict=True):
+        named = STATES[state] if found.classes[index] == state else "wrong state"
+        kinds[index] = "no state" if stateless else named
     yield from zip(found.boxes, kinds, strict=True)
+    yield from ((box, "missed") for box in truth.boxes[matches < 0])
 
 
 def draw(column, image, rows):
@@ -70,8 +69,11 @@ def draw(column, image, rows):
     for axes, boxes in zip(column, rows, strict=True):
         axes.imshow(picture, SEA, vmin=0, vmax=1, origin="lower", extent=extent, aspect="auto")
         for box, kind in boxes:
-            x0, y0, x1, y1 = box * [across, along, across, along]
-            axes.add_artist(Rectangle((y0, x0), y1 - y0, x1 - x0, fill=False, color=KINDS[kind]))
+            corners = box.reshape(2, 2)[:, ::-1] * [along, across]
+            least = np.multiply(LEAST_SIZE, extent[1::2]) * (2 if kind == "missed" else 1)
+            size = np.maximum(corners[1] - corners[0], least)
+            corner = corners.mean(0) - size / 2
+            axes.add_artist(Rectangle(corner, *size, fill=False, color=KINDS[kind]))
 
 
 def main():

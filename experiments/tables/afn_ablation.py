@@ -16,7 +16,7 @@ STEPS = {
         (0.9769, 0.9735, 0.9875, 0.7620),
     ),
 }
-# Six networks must fit in about an hour, so they take the quick optimiser of `ssdd_windows`.
+# With the optimiser of `ssdd_windows`, six networks train in under an hour on two cores.
 BRIEF = {
     "epochs": 10,
     "augmentation.closing_epochs": 3,

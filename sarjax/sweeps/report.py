@@ -14,7 +14,7 @@ from sarjax.sweeps.plan import COLUMNS, Table, Variant
 
 FORMAT_VERSION = 1
 _DECIMALS = {"parameters_m": 2, "gflops": 2, "images_per_s": 0, "minutes": 0}
-_DECIMALS |= {"scene_parameters_m": 2, "scene_gflops": 1, "scene_ms": 0}
+_DECIMALS |= {"scene_parameters_m": 2, "scene_gflops": 1, "scene_ms": 1}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """CFAR alone, CFAR as the first stage and the whole cascade on a config's scenes, and the errors
 of the lengths, radial speeds and corrected places that come with the cascade's ships.
 
-    python experiments/methods.py short_cpi radarsat1 sentinel1_stripmap --count 40
+    python experiments/cfar_and_kinematics.py short_cpi radarsat1 sentinel1_stripmap --count 40
 """
 
 import argparse
