@@ -14,11 +14,10 @@ from sarjax.sweeps.methods import Method
 from sarjax.sweeps.naming import digest
 from sarjax.sweeps.plan import METHODS, Run
 from sarjax.sweeps.store import Store
-from sarjax.training.checkpoints import latest_step
 from sarjax.workflows.evaluate_scenes import Outcome, labelled_scene, outcomes, scores_of
 from sarjax.workflows.experiment import Experiment, Regime
 from sarjax.workflows.runs import latest_network
-from sarjax.workflows.train import supply, train_stage
+from sarjax.workflows.train import stage_finished, supply, train_stage
 
 TEST_SEED = 0
 """Every trial is scored on this seed's test scenes, whichever it was trained with."""
@@ -60,7 +59,7 @@ class SceneTrial:
 
     def is_trained(self, workdir: Path) -> bool:
         return all(
-            latest_step(workdir / run) == getattr(config, name).schedule.steps
+            stage_finished(config, name, workdir / run)
             for (name, config), run in zip(self._stages.items(), self.runs, strict=True)
         )
 

@@ -78,11 +78,11 @@ def train(
             weights_path(experiment.initial_weights)
     devices.by_leader(lambda: begin_or_resume(experiment, workdir))
     for name in names:
-        if not _finished(experiment, workdir, name):
+        if not stage_finished(experiment, name, workdir / name):
             if name != names[0] and devices.agreed(deadline.passed):
                 break
             train_stage(experiment, name, workdir / name, deadline.left_s)
-    if not all(_finished(experiment, workdir, name) for name in STAGES):
+    if not all(stage_finished(experiment, name, workdir / name) for name in STAGES):
         return None
     if devices.agreed(not (workdir / RUN_WEIGHTS).exists()):
         finished = latest_cascade(experiment, workdir)
@@ -132,8 +132,8 @@ def latest_cascade(experiment: Experiment, workdir: Path) -> tuple[Cascade, dict
     return Cascade(screening, classifying, [r.view for r in experiment.regimes]), record
 
 
-def _finished(experiment: Experiment, workdir: Path, name: str) -> bool:
-    return checkpoints.latest_step(workdir / name) == getattr(experiment, name).schedule.steps
+def stage_finished(experiment: Experiment, name: str, folder: Path) -> bool:
+    return checkpoints.latest_step(folder) == getattr(experiment, name).schedule.steps
 
 
 def _require_room(experiment: Experiment, name: str) -> None:
