@@ -3,6 +3,7 @@
 The detectors are the bundled cascade, and those of the table fusion_methods finished in --workdir.
 """
 
+import functools
 import sys
 from pathlib import Path
 
@@ -35,7 +36,7 @@ LEAST_SIZE = 0.012, 0.04
 
 
 def detectors(budget, workdir):
-    """By name, what finds the ships in an image of a named regime."""
+    """Each name, what finds the ships in an image of a named regime, and if it tells no state."""
     table = read_table(TABLES["fusion_methods"], budget)
     for variant in filter(lambda variant: variant.config, table.variants):
         trial = trial_of(table, variant, table.seeds[0], {})
@@ -46,9 +47,14 @@ def detectors(budget, workdir):
             )
             continue
         (method, _), views = trial.trained(workdir), {r.name: r.view for r in trial.config.regimes}
-        yield variant.name, lambda name, image, m=method, v=views: m.found(v[name], image)[0]
+        find = functools.partial(found_by, method, views)
+        yield variant.name, find, variant.method == "cfar"
     cascade, _ = read_cascade()
-    yield "Bundled cascade", lambda _, image: cascade(image).ships
+    yield "Bundled cascade", lambda _, image: cascade(image).ships, False
+
+
+def found_by(method, views, regime, image):
+    return method.found(views[regime], image)[0]
 
 
 def judged(truth, found, stateless):
@@ -82,19 +88,18 @@ def main():
     made.add_argument("--budget", choices=BUDGETS, default="cpu")
     options = made.parse_args()
     tune_process()
-    finders = dict(detectors(options.budget, options.workdir))
+    finders = list(detectors(options.budget, options.workdir))
     figure = Figure((14, 2.6 + 1.7 * len(finders)), layout="constrained")
     panels = figure.subplots(1 + len(finders), 3, sharex="col", sharey="col")
     for regime, column in zip(load_experiment("mixed").regimes, panels.T, strict=True):
         image, truth, _ = labelled_scene(regime, 0, 0)
         rows = [
-            judged(truth, find(regime.name, image), stateless=name == "CFAR alone")
-            for name, find in finders.items()
+            judged(truth, find(regime.name, image), stateless) for _, find, stateless in finders
         ]
         draw(column, image, [zip(truth.boxes, np.take(STATES, truth.classes), strict=True), *rows])
         column[0].set_title(regime.name)
         column[-1].set_xlabel("azimuth (km)")
-    for axes, name in zip(panels[:, 0], ("Truth", *finders), strict=True):
+    for axes, name in zip(panels[:, 0], ("Truth", *(name for name, *_ in finders)), strict=True):
         axes.set_ylabel(name.replace(", ", ",\n"))
     figure.supylabel("slant range (km)", fontsize="medium")
     keys = [Patch(facecolor=SEA(0.2), edgecolor=c, lw=2, label=kind) for kind, c in KINDS.items()]

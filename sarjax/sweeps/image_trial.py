@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sarjax.data.catalogue import survey
 from sarjax.models.cost import network_cost
-from sarjax.sweeps.naming import digest
+from sarjax.sweeps.naming import digest, on_split
 from sarjax.sweeps.plan import Run
 from sarjax.workflows.evaluate_images import evaluate_network
 from sarjax.workflows.recipe import Recipe
@@ -20,16 +21,17 @@ class ImageTrial:
     config: Recipe
     data: str
     count: int | None
+    split: str = "test"
 
     def record(self) -> dict[str, Any]:
         """Its plain values, less the folder of its data."""
         values = self.config.config | {"data": self.config.config["data"] | {"root": ""}}
         record = {"name": self.config.name, "config": values, "screening": None}
-        return record | {"data": self.data, "count": self.count}
+        return record | {"data": self.data, "count": self.count, "split": self.split}
 
     @functools.cached_property
     def name(self) -> str:
-        return digest(self.data, list(self.runs), [], self.count)
+        return on_split(digest(self.data, list(self.runs), [], self.count), self.split)
 
     @property
     def runs(self) -> dict[str, Run]:
@@ -43,7 +45,7 @@ class ImageTrial:
     def scores(self, workdir: Path) -> dict[str, Any]:
         config, (run,) = self.config, self.runs
         network, done = latest_network(config.architecture, config.schedule_of(1), workdir / run)
-        scores = evaluate_network(network, config, count=self.count)
+        scores = evaluate_network(network, config, count=self.count, split=self.split)
         spent = {"steps": done["steps"], "minutes": done["seconds"] / 60}
         return scores | network_cost(network, config.size) | spent
 
@@ -51,4 +53,5 @@ class ImageTrial:
         """A run goes on as it was begun, perhaps by a table that spells its config otherwise."""
         root, begun = {"data.root": repr(self.config.data.root)}, (folder / RUN_FILE).exists()
         config = read_run(folder, root) if begun else self.config
+        survey(self.config.data).split(self.split)  # Refuses a run that could not be scored.
         return train(config, folder, time_limit_s=left) is not None

@@ -19,3 +19,7 @@ left out of a name, so that the runs in those folders still resume."""
 def digest(kind: str, *values: Any) -> str:
     text = re.sub(f", ({'|'.join(map(re.escape, _ADDED))})(?=[,)])", "", repr(values))
     return f"{kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+
+def on_split(name: str, split: str) -> str:
+    return name if split == "test" else f"{name}-{split}"

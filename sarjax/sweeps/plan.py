@@ -15,6 +15,7 @@ Run = Callable[[Path, float | None], bool]
 """A training. It takes its folder and the seconds left, and says whether it finished."""
 
 BUDGETS = ("cpu", "full")
+SCORED_SPLITS = ("test", "validation")
 METHODS = {
     "cascade": ("screening", "classifying"),
     "one-stage": ("screening",),
@@ -71,20 +72,21 @@ class Variant:
 
 @dataclass(frozen=True)
 class Table:
-    """Variants, each trained once for each seed and scored on the same test split.
+    """Variants, each trained once for each seed and scored on the same scenes or images.
 
     Attributes:
         title: Heads the table.
         variants: Its rows.
         seeds: Of the weights and the training data.
         columns: Keys of `COLUMNS`.
-        count: Test scenes of each regime, or test images. None is `evaluate`'s default.
+        count: Scenes of each regime, or images, to score. None is `evaluate`'s default.
         one_screening: Whether all cascades use the first stage of the first variant and seed.
         note: Stands under the title, to say what the budget is.
         screening_weights: Weights whose first stage all cascades use, in place of training one.
         stored: Whether the second stages share their chips, which are then kept on disk: the first
-            seed's to train on, and each first stage's to test on.
+            seed's to train on, and each first stage's to score.
         by_regime: Whether each regime has its own rows.
+        split: What is scored. A table that is to choose a setting takes "validation".
     """
 
     title: str
@@ -97,8 +99,10 @@ class Table:
     screening_weights: str = ""
     stored: bool = False
     by_regime: bool = True
+    split: str = "test"
 
     def __post_init__(self) -> None:
+        known(self.split, SCORED_SPLITS, "split")
         for column in self.columns:
             known(column, COLUMNS, "column")
         for key, value in (pair for variant in self.variants for pair in variant.paper.items()):

@@ -78,6 +78,7 @@ def _markdown(table: Table, rows: Sequence[Row], hardware: Sequence[str]) -> str
     lines.insert(1, "|---" * len(head) + "|")
     key = "Each cell has the mean, ± the standard deviation over seeds if there are several"
     key += ", then the paper's figure in brackets." if any(row.paper for row in rows) else "."
+    key += " Scored on the validation split." if table.split == "validation" else ""
     key += f" Run on {_plain(' and '.join(hardware))}." if hardware else ""
     parts = f"# {_plain(table.title)}", _plain(table.note), "\n".join(lines), key
     return "\n\n".join(filter(None, parts)) + "\n"

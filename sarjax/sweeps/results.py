@@ -11,7 +11,7 @@ from sarjax.files import atomic
 from sarjax.formats.documents import naming, read_document, refuse_newer
 from sarjax.sweeps.trial import Trial, recorded_trial
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEYS = {"name", "config", "screening", "data", "count", "environments", "scores"}
 
 

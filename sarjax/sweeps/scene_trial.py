@@ -11,7 +11,7 @@ from sarjax.formats.cascade_file import read_cascade
 from sarjax.models.cost import network_cost
 from sarjax.models.yolo import Yolo
 from sarjax.sweeps.methods import Method
-from sarjax.sweeps.naming import digest
+from sarjax.sweeps.naming import digest, on_split
 from sarjax.sweeps.plan import METHODS, Run
 from sarjax.sweeps.store import Store
 from sarjax.workflows.evaluate_scenes import Outcome, labelled_scene, outcomes, scores_of
@@ -19,8 +19,8 @@ from sarjax.workflows.experiment import Experiment, Regime
 from sarjax.workflows.runs import latest_network
 from sarjax.workflows.train import stage_finished, supply, train_stage
 
-TEST_SEED = 0
-"""Every trial is scored on this seed's test scenes, whichever it was trained with."""
+SCORED_SEED = 0
+"""Every trial is scored on this seed's scenes, whichever it was trained with."""
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,22 @@ class SceneTrial:
     count: int | None
     method: str = "cascade"
     stored_seed: int | None = None
+    split: str = "test"
 
     def record(self) -> dict[str, Any]:
         first = self.screening
         shared = first if isinstance(first, str) else None if first == self.config else first.config
         record = {"name": self.config.name, "config": self.config.config, "screening": shared}
         rest = {"count": self.count, "method": self.method, "stored_seed": self.stored_seed}
-        return record | {"data": ""} | rest
+        return record | {"data": "", "split": self.split} | rest
 
     @functools.cached_property
     def name(self) -> str:
         tests = [(regime.distribution, regime.view) for regime in self.config.regimes]
         sources = [regime.acquisition for regime in self.config.regimes]
         weights = self.screening if isinstance(self.screening, str) else ""
-        return digest(self.method, list(self.runs), weights, sources, tests, self.count)
+        name = digest(self.method, list(self.runs), weights, sources, tests, self.count)
+        return on_split(name, self.split)
 
     @property
     def runs(self) -> dict[str, Run]:
@@ -75,7 +77,7 @@ class SceneTrial:
         return Method(networks.get("screening"), networks.get("classifying")), done
 
     def scores(self, workdir: Path) -> dict[str, Any]:
-        """Its test scores, what a scene costs it, and what its last network costs alone."""
+        """Its scores, what a scene costs it, and what its last network costs alone."""
         (method, done), cost = self.trained(workdir), {}
         if last := method.classifying or method.screening:
             side = self.config.tile if method.classifying is None else self.config.chip
@@ -85,11 +87,11 @@ class SceneTrial:
             scene = functools.partial(Store(workdir).test_scene, method)
 
         def outcome(regime: Regime, index: int) -> Outcome:
-            return method.outcome(regime.view, *scene(regime, TEST_SEED, index))
+            return method.outcome(regime.view, *scene(regime, SCORED_SEED, index))
 
         regimes = self.config.regimes
-        scores = scores_of(outcomes(regimes, outcome, self.count))
-        image, *_ = labelled_scene(regimes[0], TEST_SEED, 0)
+        scores = scores_of(outcomes(regimes, outcome, self.count, self.split))
+        image, *_ = labelled_scene(regimes[0], SCORED_SEED, 0)
         return scores | method.cost(regimes[0].view, image) | cost
 
     @property

@@ -28,24 +28,24 @@ def trial_of(table: Table, variant: Variant, seed: int, folders: Mapping[str, An
             raise InputError("it trains on labelled images. Name them, as data='ssdd'.")
         if variant.method != "cascade":
             raise InputError("it trains on labelled images. Leave out method.")
-        return ImageTrial(config, variant.data, table.count)
+        return ImageTrial(config, variant.data, table.count, table.split)
     if variant.method == "one-stage" and config.screening.architecture.classes == 1:
         raise InputError("one stage must tell the states itself. Set screening_states to True.")
     first = _shared_screening(table, config, folders) if variant.method == "cascade" else config
     stored = table.stored and variant.method != "one-stage"
-    return SceneTrial(
-        config, first, table.count, variant.method, table.seeds[0] if stored else None
-    )
+    stored_seed = table.seeds[0] if stored else None
+    return SceneTrial(config, first, table.count, variant.method, stored_seed, table.split)
 
 
 def recorded_trial(record: Mapping[str, Any]) -> Trial:
     config, first = config_from(record["name"], record["config"], "config"), record["screening"]
+    split = record.get("split", "test")  # Before version 3 there was no other.
     if isinstance(config, Recipe):
-        return ImageTrial(config, record["data"], record["count"])
+        return ImageTrial(config, record["data"], record["count"], split)
     if isinstance(first, dict):
         first = experiment_from("", first, "screening")
     since_version_2 = {key: record[key] for key in ("method", "stored_seed") if key in record}
-    return SceneTrial(config, first or config, record["count"], **since_version_2)
+    return SceneTrial(config, first or config, record["count"], split=split, **since_version_2)
 
 
 def _shared_screening(

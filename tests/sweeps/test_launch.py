@@ -127,3 +127,11 @@ def test_a_mistake_in_the_last_variant_shows_before_any_training(home, tmp_path)
     with pytest.raises(InputError, match=r"'late'.*Did you mean block"):
         run(home, tmp_path, dataclasses.replace(TABLE, variants=[*TABLE.variants, wrong]))
     assert not any(tmp_path.iterdir())
+
+
+def test_a_split_that_the_data_lacks_is_refused_before_training(home, tmp_path):
+    with pytest.raises(InputError, match=r"no validation images.*validation_fraction"):
+        run(home, tmp_path, dataclasses.replace(TABLE, split="validation"))
+    assert not any(tmp_path.glob("runs/*/"))
+    with pytest.raises(InputError, match="Did you mean validation"):
+        dataclasses.replace(TABLE, split="validaton")

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from small import TWO_BOATS
 
+from sarjax.data.stream import SPLITS
 from sarjax.formats.cascade_file import read_cascade
 from sarjax.sweeps.launch import launch
 from sarjax.sweeps.methods import Method
-from sarjax.sweeps.plan import Table, Variant
+from sarjax.sweeps.plan import SCORED_SPLITS, Table, Variant
 from sarjax.sweeps.results import read_results
 from sarjax.sweeps.store import Store
 from sarjax.sweeps.trial import trial_of
@@ -77,6 +78,19 @@ def test_the_table_is_the_same_when_stored_chips_are_lost(home, tmp_path):
     fewer = dataclasses.replace(TABLE, variants=TABLE.variants[1:2])
     row = launch(fewer, "tiny", tmp_path / "runs", tmp_path).markdown.splitlines()[4]
     assert "after CFAR" in row and row in (home / "out/tiny.md").read_text()
+
+
+def test_a_validation_table_scores_the_same_run_on_other_scenes(home, tmp_path):
+    for name in "runs", "out":
+        shutil.copytree(home / name, tmp_path / name)
+    table = dataclasses.replace(TABLE, variants=TABLE.variants[1:2], split="validation")
+    markdown = launch(table, "other", tmp_path / "runs", tmp_path / "out").markdown
+    assert "Scored on the validation split." in markdown
+    assert len(list(tmp_path.glob("runs/*/"))) == len(list(home.glob("runs/*/")))
+    scored = {int(path.stem) for path in tmp_path.glob("runs/chips-v1/test-*/*.npz")}
+    assert scored == {*SPLITS["test"][:2], *SPLITS["validation"][:2]}
+    results = read_results(tmp_path / "out/trials").values()
+    assert sorted(r["split"] for r in results if r["method"] == "cfar-first") == list(SCORED_SPLITS)
 
 
 def test_stored_chips_are_those_that_the_cascade_would_cut(home):
