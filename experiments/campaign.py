@@ -27,6 +27,7 @@ TABLES = [
     "afn_ablation",
     "fusion_harder",
     "afn_methods",
+    "fusion_steps",
 ]
 
 
