@@ -11,12 +11,12 @@ ATTENTION = {
     "SAR + TFD + RID, with SE": {"classifying.model.attention": "se"},
 }
 SCHEDULES = {"cpu": lengthened(2048), "full": {}}
-"""The `cpu` one is where the image alone levels off in `fusion_steps`."""
+NOTES = {"cpu": " Each row trains for 2,048 steps, where fusion_steps levels off.", "full": ""}
 
 
 def get_table(budget: str) -> Table:
     shared, rows = HARDER | SCHEDULES[budget], INPUTS | ATTENTION
     variants = [variant(name, budget, shared | changes) for name, changes in rows.items()]
-    note = f"{NOTE} The attention is CBAM unless a row names another."
+    note = f"{NOTE} The attention is CBAM unless a row names another.{NOTES[budget]}"
     columns = *SCORES, "screening_recall"
     return table("The second stage in harder scenes", variants, budget, note, columns)
