@@ -8,6 +8,10 @@ from sarjax.data.augmentation import Augmentation
 from sarjax.data.catalogue import DataSettings
 from sarjax.detection.losses import LossSettings
 
+SSDD_TEST_NAMES = "*[19]"
+SSDD_LABEL_OFFSET_PX = -1.4, -1.9
+"""Over the training images, the middle of a box lies this far from that of its bright pixels."""
+
 
 def recipe(preset: str = "yolov8") -> ConfigDict:
     """YOLOv8's usual recipe for a short run, on any folder of labelled images."""
@@ -41,7 +45,7 @@ def recipe(preset: str = "yolov8") -> ConfigDict:
 def short_ssdd(preset: str) -> ConfigDict:
     """The budget for two cores: all 928 training images, and the last checkpoint."""
     config = recipe(preset)
-    config.data.update(test_names="*[19]", validation_fraction=0.0)
+    config.data.update(test_names=SSDD_TEST_NAMES, validation_fraction=0.0)
     return config
 
 

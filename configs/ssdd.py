@@ -11,9 +11,8 @@ from sarjax.configs import _images
 def get_config() -> ConfigDict:
     config = _images.recipe()
     config.update(size=640, batch=32, epochs=400, checkpoint_every=2000)
-    config.data.update(test_names="*[19]", validation_fraction=0.07)
-    # Over the training images, the middle of a box lies this far from that of its bright pixels.
-    config.augmentation.label_offset_px = (-1.4, -1.9)
+    config.data.update(test_names=_images.SSDD_TEST_NAMES, validation_fraction=0.07)
+    config.augmentation.label_offset_px = _images.SSDD_LABEL_OFFSET_PX
     config.augmentation.update(flip_y=0.5, transpose=0.5, closing_epochs=40)
     config.schedule.update(accumulate=1, weight_decay=0.05, warmup_fraction=0.02)
     return config

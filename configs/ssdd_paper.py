@@ -10,5 +10,5 @@ from sarjax.configs import _images
 
 def get_config() -> ConfigDict:
     config = _images.paper("yolov8")
-    config.data.test_names = "*[19]"
+    config.data.test_names = _images.SSDD_TEST_NAMES
     return config
