@@ -18,8 +18,8 @@ def run_examples(page, which=slice(None), **names):
     return names
 
 
-def commands(page):
-    """The words after `sarjax` of each shell example on a page."""
+def commands(page, program=("sarjax",)):
+    """The words after the program's, of each of its shell examples on a page."""
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
     lines = [shlex.split(line, True) for line in "".join(blocks).replace("\\\n", "").splitlines()]
-    return [words[1:] for words in lines if words[:1] == ["sarjax"]]
+    return [words[len(program) :] for words in lines if words[: len(program)] == list(program)]

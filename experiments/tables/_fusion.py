@@ -7,7 +7,7 @@ from sarjax import Table, Variant
 
 REGIMES = "short_cpi", "long_cpi", "ultra_long_cpi"
 SCORES = "precision", "recall", "f1", "map50", "map75", "map"
-TEST_SCENES = 175
+SCORED_SCENES = 175
 """With four to eight ships each, that is over 1,000 in a regime."""
 
 CONFIGS = {"cpu": "mixed_short", "full": "mixed_paper"}
@@ -46,7 +46,7 @@ def table(
 ) -> Table:
     shared = {"screening_weights": "cascade", "stored": True} if budget == "cpu" else {}
     options = {"one_screening": True, "note": f"{NOTES[budget]} {note}"} | shared | rest
-    return Table(title, variants, (0, 1, 2), columns, TEST_SCENES, **options)
+    return Table(title, variants, (0, 1, 2), columns, SCORED_SCENES, **options)
 
 
 def second_stages(

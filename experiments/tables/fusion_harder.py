@@ -10,8 +10,12 @@ ATTENTION = {
     "SAR + TFD + RID, no attention": {"classifying.model.attention": "none"},
     "SAR + TFD + RID, with SE": {"classifying.model.attention": "se"},
 }
-SCHEDULES = {"cpu": lengthened(2048), "full": {}}
-NOTES = {"cpu": " Each row trains for 2,048 steps, where fusion_steps levels off.", "full": ""}
+STEPS = 2048
+SCHEDULES = {"cpu": lengthened(STEPS), "full": {}}
+NOTES = {
+    "cpu": f" Each row has {STEPS:,} steps, where the first levels off on these chips.",
+    "full": "",
+}
 
 
 def get_table(budget: str) -> Table:

@@ -19,4 +19,5 @@ def get_table(budget: str) -> Table:
         for name, schedule in SCHEDULES[budget].items()
     ]
     title, note = "Training length in harder scenes", f"{NOTE} The input is the image alone."
+    note += " Twice the chips are that set and as many again." if budget == "cpu" else ""
     return table(title, variants, budget, note, ("f1", "map50", "map"), split="validation")

@@ -84,7 +84,7 @@ class SceneTrial:
             cost = network_cost(last, side) | {"minutes": done["seconds"] / 60}
         scene: Callable[..., Any] = labelled_scene
         if self.stored_seed is not None:
-            scene = functools.partial(Store(workdir).test_scene, method)
+            scene = functools.partial(Store(workdir).scored_scene, method)
 
         def outcome(regime: Regime, index: int) -> Outcome:
             return method.outcome(regime.view, *scene(regime, SCORED_SEED, index))

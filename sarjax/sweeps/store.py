@@ -56,7 +56,7 @@ class Store:
 
         return source
 
-    def test_scene(
+    def scored_scene(
         self, method: Method, regime: Regime, seed: int, index: int
     ) -> tuple[Proposals, Labelled, np.ndarray]:
         """What the method's first stage proposes, the true ships and their radial speeds."""

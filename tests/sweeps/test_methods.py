@@ -97,7 +97,7 @@ def test_stored_chips_are_those_that_the_cascade_would_cut(home):
     cascade = read_cascade()[0]
     (regime,), method = experiment(0).regimes, Method(cascade.screening, cascade.classifying)
     image, truth, _ = labelled_scene(regime, 0, 1)
-    stored, kept_truth, _ = Store(home / "runs").test_scene(method, regime, 0, 1)
+    stored, kept_truth, _ = Store(home / "runs").scored_scene(method, regime, 0, 1)
     fresh = method.proposals(regime.view, image)
     assert stored.chips.shape[1:] == (64, 64, 5) and len(stored.chips) >= 2
     np.testing.assert_allclose(stored.chips, fresh.chips, atol=2e-3)
