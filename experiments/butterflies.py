@@ -8,12 +8,12 @@ from saving import SCENES, out_folder, save
 from scipy.ndimage import uniform_filter
 
 from sarjax.data.stream import Stream
-from sarjax.formats.scene_file import read_scene
+from sarjax.formats.scenes.file import read_scene
 from sarjax.scenes.clutter import box_intensity, clutter_level
 from sarjax.scenes.draw import draw_scene
 from sarjax.scenes.labels import label
 from sarjax.scenes.simulation import simulate
-from sarjax.workflows.experiment import load_experiment
+from sarjax.training.config import load_experiment
 
 COUNT = 300
 SHOWN_M = (560.0, 130.0)

@@ -13,8 +13,8 @@ from pathlib import Path
 from launch import HERE, exits_cleanly, parser, run_tables
 
 from sarjax.errors import InputError
-from sarjax.files import atomic
-from sarjax.workflows.deadline import Deadline
+from sarjax.formats.files import atomic
+from sarjax.progress import Deadline
 
 TABLES = [
     "fusion_methods",

@@ -11,17 +11,18 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from sarjax.boxes import Boxes
 from sarjax.data.stream import SPLITS
-from sarjax.detection.metrics import Detected, Labelled, match
+from sarjax.detection.measure import sightings
+from sarjax.detection.metrics import match
+from sarjax.detection.survey import Survey
 from sarjax.formats.image_file import write_image
 from sarjax.formats.products.opening import open_product
+from sarjax.inference import METHODS, Search
 from sarjax.physics.geometry import crossing_pulse
 from sarjax.runtime import tune_process
-from sarjax.workflows.evaluate_scenes import FAST_MPS
-from sarjax.workflows.experiment import Regime, load_experiment
-from sarjax.workflows.measure import sightings
-from sarjax.workflows.search import METHODS, Search
-from sarjax.workflows.survey import Survey
+from sarjax.training.config import Regime, load_experiment
+from sarjax.training.evaluation import FAST_MPS
 
 
 def true_ships(regime: Regime, scene, labels) -> np.ndarray:
@@ -38,7 +39,7 @@ def true_ships(regime: Regime, scene, labels) -> np.ndarray:
     return np.reshape(rows, (-1, 3))
 
 
-def holding(truth: Labelled, ships: Detected) -> np.ndarray:
+def holding(truth: Boxes, ships: Boxes) -> np.ndarray:
     """Whether each true box holds each detection's middle."""
     middles = (ships.boxes[None, :, :2] + ships.boxes[None, :, 2:]) / 2
     return ((truth.boxes[:, None, :2] <= middles) & (middles <= truth.boxes[:, None, 2:])).all(-1)
@@ -52,7 +53,7 @@ def compare(name: str, indices: range, searches: dict[str, Search], path: Path) 
     for index in indices:
         scene, simulation = regime.stream(experiment.seed)(index)
         labels = jax.device_get(simulation.labels)
-        truth = Labelled(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
+        truth = Boxes.of(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
         write_image(path, simulation.image)
         with open_product(path) as product:
             survey = Survey(product)

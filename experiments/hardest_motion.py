@@ -13,10 +13,10 @@ import time
 import numpy as np
 
 from sarjax.analysis.hardest_motion import Landscape, descend, lowest
+from sarjax.analysis.hardest_scene import motion_landscape, steadied
 from sarjax.formats.documents import read_document
-from sarjax.formats.scene_file import scene_from
+from sarjax.formats.scenes.file import scene_from
 from sarjax.runtime import tune_process
-from sarjax.workflows.hardest_motion import motion_landscape, steadied
 
 
 def at_random(landscape: Landscape, generator: np.random.Generator, seconds: float) -> np.ndarray:

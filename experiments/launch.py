@@ -16,8 +16,8 @@ from sarjax.cli.main import INTERRUPTED, MISTAKE
 from sarjax.cli.options import SECONDS
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
+from sarjax.progress import Deadline
 from sarjax.runtime import tune_process
-from sarjax.workflows.deadline import Deadline
 
 HERE, WORKDIR = Path(__file__).parent, Path("runs/tables")
 TABLES = {path.stem: path for path in sorted(HERE.glob("tables/[!_]*.py"))}
@@ -45,8 +45,8 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def run_tables(names: list[str], budget: str, options: argparse.Namespace) -> bool:
     """Whether they are all finished. Those for which there is no time are still written."""
     tune_process()
-    from sarjax.sweeps.launch import launch
-    from sarjax.sweeps.plan import read_table
+    from sarjax.training.sweeps.launch import launch
+    from sarjax.training.sweeps.plan import read_table
 
     paths = [Path(n) if n.endswith(".py") else TABLES[known(n, TABLES, "table")] for n in names]
     tables, deadline = [read_table(path, budget) for path in paths], Deadline(options.time_limit)

@@ -44,8 +44,8 @@ def own_seconds(config: str, root: Path) -> float:
     from sarjax.data.catalogue import survey
     from sarjax.data.loading import ImageBatches, steps_for
     from sarjax.training import loop
-    from sarjax.workflows.recipe import load_config
-    from sarjax.workflows.runs import first_network
+    from sarjax.training.recipe import load_config
+    from sarjax.training.runs import first_network
 
     recipe = load_config(config, {"data.root": repr(str(root))})
     entries, times = survey(recipe.data).split("train"), []

@@ -16,14 +16,14 @@ from saving import parser, save
 from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import match
 from sarjax.figures.detections import COLOURS, SEA, multilook
-from sarjax.figures.picture import intensity, shades
-from sarjax.formats.cascade_file import read_cascade
+from sarjax.formats.grey_image import intensity, shades
+from sarjax.formats.weights import read_cascade
 from sarjax.physics.ship import STATES
 from sarjax.runtime import tune_process
-from sarjax.sweeps.plan import BUDGETS, read_table
-from sarjax.sweeps.trial import trial_of
-from sarjax.workflows.evaluate_scenes import labelled_scene
-from sarjax.workflows.experiment import load_experiment
+from sarjax.training.config import load_experiment
+from sarjax.training.evaluation import labelled_scene
+from sarjax.training.sweeps.plan import BUDGETS, read_table
+from sarjax.training.sweeps.trial import trial_of
 
 KINDS = COLOURS | {
     "no state": "#a9b4c0",
@@ -59,7 +59,7 @@ def found_by(method, views, regime, image):
 
 def judged(truth, found, stateless):
     """The boxes that are found and then those that are missed, each with its kind."""
-    found = found.only(found.scores >= THRESHOLD)
+    found = found[found.scores >= THRESHOLD]
     kinds, matches = ["false alarm"] * len(found.boxes), match(truth, found)
     for state, index in zip(truth.classes[matches >= 0], matches[matches >= 0], strict=True):
         named = STATES[state] if found.classes[index] == state else "wrong state"

@@ -7,7 +7,7 @@ from pathlib import Path
 import PIL.Image
 from matplotlib.figure import Figure
 
-from sarjax.files import atomic
+from sarjax.formats.files import atomic
 
 SCENES = Path(__file__).parent / "scenes"
 

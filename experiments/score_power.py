@@ -8,10 +8,10 @@ import sys
 
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cascade import Cascade
-from sarjax.formats.cascade_file import read_cascade
+from sarjax.formats.weights import read_cascade
 from sarjax.runtime import tune_process
-from sarjax.workflows.evaluate_scenes import Outcome, labelled_scene, outcomes, scores_of
-from sarjax.workflows.experiment import Regime, load_experiment
+from sarjax.training.config import Regime, load_experiment
+from sarjax.training.evaluation import Outcome, labelled_scene, outcomes, scores_of
 
 POWERS, SCENES = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0), 80
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sarjax.analysis.sensitivity import Study
-from sarjax.formats.scene_file import read_scene
+from sarjax.formats.scenes.file import read_scene
 from sarjax.physics.seakeeping import MOTIONS
 from sarjax.runtime import tune_process
 

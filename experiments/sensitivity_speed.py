@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 from sarjax.analysis.sensitivity import Study, central_difference
-from sarjax.formats.scene_file import read_scene
+from sarjax.formats.scenes.file import read_scene
 from sarjax.runtime import tune_process
 
 TIMED = 12

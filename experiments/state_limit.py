@@ -16,13 +16,14 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sarjax.analysis.measures.range_history import Sampling, range_history
+from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
-from sarjax.detection.metrics import Detected, Labelled, score
+from sarjax.detection.metrics import score
 from sarjax.physics.sea import Sea
 from sarjax.physics.ship import STATES
 from sarjax.runtime import tune_process
 from sarjax.scenes.draw import draw_ship
-from sarjax.workflows.experiment import load_experiment
+from sarjax.training.config import load_experiment
 
 NEIGHBOURS, SCORED = 40, 3000
 
@@ -53,8 +54,8 @@ def map50(moving: np.ndarray, values: np.ndarray) -> float:
     """Of the first ships, by the votes of the others."""
     _, nearest = KDTree(values[SCORED:]).query(values[:SCORED], NEIGHBOURS)
     votes, box = moving[SCORED:][nearest].mean(1), np.array([[0.0, 0, 1, 1]])
-    truth = [Labelled(box, np.array([int(state)])) for state in moving[:SCORED]]
-    found = [Detected(box, np.array([max(v, 1 - v)]), np.array([int(v > 0.5)])) for v in votes]
+    truth = [Boxes.of(box, np.array([int(state)])) for state in moving[:SCORED]]
+    found = [Boxes.of(box, np.array([int(v > 0.5)]), np.array([max(v, 1 - v)])) for v in votes]
     return score(truth, found, classes=STATES, threshold=THRESHOLD).map50
 
 

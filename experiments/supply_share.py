@@ -15,9 +15,9 @@ from flax import nnx
 from sarjax.models.yolo import Yolo
 from sarjax.runtime import tune_process
 from sarjax.training import loop
+from sarjax.training.config import STAGES, Experiment, load_experiment
+from sarjax.training.fitting import batches
 from sarjax.training.optimiser import Schedule
-from sarjax.workflows.experiment import STAGES, Experiment, load_experiment
-from sarjax.workflows.train import batches
 
 WARM_UP, STEPS = 8, 64
 

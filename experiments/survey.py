@@ -15,15 +15,16 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from sarjax import boxes
+from sarjax.boxes import Boxes
 from sarjax.detection.tiling import multilook
 from sarjax.imaging.image import power
 from sarjax.runtime import tune_process
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.draw import draw_scene
-from sarjax.scenes.labels import ENERGY, Labels
+from sarjax.scenes.labels import ENERGY
 from sarjax.scenes.scene import Scene
 from sarjax.scenes.simulation import combine, layers
-from sarjax.workflows.experiment import load_experiment
+from sarjax.training.config import load_experiment
 
 SHOWN = 20
 
@@ -54,7 +55,7 @@ def box_of(acquisition: Acquisition, intensity: np.ndarray, hull: np.ndarray) ->
     return np.clip(box, 0, intensity.shape[::-1]).ravel()
 
 
-def draw(panel: Axes, intensity: np.ndarray, labels: Labels, looks: tuple[int, int]) -> None:
+def draw(panel: Axes, intensity: np.ndarray, labels: Boxes, looks: tuple[int, int]) -> None:
     level = 10 * np.log10(multilook(intensity, looks))
     floor = np.median(level)
     panel.imshow(level, cmap="gray", vmin=floor - 3, vmax=floor + 35, aspect="auto")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from saving import SCENES, out_folder, save
 
 from sarjax.formats.documents import read_document
-from sarjax.formats.scene_file import read_scene
+from sarjax.formats.scenes.file import read_scene
 from sarjax.imaging.backtracking import backtrack, cut_patch, slow_time_s
 from sarjax.imaging.image import Image
 from sarjax.imaging.time_frequency import spectrogram

@@ -21,15 +21,15 @@ from scipy.signal.windows import taylor
 from sarjax.data.stream import SPLITS
 from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import LOWEST_SCORE, score
+from sarjax.detection.survey import Survey
 from sarjax.formats.products.opening import open_product
 from sarjax.imaging.image import Image
+from sarjax.inference import Search
 from sarjax.physics.radar import SPEED_OF_LIGHT
 from sarjax.physics.ship import STATES
 from sarjax.runtime import tune_process
-from sarjax.workflows.evaluate_scenes import labelled_scene
-from sarjax.workflows.experiment import load_experiment
-from sarjax.workflows.search import Search
-from sarjax.workflows.survey import Survey
+from sarjax.training.config import load_experiment
+from sarjax.training.evaluation import labelled_scene
 
 ACROSS = np.linspace(-0.5, 0.5, 257)
 

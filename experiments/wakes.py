@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from saving import SCENES, out_folder, save
 from scipy.ndimage import uniform_filter
 
-from sarjax.formats.scene_file import read_scene
+from sarjax.formats.scenes.file import read_scene
 from sarjax.scenes.simulation import combine, layers
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from rasterio.windows import Window
 
 from sarjax.detection import rasters
 from sarjax.detection.tiling import tile_corners
-from sarjax.formats.detector_file import read_detector
+from sarjax.formats.weights import read_detector
 from sarjax.models.cost import bare
 from sarjax.runtime import tune_process
 

@@ -20,8 +20,8 @@ os.environ.update(
     MPLBACKEND="agg",
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.3",
 )
-if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the run that starts them.
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compilation_cache.name
+# Workers share the cache of the run that starts them.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _compilation_cache.name)
 
 install_import_hook("sarjax", "typechecker.check")
 

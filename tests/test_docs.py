@@ -14,8 +14,8 @@ from sarjax.cli.arguments import parse
 from sarjax.detection.losses import BOX_LOSSES
 from sarjax.models.parts import BLOCKS
 from sarjax.models.yolo import parameter_count
-from sarjax.sweeps.plan import read_table
-from sarjax.workflows.recipe import load_config
+from sarjax.training.recipe import load_config
+from sarjax.training.sweeps.plan import read_table
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("sarjax/weights/*.md")]
 

@@ -3,7 +3,7 @@ import stat
 import pytest
 
 from sarjax.errors import InputError
-from sarjax.files import atomic, fresh_directory
+from sarjax.formats.files import atomic, fresh_directory
 
 
 def test_a_file_appears_whole_with_ordinary_permissions(tmp_path):

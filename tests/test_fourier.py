@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from sarjax import fourier
+from sarjax._backend import fourier
 
 
 @pytest.mark.parametrize("in_pieces", [False, True])

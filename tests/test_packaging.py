@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import pytest
 from jaxtyping import TypeCheckError
 
-from sarjax.files import fresh_directory
+from sarjax.formats.files import fresh_directory
 
 
 def test_every_folder_of_code_is_packaged(pytestconfig):

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from sarjax import fourier
-from sarjax.batching import each
+from sarjax._backend import fourier
+from sarjax._backend.batching import each
 from sarjax.imaging.backtracking import backtrack, cut_patch
 from sarjax.imaging.image import Image, power
 from sarjax.imaging.margins import focus_onto

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, Int, PRNGKeyArray
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.imaging.image import power
 from sarjax.imaging.margins import focus_onto
 from sarjax.physics.echo import Echo, pulse_spectrum

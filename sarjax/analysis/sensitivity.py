@@ -17,10 +17,10 @@ from sarjax.analysis.measures.expected_image import ExpectedImage
 from sarjax.analysis.measures.range_history import MOMENTS
 from sarjax.analysis.subject import INTEGRATION, Parameter, Subject, Values
 from sarjax.errors import InputError
-from sarjax.formats.cascade_file import DEFAULT, read_cascade
 from sarjax.formats.documents import known
-from sarjax.formats.scene_file import SceneFile
-from sarjax.formats.sensitivity_table import Derivative
+from sarjax.formats.results.sensitivity import Derivative
+from sarjax.formats.scenes.file import SceneFile
+from sarjax.formats.weights import DEFAULT, read_cascade
 from sarjax.imaging.image import Image
 
 MEASURES = (*MOMENTS, *SHARPNESS)

@@ -13,9 +13,9 @@ from jaxtyping import Array, Float
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
-from sarjax.formats.scene_file import SceneFile
-from sarjax.formats.scene_response import PARTICULARS, with_response_gain
-from sarjax.formats.scene_schema import GainsEntry, Prescribed
+from sarjax.formats.scenes.file import SceneFile
+from sarjax.formats.scenes.schema import GainsEntry, Prescribed
+from sarjax.formats.scenes.ships import PARTICULARS, with_response_gain
 from sarjax.physics.hulls import CLASS_NAMES, CLASSES
 from sarjax.physics.sea import Sea, Swell, draw_waves
 from sarjax.physics.seakeeping import MOTIONS, Particulars

@@ -5,35 +5,10 @@ import importlib.metadata
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sarjax.cli.commands import (
-    benchmark,
-    demo,
-    describe,
-    detect,
-    evaluate,
-    fit,
-    focus,
-    refocus,
-    sensitivity,
-    simulate,
-    train,
-)
+from sarjax.cli.options import COMMANDS
 from sarjax.errors import InputError
 
 OVERRIDE = "--config."
-COMMANDS = (
-    demo,
-    describe,
-    simulate,
-    focus,
-    train,
-    evaluate,
-    detect,
-    sensitivity,
-    refocus,
-    fit,
-    benchmark,
-)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    """The options, with `run`, the command's function, and `overrides`, as {"a.b": "value"}."""
+    """The options, with the `command`'s name, and `overrides`, as {"a.b": "value"}."""
     words, overrides = _split_overrides(argv)
     options, unknown = _parser().parse_known_args(words or ["--help"])
     if unknown:
@@ -88,9 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     version = f"sarjax {importlib.metadata.version('sarjax')}"
     parser.add_argument("--version", action="version", version=version)
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for module in COMMANDS:
-        name, summary = module.__name__.rpartition(".")[2], module.run.__doc__
+    for name, add_options in COMMANDS.items():
+        summary = add_options.__doc__
         command = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        command.set_defaults(run=module.run)
-        module.add_options(command)
+        add_options(command)
     return parser

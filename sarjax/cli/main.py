@@ -1,5 +1,6 @@
 """The `sarjax` command, and what becomes of its errors."""
 
+import importlib
 import os
 import runpy
 import sys
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with redirect_stdout(sys.stderr):
             if parts := getattr(options, "parts", None):
                 _run_parts(parts)
-            outcome = options.run(options)
+            outcome = importlib.import_module(f"sarjax.cli.{options.command}").run(options)
         if outcome.text:
             print(outcome.text, flush=True)
         for failure in outcome.failures:

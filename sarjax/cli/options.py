@@ -1,8 +1,7 @@
-"""The options that several commands share."""
+"""Each command's options. Nothing here imports JAX, so that help is instant."""
 
-import argparse
 import math
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,13 +21,14 @@ def number(kind: type, lowest: float, highest: float, wanted: str) -> Callable[[
                 return value
         except ValueError:
             pass
-        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+        raise ArgumentTypeError(f"{text!r} is not {wanted}")
 
     return convert
 
 
 COUNT = number(int, 1, math.inf, "a whole number from 1 up")
 SEED = number(int, 0, 2**31 - 1, f"a whole number from 0 to {2**31 - 1}")
+INDEX = number(int, 0, math.inf, "a whole number from 0 up")
 SCORE = number(float, 0, 1, "a number from 0 to 1")
 SECONDS = number(float, 0, 1e9, "a number of seconds from 0 up")
 
@@ -59,3 +59,254 @@ def add_parts(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--parts", type=Path, metavar="FILE.py", help="run this first, to register your own blocks"
     )
+
+
+def _demo(parser: ArgumentParser) -> None:
+    """Train briefly on simulated scenes, then find and draw the ships of a new one."""
+    add_folder(parser)
+
+
+def _describe(parser: ArgumentParser) -> None:
+    """Give a config's or a scene's figures, or a data set's counts and faults; run nothing."""
+    add_source(parser)
+    add_parts(parser)
+    add_json(parser)
+
+
+def _simulate(parser: ArgumentParser) -> None:
+    """Write simulated scenes as complex images and pictures, with COCO and YOLO labels."""
+    add_source(parser)
+    parser.add_argument("--seed", type=SEED, help="replaces the config's or the scene's seed")
+    parser.add_argument("--count", type=COUNT, help="scenes to draw from --config (default: 1)")
+    parser.add_argument("--raw", action="store_true", help="also write the ships' raw echoes")
+    parser.add_argument("--tfds", action="store_true", help="also write a TFDS data set")
+    parser.add_argument(
+        "--export",
+        action="extend",
+        nargs="+",
+        choices=("sicd", "geotiff"),
+        default=[],
+        help="also write each image as SICD, as complex GeoTIFF, or as both",
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to continue"
+    )
+
+
+def _focus(parser: ArgumentParser) -> None:
+    """Focus raw echoes into a complex image, with a picture beside it."""
+    add = parser.add_argument
+    add("raw", type=Path, metavar="RAW", help="complex echoes, pulses by samples: .mat or .npy")
+    add("--radar", type=Path, metavar="FILE", help="in YAML or JSON; simulated echoes need none")
+    add("--out", type=Path, required=True, metavar="FILE.npz", help="the image to write")
+    add("--variable", metavar="NAME", help="the matrix to read, if a .mat file has several")
+
+
+def _train(parser: ArgumentParser) -> None:
+    """Train a cascade on streamed scenes or a network on labelled images, or resume a run."""
+    add = parser.add_argument
+    add("--config", required=True, help=CONFIG_HELP)
+    add("--workdir", type=Path, required=True, metavar="DIR", help="a new folder, or a run's")
+    add("--time-limit", type=SECONDS, metavar="SECONDS", help="save and stop after this long")
+    add("--stage", choices=("screening", "classifying"), help="train only this one of the two")
+    add_parts(parser)
+    add = parser.add_argument_group("several processes, each given all three").add_argument
+    add("--coordinator", metavar="HOST:PORT", help="where the process of rank 0 listens")
+    add("--processes", type=COUNT, metavar="N", help="how many there are")
+    add("--rank", type=SEED, metavar="K", help="which this is, from 0")
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    """Score a run, weights or a file of detections by COCO's rules."""
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source("--workdir", type=Path, metavar="DIR", help="score a training run")
+    source("--weights", metavar="NAME_OR_PATH", help="score bundled weights or a weights file")
+    source("--predictions", type=Path, metavar="FILE", help="score a COCO results list")
+    add = parser.add_argument
+    add(
+        "--truth",
+        type=Path,
+        metavar="FILE",
+        help="with --predictions: a COCO truth file, or a FAIR-CSAR split",
+    )
+    add("--config", help=f"with --weights, what to score on: {CONFIG_HELP}")
+    add("--count", type=COUNT, help="how many scenes or images to score on")
+    add("--split", choices=("test", "validation", "train"), help="which of them (default: test)")
+    add("--inshore", type=Path, metavar="FILE", help="with --predictions: images to score apart")
+    add("--figures", type=Path, metavar="DIR", help="a new folder for curves and Grad-CAM pictures")
+    add_parts(parser)
+    add_threshold(parser, "the lowest score counted in precision, recall and F1")
+    add_json(parser)
+
+
+def _detect(parser: ArgumentParser) -> None:
+    """Find the ships in SAR products and, where there is phase, tell the moving from the static."""
+    add = parser.add_argument
+    add("inputs", type=Path, nargs="+", metavar="INPUT", help="products, rasters or pictures")
+    add_folder(parser)
+    add("--weights", metavar="NAME_OR_PATH", help="default: the bundled weights that suit an input")
+    add_threshold(parser, "the lowest score kept")
+    add("--land", type=Path, metavar="FILE", help="a land mask: GeoJSON polygons or a raster")
+    add(
+        "--method",
+        choices=("network", "cfar", "cfar-first"),
+        default="network",
+        help="the networks, CFAR alone, or CFAR as a cascade's first stage (default: %(default)s)",
+    )
+    add(
+        "--false-alarm-rate",
+        type=number(float, 1e-12, 1e-2, "a number from 1e-12 to 0.01"),
+        metavar="RATE",
+        help="CFAR's, for each pixel of sea (default: 1e-6)",
+    )
+    add_parts(parser)
+
+    add = parser.add_argument_group("what an input does not say itself").add_argument
+    add(
+        "--values",
+        type=str.lower,
+        choices=("amplitude", "power", "db"),
+        help="what real pixels are (default: the file's word, or else amplitude)",
+    )
+    add("--band", help="a polarisation such as VH, or a band's name or number")
+    add("--swath", help="one Sentinel-1 swath, such as IW2 (default: all)")
+    add("--variable", metavar="NAME", help="the matrix to read from a .mat file")
+    add("--radar", type=Path, metavar="FILE", help="a radar file, for complex pixels")
+    add(
+        "--set",
+        type=_parameter,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="one key of a radar file, such as near_range_m=850e3; repeat it for more",
+    )
+    add(
+        "--incidence-deg",
+        type=number(float, 1, 89, "an angle from 1 to 89"),
+        metavar="ANGLE",
+        help="for the lengths of ships in complex images that are not georeferenced",
+    )
+
+
+def _sensitivity(parser: ArgumentParser) -> None:
+    """Find how a ship's image and a detector's score change with its motion, hull and sea."""
+    add = parser.add_argument
+    add("--scene", type=Path, required=True, metavar="FILE", help="a scene in YAML or JSON")
+    add_folder(parser)
+    add("--ship", type=INDEX, metavar="N", help="only this ship, counted from 0")
+    add(
+        "--measure",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="azimuth_width_m, azimuth_shift_m, doppler_centroid_hz, doppler_bandwidth_hz, "
+        "peak_loss_db, entropy and contrast (the default), detector_score, or your own "
+        "FILE.py:FUNCTION; the first is swept and mapped",
+    )
+    add(
+        "--sweep",
+        type=_sweep,
+        metavar="KEY[=LOW:HIGH]",
+        help="the parameter to sweep and to draw the image's derivative by (default: the "
+        "strongest)",
+    )
+    add("--no-map", action="store_true", help="leave out the map over heading and wind")
+    add("--waves", action="store_true", help="also vary each wave's amplitude and phase")
+    add("--seas", type=COUNT, help="realisations of the waves; 1 is the scene's own (default: 4)")
+    add("--draws", type=COUNT, help="images to average for detector_score (default: 16)")
+    add("--weights", metavar="NAME_OR_PATH", help="the cascade that scores (default: the bundled)")
+    add("--seed", type=SEED, help="replaces the scene's seed")
+    add(
+        "--hardest",
+        action="store_true",
+        help="in place of a study, write the scene with the motion that most lowers detector_score",
+    )
+    add("--steps", type=COUNT, help="steps of the search by --hardest (default: 90)")
+
+
+def _refocus(parser: ArgumentParser) -> None:
+    """Sharpen one ship in a complex image, and report the motion that blurred it."""
+    parser.add_argument("image", type=Path, metavar="FILE.npz", help="a complex image")
+    parser.add_argument(
+        "--box",
+        type=_box,
+        required=True,
+        metavar="X0,Y0,X1,Y1",
+        help="round one ship and its smear, in pixels; X is range and Y is azimuth",
+    )
+    add_folder(parser)
+
+
+def _fit(parser: ArgumentParser) -> None:
+    """Fit one oscillation of a known hull to an image, with Cramer-Rao bounds."""
+    add = parser.add_argument
+    add("image", type=Path, metavar="FILE.npz", help="a complex image")
+    add("--scene", type=Path, required=True, metavar="FILE", help="the radar, hull and course")
+    add(
+        "--ship",
+        type=INDEX,
+        default=0,
+        help="its place in the scene's list (default: %(default)s)",
+    )
+    add(
+        "--motion",
+        choices=("surge", "sway", "heave", "roll", "pitch", "yaw"),
+        help="the axis, if it is known (default: the best of heave, roll, pitch and yaw)",
+    )
+    add(
+        "--periods",
+        type=number(float, 1e-3, 1e6, "a number of seconds above zero"),
+        nargs=2,
+        metavar=("SHORTEST", "LONGEST"),
+        help="the periods to search, in seconds (default: 3 30)",
+    )
+    add("--seed", type=SEED, help="replaces the scene's seed, which draws a class's hull")
+    add_folder(parser)
+
+
+def _benchmark(parser: ArgumentParser) -> None:
+    """Time each stage beside its baseline or peer."""
+    add_json(parser)
+
+
+def _parameter(text: str) -> tuple[str, float | str]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not key or not value:
+        raise ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as near_range_m=850e3")
+    try:
+        return key, float(value)
+    except ValueError:
+        return key, value
+
+
+def _sweep(text: str) -> tuple[str, tuple[float, float] | None]:
+    name, equals, span = text.partition("=")
+    try:
+        low, high = map(float, span.split(":")) if equals else (0, 0)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not KEY or KEY=LOW:HIGH") from None
+    return name, (low, high) if equals else None
+
+
+def _box(text: str) -> tuple[float, ...]:
+    try:
+        left, top, right, bottom = map(float, text.strip("[]() ").split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not four numbers, as in 40,100,90,620") from None
+    return left, top, right, bottom
+
+
+COMMANDS = {
+    "demo": _demo,
+    "describe": _describe,
+    "simulate": _simulate,
+    "focus": _focus,
+    "train": _train,
+    "evaluate": _evaluate,
+    "detect": _detect,
+    "sensitivity": _sensitivity,
+    "refocus": _refocus,
+    "fit": _fit,
+    "benchmark": _benchmark,
+}
+"""By name, what adds a command's options. Its docstring is the command's help."""

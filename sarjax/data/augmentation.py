@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
+from sarjax.boxes import Boxes
 from sarjax.data.warp import Plan
-from sarjax.detection.losses import Targets
 from sarjax.errors import InputError
 
 LEAST_SIDE_PX = 2.0
@@ -85,7 +85,7 @@ class Sources(NamedTuple):
 
 def draw(
     random: np.random.Generator, sources: Sources, batch: int, slots: int, settings: Augmentation
-) -> tuple[Plan, Targets]:
+) -> tuple[Plan, Boxes]:
     """A plan for each of the first `batch` sources, with partners from all, and its targets."""
     count, size = len(sources.pixels), settings.crop or sources.pixels.shape[1]
     mosaic = random.random((batch, 1)) < settings.mosaic
@@ -172,7 +172,7 @@ def _apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def _targets(
     corners: np.ndarray, classes: np.ndarray, frames: tuple[np.ndarray, np.ndarray], slots: int
-) -> Targets:
+) -> Boxes:
     """The boxes that are left in each image's quarters, in `slots` places."""
     low, high = (corner[:, :, None, None] for corner in frames)
     whole, boxes = (c.reshape(len(c), -1, 4) for c in (corners, np.clip(corners, low, high)))
@@ -180,4 +180,4 @@ def _targets(
     visible = sides.prod(-1) > LEAST_VISIBLE * (whole[..., 2:] - whole[..., :2]).prod(-1)
     valid = (classes >= 0) & visible & (sides > LEAST_SIDE_PX).all(-1)
     kept = np.arange(len(valid))[:, None], np.argsort(~valid, axis=1, kind="stable")[:, :slots]
-    return Targets(boxes[kept].astype(np.float32), classes[kept].astype(np.int32), valid[kept])
+    return Boxes(boxes[kept].astype(np.float32), classes[kept].astype(np.int32), valid[kept])

@@ -10,16 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Integer, PRNGKeyArray
 
-from sarjax import devices
+from sarjax._backend import devices
+from sarjax._backend.fourier import repeatable_jit
+from sarjax.boxes import Boxes
 from sarjax.data.mirroring import mirrored
 from sarjax.data.stream import SPLITS, Stream
-from sarjax.detection.losses import Targets
 from sarjax.detection.view import View
 from sarjax.errors import InputError
-from sarjax.fourier import repeatable_jit
 from sarjax.scenes.simulation import Layers, Simulation, combine
 
-Batch = tuple[Array, Targets]
+Batch = tuple[Array, Boxes]
 Cutter = Callable[[PRNGKeyArray, Simulation, View, int], Batch]
 Source = Callable[[int], Batch]
 

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sarjax.detection.metrics import Labelled
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
-from sarjax.formats.annotations import Mark
-from sarjax.formats.data_folder import (
+from sarjax.formats.documents import known
+from sarjax.formats.grey_image import read_grey
+from sarjax.formats.labels.annotations import Mark
+from sarjax.formats.labels.folder import (
     SPLIT_NAMES,
     Listed,
     SplitPaths,
@@ -22,8 +24,6 @@ from sarjax.formats.data_folder import (
     inshore_names,
     list_split,
 )
-from sarjax.formats.documents import known
-from sarjax.formats.grey_image import read_grey
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Entry:
     path: Path
     shape: tuple[int, int]
     digest: str
-    labels: Labelled
+    labels: Boxes
     has_label_file: bool
 
 
@@ -143,7 +143,7 @@ def fingerprint(entries: Sequence[Entry]) -> str:
     total = hashlib.sha256()
     for entry in entries:
         labels = entry.labels
-        rows = np.column_stack([labels.boxes, labels.classes, labels.is_crowd])
+        rows = np.column_stack([labels.boxes, labels.classes, labels.crowd])
         total.update(entry.digest.encode() + rows.tobytes())
     return total.hexdigest()[:16]
 
@@ -179,7 +179,7 @@ def _entry(listed: Listed, classes: Sequence[str]) -> tuple[Entry | None, list[s
         except InputError as error:
             faults.append(f"{mark.place}: {error}")
     table = np.array(rows, float).reshape(-1, 6)
-    labels = Labelled(table[:, :4], table[:, 4].astype(int), table[:, 5].astype(bool))
+    labels = Boxes.of(table[:, :4], table[:, 4].astype(int), crowd=table[:, 5].astype(bool))
     digest = hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).hexdigest()
     return Entry(listed.path, (height, width), digest, labels, listed.marks is not None), faults
 

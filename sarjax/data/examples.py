@@ -7,13 +7,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from sarjax import boxes
-from sarjax.batching import each
-from sarjax.detection.losses import Targets
+from sarjax._backend.batching import each
+from sarjax.boxes import Boxes
 from sarjax.detection.tiling import multilook, scaled
 from sarjax.detection.view import View
 from sarjax.imaging.features import chip, chip_frame, into_chip
 from sarjax.imaging.image import Image, power
-from sarjax.scenes.labels import Labels
 from sarjax.scenes.simulation import Simulation
 
 AIMED = 0.6
@@ -38,7 +37,7 @@ MATCH_IOU = 0.3
 
 def tiles(
     key: PRNGKeyArray, simulation: Simulation, view: View, count: int, states: bool = False
-) -> tuple[Float[Array, "count tile tile 1"], Targets]:
+) -> tuple[Float[Array, "count tile tile 1"], Boxes]:
     """Tiles for the first stage, shared out among the view's scales. Their ships have one class,
     or with `states` two.
     """
@@ -60,7 +59,7 @@ def tiles(
 
 def _tile(
     key: PRNGKeyArray, intensity: Array, ships: Array, wanted: Array, tile: int
-) -> tuple[Array, Targets]:
+) -> tuple[Array, Boxes]:
     place_key, ship_key, choice_key = jax.random.split(key, 3)
     place = jax.random.uniform(place_key, (2,))
     aim, flip = jax.random.uniform(choice_key, (2,))
@@ -81,12 +80,12 @@ def _tile(
     (width, height), (whole_width, _) = boxes.size(inside).T, boxes.size(ships).T
     piece = (height >= LEAST_PIECE) & (width >= LEAST_PART * whole_width)
     shown = piece | (boxes.area(inside) > LEAST_PART * boxes.area(ships))
-    return scaled(pixels), Targets(inside, jnp.zeros(len(ships), int), wanted & shown)
+    return scaled(pixels), Boxes(inside, jnp.zeros(len(ships), int), wanted & shown)
 
 
 def chips(
     key: PRNGKeyArray, simulation: Simulation, view: View, count: int
-) -> tuple[Float[Array, "count size size channels"], Targets]:
+) -> tuple[Float[Array, "count size size channels"], Boxes]:
     """Chips for the second stage: of true regions, jittered as the first stage's would be, and of
     ghosts and bright spots, so that it learns to reject a false alarm.
     """
@@ -112,7 +111,7 @@ def chips(
     overlap = boxes.iou(regions[:, None], labels.boxes[None]) * labels.valid[None]
     ship = overlap.argmax(axis=1)
     target = into_chip(labels.boxes[ship], chip_frame(regions, settings), settings)
-    targets = Targets(
+    targets = Boxes(
         boxes.clip(target, settings.size, settings.size)[:, None],
         labels.moving[ship].astype(int)[:, None],
         (overlap.max(axis=1) >= MATCH_IOU)[:, None],
@@ -120,7 +119,7 @@ def chips(
     return each(lambda region: chip(image, region, settings), regions), targets
 
 
-def _a_ghost(key: PRNGKeyArray, image: Image, labels: Labels) -> tuple[Array, Array]:
+def _a_ghost(key: PRNGKeyArray, image: Image, labels: Boxes) -> tuple[Array, Array]:
     """The box of one of the ships' first azimuth ambiguities, and whether any is in the image."""
     radar, grid = image.radar, image.grid
     apart_m = radar.ambiguity_m(grid.middle_range_m)
@@ -133,7 +132,7 @@ def _a_ghost(key: PRNGKeyArray, image: Image, labels: Labels) -> tuple[Array, Ar
 
 
 def _bright_spots(
-    key: PRNGKeyArray, intensity: Array, labels: Labels, cell: tuple[int, int], count: int
+    key: PRNGKeyArray, intensity: Array, labels: Boxes, cell: tuple[int, int], count: int
 ) -> Float[Array, "count 2"]:
     """Places off the ships, favouring those that stand out both along and across the track, as
     ghosts, buildings and sea spikes do and lines of sidelobes do not.

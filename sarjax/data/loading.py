@@ -10,12 +10,12 @@ import grain
 import numpy as np
 from jaxtyping import Array
 
-from sarjax import devices
+from sarjax._backend import devices
+from sarjax.boxes import Boxes
 from sarjax.data.augmentation import Augmentation, Sources, draw
 from sarjax.data.catalogue import Entry
 from sarjax.data.records import FileRecords, Record, tfds_records
 from sarjax.data.warp import warp
-from sarjax.detection.losses import Targets
 
 REMEMBERED_BYTES = 2**31
 """So much of a data set stays in memory once it has been read."""
@@ -59,7 +59,7 @@ class ImageBatches:
         self._ahead: Any = None
         self._next: int | None = None
 
-    def __call__(self, step: int) -> tuple[Array, Targets]:
+    def __call__(self, step: int) -> tuple[Array, Boxes]:
         if step != self._next:
             self.close()
             options = grain.ReadOptions(THREADS, prefetch_buffer_size=BATCHES_AHEAD)

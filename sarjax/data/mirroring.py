@@ -6,15 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from sarjax.detection.losses import Targets
+from sarjax.boxes import Boxes
 
 
 def mirrored(
     images: Float[Array, "batch side side channels"],
-    targets: Targets,
+    targets: Boxes,
     channels: Sequence[str],
     axes: Bool[Array, "batch 2"],
-) -> tuple[Array, Targets]:
+) -> tuple[Array, Boxes]:
     """Reverses each example in range, azimuth or both, as its `axes` say.
 
     The TFD's columns are slow time, so they reverse with azimuth and not with range. Doppler
@@ -27,4 +27,4 @@ def mirrored(
     images = jnp.where(jnp.where(in_time, along, across), images[:, :, ::-1], images)
     opposite = images.shape[1] - jnp.roll(targets.boxes, 2, axis=-1)
     boxes = jnp.where(jnp.tile(axes, 2)[:, None], opposite, targets.boxes)
-    return images, Targets(boxes, targets.classes, targets.valid)
+    return images, Boxes(boxes, targets.classes, targets.valid)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sarjax.data.catalogue import Entry, fingerprint
 from sarjax.detection.letterbox import resized
-from sarjax.files import unwritable
+from sarjax.formats.files import unwritable
 from sarjax.formats.grey_image import read_grey
 from sarjax.runtime import cache_folder
 
@@ -36,7 +36,7 @@ class FileRecords:
         labels, scale = entry.labels, self.size / max(entry.shape)
         image = resized(read_grey(entry.path), scale)
         boxes = labels.boxes * np.tile(np.divide(image.shape, entry.shape)[::-1], 2)
-        objects = np.column_stack([boxes, labels.classes])[~labels.is_crowd].astype(np.float32)
+        objects = np.column_stack([boxes, labels.classes])[~labels.crowd].astype(np.float32)
         return {"image": image, "scale": np.array(scale, np.float32), "objects": objects}
 
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Integer, Key
 
+from sarjax._backend.fourier import repeatable_jit
 from sarjax.errors import InputError
-from sarjax.fourier import repeatable_jit
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.draw import draw_scene

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow_datasets as tfds  # type: ignore[import-untyped]
 
 from sarjax.errors import InputError
-from sarjax.files import unwritable
-from sarjax.formats.scene_folder import SceneFolder, scene_name
+from sarjax.formats.files import unwritable
+from sarjax.formats.scenes.folder import SceneFolder, scene_name
 from sarjax.physics.ship import STATES
 
 NAME, VERSION, SPLIT = "sarjax_scenes", "1.0.0", "scenes"

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, UInt8
 
-from sarjax import devices
+from sarjax._backend import devices
 from sarjax.detection.letterbox import PADDING, WHITE
 
 

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from sarjax._backend.compiled import compiled
+from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.coarsening import Coarsening
-from sarjax.detection.metrics import Detected
 from sarjax.detection.scanning import SAME_SHIP, Progress, unwatched
 from sarjax.detection.screening import BATCH, Screen, regions_of
 from sarjax.detection.tiling import distinct
@@ -21,7 +22,6 @@ from sarjax.detection.windows import Windows
 from sarjax.errors import InputError
 from sarjax.imaging.features import CHANNELS
 from sarjax.imaging.image import Image
-from sarjax.models.compiled import compiled
 from sarjax.models.yolo import Yolo
 from sarjax.physics.radar import Radar
 
@@ -30,9 +30,9 @@ from sarjax.physics.radar import Radar
 class Findings:
     """What a cascade found in one image, best first. Classes index `STATES`."""
 
-    ships: Detected
+    ships: Boxes
     chips: Float[np.ndarray, "ships size size 3"]
-    regions: Detected
+    regions: Boxes
     """What the first stage proposed."""
     padding_m: tuple[float, float]
     """A box stands so far outside its ship in azimuth and slant range: one resolution cell."""
@@ -42,7 +42,7 @@ class Findings:
 class Proposals:
     """All that the second stage needs of some regions of an image."""
 
-    regions: Detected
+    regions: Boxes
     chips: Float[np.ndarray, "regions size size channels"]
     frames: Float[np.ndarray, "regions 4"]
     """The box of the image that each chip shows."""
@@ -56,7 +56,7 @@ class Judge:
     def __init__(self, network: Yolo) -> None:
         self._best = compiled(_best, network)
 
-    def __call__(self, proposals: Proposals, view: View) -> Detected:
+    def __call__(self, proposals: Proposals, view: View) -> Boxes:
         """One ship for each region. Its score is the geometric mean of the two stages' scores, to
         the view's `score_power`.
         """
@@ -71,7 +71,7 @@ class Judge:
         scores = np.sqrt(proposals.regions.scores * np.where(classes, moving, static))
         corner = np.tile(frames[:, :2], 2)
         boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / view.chips.size
-        return Detected(boxes, scores**view.score_power, classes)
+        return Boxes.of(boxes, classes, scores**view.score_power)
 
 
 class Cascade:
@@ -136,32 +136,32 @@ class Cascade:
         return next((c for c in tried if suitable_view(self.views, c.radar, range_m)), None)
 
     def _ships(
-        self, windows: Windows, view: View, regions: Detected, threshold: float, progress: Progress
-    ) -> tuple[Detected, np.ndarray]:
+        self, windows: Windows, view: View, regions: Boxes, threshold: float, progress: Progress
+    ) -> tuple[Boxes, np.ndarray]:
         """The regions that pass the second stage, and their SAR, TFD and RID."""
         found = []
         chips = [np.empty((0, view.chips.size, view.chips.size, len(CHANNELS)), np.float32)]
         for first in progress(range(0, len(regions.boxes), BATCH), "judging", "batch"):
-            proposals = propose(windows, view, regions.only(slice(first, first + BATCH)))
+            proposals = propose(windows, view, regions[slice(first, first + BATCH)])
             ships = self._judge(proposals, view)
-            found.append(ships.only(kept := ships.scores >= threshold))
+            found.append(ships[kept := ships.scores >= threshold])
             chips.append(proposals.chips[kept, ..., : len(CHANNELS)])
-        return Detected.together(found), np.concatenate(chips)
+        return Boxes.concatenate(found), np.concatenate(chips)
 
 
-def propose(windows: Windows, view: View, regions: Detected) -> Proposals:
+def propose(windows: Windows, view: View, regions: Boxes) -> Proposals:
     chips, frames = windows.chips(regions.boxes, view.chips, view.radar, view.range_m)
     return Proposals(regions, chips, frames, windows.inside)
 
 
-def settled(found: Detected, inside: np.ndarray) -> tuple[Detected, np.ndarray]:
+def settled(found: Boxes, inside: np.ndarray) -> tuple[Boxes, np.ndarray]:
     """One box for each ship, within `inside` and best first, and their places in `found`."""
     found = _clipped(found, inside)
     kept = distinct(found.boxes, found.scores, SAME_SHIP)
-    return found.only(kept), kept
+    return found[kept], kept
 
 
-def _clipped(found: Detected, inside: np.ndarray) -> Detected:
+def _clipped(found: Boxes, inside: np.ndarray) -> Boxes:
     low, high = np.tile(inside.reshape(2, 2), 2)
     return dataclasses.replace(found, boxes=np.clip(found.boxes, low, high))
 

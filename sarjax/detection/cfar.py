@@ -7,11 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
+from sarjax.boxes import Boxes
 from sarjax.detection.blocks import block_sums, data_box
 from sarjax.detection.k_distribution import extrapolate
-from sarjax.detection.metrics import Detected
 from sarjax.detection.scanning import TileDetector
-from sarjax.detection.suppression import Detections
 from sarjax.errors import InputError
 
 FALSE_ALARM_RATE = 1e-6
@@ -81,16 +80,15 @@ class Cfar:
     def on_tiles(self, spacing_m: np.ndarray | None = None) -> TileDetector:
         """For `scan`, with rows and columns so far apart, if that is known."""
 
-        def find(tiles: np.ndarray) -> Detections:
+        def find(tiles: np.ndarray) -> Boxes:
             # A small image's tile is mostly padding, which would only cost time.
             _, _, columns, rows = data_box(tiles[0].any(1), tiles[0].any(0))
             found = self(tiles[0, :rows, :columns], spacing_m)
-            fields = found.boxes, found.scores, found.classes, np.ones(len(found.boxes), bool)
-            return Detections(*(field[None] for field in fields))
+            return found[None]
 
         return TileDetector(find, TILE, 1)
 
-    def __call__(self, amplitude: Amplitude, spacing_m: np.ndarray | None = None) -> Detected:
+    def __call__(self, amplitude: Amplitude, spacing_m: np.ndarray | None = None) -> Boxes:
         """A box for each cluster of pixels that pass. With `r` the sum of their intensities over
         the threshold, its score is `1 - 1 / (2 + ln r)`, which runs from 0.5 to 1.
         """
@@ -98,7 +96,7 @@ class Cfar:
         passed = excess > 0
         rows, columns = np.nonzero(passed)
         if not rows.size:
-            return Detected(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+            return Boxes.of(scores=())
         gap = LEAST_GAP if spacing_m is None else np.clip(self.gap_m // spacing_m, LEAST_GAP, TILE)
         grown = ndimage.maximum_filter(passed, np.asarray(gap + 1, int).tolist())
         clusters, count = ndimage.label(grown, np.ones((3, 3)))
@@ -112,7 +110,7 @@ class Cfar:
         np.maximum.at(high, ship[hull], places + 1)
         scores = 1 - 1 / (2 + np.log(np.bincount(ship, np.exp(level))))
         kept = np.bincount(ship) >= self.least_pixels
-        return Detected(np.hstack([low, high])[kept], scores[kept], np.zeros(kept.sum(), int))
+        return Boxes.of(np.hstack([low, high])[kept], np.zeros(kept.sum(), int), scores[kept])
 
 
 def _sea_level(log_intensity: Amplitude, valid: Bool[np.ndarray, "rows columns"]) -> Amplitude:

@@ -20,21 +20,15 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Float
 
-from sarjax.boxes import complete_iou, generalised_iou
-from sarjax.detection.assignment import AssignmentSettings, assign
+from sarjax.boxes import Boxes, complete_iou, generalised_iou
 from sarjax.errors import InputError
+from sarjax.models.assignment import AssignmentSettings, assign
 from sarjax.models.head import Predictions
 
-
-@struct.dataclass
-class Targets:
-    """True boxes in input pixels, padded to a fixed number. What padding holds is ignored."""
-
-    boxes: Float[ArrayLike, "*batch slots 4"]
-    classes: Int[ArrayLike, "*batch slots"]
-    valid: Bool[ArrayLike, "*batch slots"]
+Targets = Boxes
+"""What a loss is measured against: a batch of true boxes. What padding holds is ignored."""
 
 
 def focal_loss(

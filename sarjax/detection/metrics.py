@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Real
+from jaxtyping import Float, Int, Real
 from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 
 # Average precision counts this many of the best detections of each class in each image.
@@ -22,43 +23,6 @@ RECALLS = np.linspace(0, 1, 101)
 # The least and greatest area of a box, in pixels.
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 _ANY_SIZE = (0, np.inf)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Labelled:
-    """One image's true boxes. Finding or missing one marked `crowd` counts for nothing."""
-
-    boxes: Real[np.ndarray, "ships 4"]
-    classes: Int[np.ndarray, " ships"]
-    crowd: Bool[np.ndarray, " ships"] | None = None
-
-    def __post_init__(self) -> None:
-        _check(self.boxes, classes=self.classes, crowd=self.is_crowd)
-
-    @property
-    def is_crowd(self) -> Bool[np.ndarray, " ships"]:
-        return np.zeros(len(self.boxes), bool) if self.crowd is None else self.crowd
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Detected:
-    """One image's detections, without padding."""
-
-    boxes: Real[np.ndarray, "detections 4"]
-    scores: Float[np.ndarray, " detections"]
-    classes: Int[np.ndarray, " detections"]
-
-    def __post_init__(self) -> None:
-        _check(self.boxes, scores=self.scores, classes=self.classes)
-
-    @classmethod
-    def together(cls, parts: Sequence["Detected"]) -> "Detected":
-        fields = [(np.empty((0, 4)), np.empty(0), np.empty(0, int))]
-        fields += [(part.boxes, part.scores, part.classes) for part in parts]
-        return cls(*map(np.concatenate, zip(*fields, strict=True)))
-
-    def only(self, chosen: np.ndarray | slice) -> "Detected":
-        return Detected(self.boxes[chosen], self.scores[chosen], self.classes[chosen])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,8 +54,8 @@ class Metrics:
 
 
 def score(
-    truth: Sequence[Labelled],
-    detections: Sequence[Detected],
+    truth: Sequence[Boxes],
+    detections: Sequence[Boxes],
     *,
     classes: Sequence[str],
     threshold: float = 0.25,
@@ -120,7 +84,7 @@ def score(
 
 
 def precision_curves(
-    truth: Sequence[Labelled], detections: Sequence[Detected], *, classes: Sequence[str]
+    truth: Sequence[Boxes], detections: Sequence[Boxes], *, classes: Sequence[str]
 ) -> dict[str, Float[np.ndarray, " recalls"]]:
     """The best precision at or beyond each of `RECALLS`, for each class at IoU 0.5 and 0.75."""
     precision = _evaluation(truth, detections, classes, 1.0).eval["precision"][..., 0, 0]
@@ -132,7 +96,7 @@ def precision_curves(
     }
 
 
-def match(truth: Labelled, detections: Detected, iou: float = 0.5) -> Int[np.ndarray, " ships"]:
+def match(truth: Boxes, detections: Boxes, iou: float = 0.5) -> Int[np.ndarray, " ships"]:
     """For each true box, the index of its detection or -1, whatever their classes.
 
     As in COCO, detections choose in order of score, each the free box that it overlaps most.
@@ -154,17 +118,9 @@ def coco_boxes(boxes: Real[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4
     return np.concatenate([corners[:, :2], corners[:, 2:] - corners[:, :2]], axis=1)
 
 
-def _check(boxes: np.ndarray, **columns: np.ndarray) -> None:
-    if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all():
-        raise InputError(f"boxes has shape {boxes.shape}. Give finite corners of shape (n, 4).")
-    for name, column in columns.items():
-        if column.shape != (len(boxes),) or not np.isfinite(column).all():
-            raise InputError(f"{name} must hold one finite value for each of {len(boxes)} boxes.")
-
-
 def _evaluation(
-    truth: Sequence[Labelled],
-    detections: Sequence[Detected],
+    truth: Sequence[Boxes],
+    detections: Sequence[Boxes],
     classes: Sequence[str],
     threshold: float,
 ) -> COCOeval:
@@ -192,7 +148,7 @@ def _means(average: Float[np.ndarray, "ious classes"]) -> Precisions | None:
     return Precisions(float(by_iou[0]), float(by_iou[5]), float(by_iou.mean()))
 
 
-def _index(images: Sequence[Labelled | Detected], classes: Sequence[str]) -> COCO:
+def _index(images: Sequence[Boxes], classes: Sequence[str]) -> COCO:
     annotations: list[dict[str, Any]] = []
     for image_id, image in enumerate(images):
         for row, box in enumerate(coco_boxes(image.boxes).tolist()):
@@ -204,8 +160,8 @@ def _index(images: Sequence[Labelled | Detected], classes: Sequence[str]) -> COC
             # pycocotools takes an id of 0 to mean "unmatched".
             annotation = {"id": len(annotations) + 1, "image_id": image_id, "category_id": category}
             annotation |= {"bbox": box, "area": box[2] * box[3]}
-            if isinstance(image, Labelled):
-                annotations.append({**annotation, "iscrowd": int(image.is_crowd[row])})
+            if image.scores is None:
+                annotations.append({**annotation, "iscrowd": int(image.crowd[row])})
             else:
                 annotations.append({**annotation, "score": float(image.scores[row])})
     index = COCO()

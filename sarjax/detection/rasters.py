@@ -6,12 +6,13 @@ import numpy as np
 import PIL.Image
 from jaxtyping import Array, Float
 
+from sarjax._backend.compiled import compiled
+from sarjax.boxes import Boxes
 from sarjax.detection.blocks import block_sums
 from sarjax.detection.detector import IOU_THRESHOLD, MOST_PER_TILE, Detector
 from sarjax.detection.letterbox import WHITE
 from sarjax.detection.scanning import TileDetector
-from sarjax.detection.suppression import Detections, suppress
-from sarjax.models.compiled import compiled
+from sarjax.detection.suppression import suppress
 from sarjax.models.yolo import Yolo
 
 SIDE = 640
@@ -53,7 +54,7 @@ def on_tiles(detector: Detector, threshold: float, stretch: bool = True) -> Tile
     tile = round(SIDE / detector.framing.scale)
     network = compiled(_find, detector.network, tile)
 
-    def find(tiles: np.ndarray) -> Detections:
+    def find(tiles: np.ndarray) -> Boxes:
         greys = (PIL.Image.fromarray(grey_levels(amplitude, stretch)) for amplitude in tiles)
         squares = [grey.resize((SIDE, SIDE), PIL.Image.Resampling.BILINEAR) for grey in greys]
         return network(np.array(squares), np.float32(threshold))
@@ -66,10 +67,10 @@ def batch_size() -> int:
     return 1 if jax.default_backend() == "cpu" else 8
 
 
-def _find(network: Yolo, tile: int, squares: Array, threshold: Array) -> Detections:
+def _find(network: Yolo, tile: int, squares: Array, threshold: Array) -> Boxes:
     found = network(squares[..., None] / WHITE)
 
-    def best(boxes: Array, scores: Array) -> Detections:
+    def best(boxes: Array, scores: Array) -> Boxes:
         _, chosen = jax.lax.top_k(jnp.max(scores, -1), min(CANDIDATES, len(scores)))
         return suppress(
             boxes[chosen] * (tile / squares.shape[1]),

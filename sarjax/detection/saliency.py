@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from sarjax.models.compiled import compiled
+from sarjax._backend.compiled import compiled
 from sarjax.models.pyramid import Pyramid
 from sarjax.models.yolo import Yolo
 

@@ -8,9 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from sarjax.boxes import Boxes
 from sarjax.detection.blocks import multilooked
-from sarjax.detection.metrics import Detected
-from sarjax.detection.suppression import Detections
 from sarjax.detection.tiling import JOINED_FROM, distinct, join_strong, tile_corners
 
 Pair = tuple[int, int]
@@ -28,7 +27,7 @@ SAME_SHIP = 0.7
 class TileDetector:
     """`find` takes `batch` square tiles of amplitudes, in which zero is no data."""
 
-    find: Callable[[np.ndarray], Detections]
+    find: Callable[[np.ndarray], Boxes]
     tile: int
     batch: int
 
@@ -43,7 +42,7 @@ def scan(
     inside: np.ndarray,
     looks: Pair = (1, 1),
     progress: Progress = unwatched,
-) -> Detected:
+) -> Boxes:
     """One box for each ship, best first, in the image's own pixels.
 
     Tiles start at the corner of `inside`, the box that holds the data, so that a border changes
@@ -63,11 +62,11 @@ def scan(
     for corner, found in _found(detector, tiles()):
         boxes = np.clip(found.boxes, 0, tile) + np.tile(corner, 2)
         kept = found.valid & (boxes[:, :2] < np.minimum(boxes[:, 2:], extent)).all(-1)
-        parts.append(Detected(boxes[kept], found.scores[kept], found.classes[kept]))
+        parts.append(Boxes.of(boxes[kept], found.classes[kept], found.scores[kept]))
         frames.append(np.tile(np.r_[corner, corner + tile], (kept.sum(), 1)))
-    ships = _joined(Detected.together(parts), np.concatenate(frames))
+    ships = _joined(Boxes.concatenate(parts), np.concatenate(frames))
     boxes = ships.boxes * np.tile(scale, 2) + np.tile(origin, 2)
-    return Detected(np.minimum(boxes, np.tile(inside[2:], 2)), ships.scores, ships.classes)
+    return Boxes.of(np.minimum(boxes, np.tile(inside[2:], 2)), ships.classes, ships.scores)
 
 
 def _found(
@@ -75,7 +74,7 @@ def _found(
 ) -> Iterator[tuple[np.ndarray, Any]]:
     """Each tile's corner and detections. A batch is read while the device works on the last."""
 
-    def started() -> Iterator[tuple[Sequence[np.ndarray], Detections] | None]:
+    def started() -> Iterator[tuple[Sequence[np.ndarray], Boxes] | None]:
         while batch := list(itertools.islice(tiles, detector.batch)):
             corners, pixels = zip(*batch, strict=True)
             padding = pixels[:1] * (detector.batch - len(batch))
@@ -89,9 +88,9 @@ def _found(
             yield corner, jax.tree.map(lambda field, index=index: field[index], found)
 
 
-def _joined(found: Detected, frames: np.ndarray) -> Detected:
+def _joined(found: Boxes, frames: np.ndarray) -> Boxes:
     ships = join_strong(found, frames, np.ones(len(frames), bool))
     # A strong box may lie within another, as a boat does beside a ship that lies at an angle.
     kept = ships.scores >= JOINED_FROM
     kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True
-    return ships.only(np.flatnonzero(kept)[np.argsort(-ships.scores[kept], kind="stable")])
+    return ships[np.flatnonzero(kept)[np.argsort(-ships.scores[kept], kind="stable")]]

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from sarjax._backend.compiled import compiled
+from sarjax.boxes import Boxes
 from sarjax.detection.cfar import Cfar
-from sarjax.detection.metrics import Detected
 from sarjax.detection.scanning import Progress, TileDetector, scan, unwatched
-from sarjax.detection.suppression import Detections, suppress
+from sarjax.detection.suppression import suppress
 from sarjax.detection.tiling import scaled
 from sarjax.detection.view import View
 from sarjax.detection.windows import Windows
-from sarjax.models.compiled import compiled
 from sarjax.models.yolo import Yolo
 
 SCREENING_THRESHOLD = 0.25
@@ -32,7 +32,7 @@ class Screen:
 
 def regions_of(
     windows: Windows, view: View, screen: Screen | Cfar, progress: Progress = unwatched
-) -> Detected:
+) -> Boxes:
     """The boxes from every scale of the view, in order down the image, as files are read."""
     found = []
     for looks in view.looks:
@@ -41,14 +41,14 @@ def regions_of(
         else:
             detector = TileDetector(screen.find, view.tile, BATCH)
         found.append(scan(detector, windows.amplitude, windows.inside, looks, progress))
-    regions = Detected.together(found)
+    regions = Boxes.concatenate(found)
     if isinstance(screen, Cfar):  # Labels are padded by a cell.
         padding = np.kron([[-1, 1]], np.divide(windows.cell_m, windows.grid.step_m)[::-1])
-        regions = Detected(regions.boxes + padding, regions.scores, regions.classes)
-    return regions.only(np.argsort(regions.boxes[:, 1], kind="stable"))
+        regions = Boxes.of(regions.boxes + padding, regions.classes, regions.scores)
+    return regions[np.argsort(regions.boxes[:, 1], kind="stable")]
 
 
-def _find(network: Yolo, threshold: Array, amplitudes: Array) -> Detections:
+def _find(network: Yolo, threshold: Array, amplitudes: Array) -> Boxes:
     # With a peak of one, squaring is safe in any unit.
     tiles = jnp.square(amplitudes / amplitudes.max((1, 2), keepdims=True))
     found = network(jax.vmap(scaled)(tiles))

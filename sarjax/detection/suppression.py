@@ -2,21 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, Real
+from jaxtyping import Array, ArrayLike, Float, Real
 
-from sarjax.boxes import iou
+from sarjax.boxes import Boxes, iou
 from sarjax.errors import InputError
-
-
-@struct.dataclass
-class Detections:
-    """Detections from the highest score down, then padding, which is zero and not `valid`."""
-
-    boxes: Float[ArrayLike, "*batch n 4"]
-    scores: Float[ArrayLike, "*batch n"]
-    classes: Int[ArrayLike, "*batch n"]
-    valid: Bool[ArrayLike, "*batch n"]
 
 
 def suppress(
@@ -26,7 +15,7 @@ def suppress(
     threshold: Real[ArrayLike, ""],
     iou_threshold: Real[ArrayLike, ""],
     limit: int,
-) -> Detections:
+) -> Boxes:
     """Keep the best box, drop those that overlap it, and repeat, for one image.
 
     Each anchor stands for its best class, and classes suppress one another: a ship is not both
@@ -54,7 +43,7 @@ def suppress(
         return (remaining & apart).at[winner].set(False), winner
 
     _, kept = jax.lax.scan(keep_best, eligible.at[padding].set(False), length=limit)
-    return Detections(
+    return Boxes(
         boxes=candidates[kept],
         scores=best[kept],
         classes=class_scores[kept].argmax(-1),

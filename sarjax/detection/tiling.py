@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from sarjax.detection.metrics import Detected
+from sarjax.boxes import Boxes
 
 OVERLAP = 0.15
 SAME_SHIP_IOU = 0.4
@@ -56,7 +56,7 @@ def tile_corners(shape: tuple[int, ...], tile: int) -> Int[np.ndarray, "tiles 2"
     return np.array(list(itertools.product(starts(shape[0]), starts(shape[1]))), int)
 
 
-def join_tiles(found: Detected, tiles: Float[np.ndarray, "found 4"]) -> Detected:
+def join_tiles(found: Boxes, tiles: Float[np.ndarray, "found 4"]) -> Boxes:
     """One box for each ship, from boxes and the tiles that they were found in, all in one frame.
 
     Boxes from two tiles are one ship if they agree where both tiles can see, however long the
@@ -80,7 +80,7 @@ def join_tiles(found: Detected, tiles: Float[np.ndarray, "found 4"]) -> Detected
     low, high = np.full((count, 2), np.inf), np.full((count, 2), -np.inf)
     np.minimum.at(low, ship, boxes[:, :2])
     np.maximum.at(high, ship, boxes[:, 2:])
-    best = found.only(ranked[np.unique(ship[ranked], return_index=True)[1]])
+    best = found[ranked[np.unique(ship[ranked], return_index=True)[1]]]
     joined = np.hstack([low, high])
     # A piece may stop short of its tile's edge, and yet the ship go on in the next tile.
     in_sight = ((tiles - joined[ship]) * [[1, 1, -1, -1]] <= EDGE).all(-1)
@@ -95,16 +95,16 @@ def join_tiles(found: Detected, tiles: Float[np.ndarray, "found 4"]) -> Detected
         within = _area(_shared(extent, boxes[other])) > STUB * _area(extent)
         stub[ship[piece[within & whole[other]]]] = True
     stub[seen_whole] = False
-    return Detected(joined, best.scores, best.classes).only(~stub)
+    return Boxes.of(joined, best.classes, best.scores)[~stub]
 
 
-def join_strong(found: Detected, tiles: Float[np.ndarray, "found 4"], weak: np.ndarray) -> Detected:
+def join_strong(found: Boxes, tiles: Float[np.ndarray, "found 4"], weak: np.ndarray) -> Boxes:
     """`join_tiles` of the boxes that score `JOINED_FROM` or more, whatever their classes, with
     those of the others that are marked `weak`.
     """
     strong = found.scores >= JOINED_FROM
-    joined = join_tiles(found.only(strong), tiles[strong])
-    return Detected.together([found.only(weak & ~strong), joined])
+    joined = join_tiles(found[strong], tiles[strong])
+    return Boxes.concatenate([found[weak & ~strong], joined])
 
 
 def distinct(

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
-from sarjax.figures.picture import intensity, shades
-from sarjax.files import atomic
+from sarjax.formats.files import atomic
+from sarjax.formats.grey_image import intensity, shades
 from sarjax.imaging.features import CHANNELS
 from sarjax.imaging.image import Image
 from sarjax.physics.ship import STATES

@@ -9,10 +9,10 @@ import PIL.Image
 import PIL.ImageDraw
 from jaxtyping import Float, Real
 
+from sarjax.boxes import Boxes
 from sarjax.detection.letterbox import resized
-from sarjax.detection.metrics import Detected
 from sarjax.figures.detections import COLOURS
-from sarjax.files import atomic
+from sarjax.formats.files import atomic
 
 COLOUR, LAND = "#ffd63d", "#6b7d3a"
 LONGEST_SIDE = 4096
@@ -23,7 +23,7 @@ LEAST_DRAWN = 0.1
 def draw_grey_detections(
     path: str | os.PathLike[str],
     pixels: Real[np.ndarray, "rows columns"],
-    ships: Detected,
+    ships: Boxes,
     classes: Sequence[str],
     heat: Float[np.ndarray, "_rows _columns"] | None = None,
     land: Float[np.ndarray, "_land_rows _land_columns"] | None = None,

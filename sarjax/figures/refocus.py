@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from sarjax.files import atomic
+from sarjax.formats.files import atomic
 from sarjax.imaging.image import Image
 
 SPAN_DB = 45.0

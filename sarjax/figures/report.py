@@ -15,8 +15,8 @@ import PIL.Image
 
 from sarjax.figures.detections import COLOURS, FAINT, INK, PAPER, SEA, black_level
 from sarjax.figures.grey_detections import COLOUR
-from sarjax.files import atomic
-from sarjax.formats.sightings import FORMAT_VERSION, Sighting
+from sarjax.formats.files import atomic
+from sarjax.formats.results.ships import FORMAT_VERSION, Sighting
 from sarjax.imaging.features import CHANNELS
 
 LONGEST_SIDE = 1400

@@ -9,8 +9,8 @@ from jaxtyping import Float
 from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
-from sarjax.files import atomic
-from sarjax.formats.sensitivity_table import Derivative
+from sarjax.formats.files import atomic
+from sarjax.formats.results.sensitivity import Derivative
 
 MOST_RANKED, PANELS_ACROSS = 8, 2
 RISING, FALLING = "#c0504d", "#3b75af"

@@ -14,7 +14,7 @@ import pydantic
 import yaml
 
 from sarjax.errors import InputError
-from sarjax.files import read_bytes
+from sarjax.formats.files import read_bytes
 
 MOST_BYTES = 2**22
 

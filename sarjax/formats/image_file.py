@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
-from sarjax.files import atomic
+from sarjax.formats.files import atomic
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
-from sarjax.scenes.labels import Labels
 
 FORMAT = "sarjax image"
 FORMAT_VERSION = 1
@@ -32,7 +32,7 @@ def write_image(
     path: str | os.PathLike[str],
     image: Image,
     *,
-    labels: Labels | None = None,
+    labels: Boxes | None = None,
     truth: Mapping[str, Any] | None = None,
     motion: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> None:

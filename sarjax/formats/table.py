@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sarjax.errors import InputError
-from sarjax.files import read_bytes
 from sarjax.formats.documents import known, naming
+from sarjax.formats.files import read_bytes
 
 MOST_BYTES = 2**25
 MOST_TITLE_LINES = 50
@@ -129,3 +129,13 @@ def _number(cell: str, decimal_comma: bool, place: str) -> float:
         pass
     given = reprlib.repr(cell) if cell else "empty"
     raise InputError(f"{place} is {given}. Give a plain number such as -1234.5, in that unit.")
+
+
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@])""")
+
+
+def inert(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it. So does such
+    text after a semicolon or a tab, at which some spreadsheets start a cell.
+    """
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell

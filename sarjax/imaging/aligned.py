@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from sarjax import fourier
-from sarjax.batching import stored
+from sarjax._backend import fourier
+from sarjax._backend.batching import stored
 from sarjax.imaging.image import power
 from sarjax.physics.phasor import cosine_and_sine
 

@@ -8,8 +8,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Complex, Float, Int
 
-from sarjax import fourier
-from sarjax.batching import stored
+from sarjax._backend import fourier
+from sarjax._backend.batching import stored
 from sarjax.imaging.image import Image
 from sarjax.physics.phasor import cosine_and_sine, fraction
 from sarjax.physics.radar import Radar

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.imaging.image import Grid, Image, doppler_offsets_hz
 from sarjax.imaging.spotlight import unfolded_spectrum
 from sarjax.physics.block import Block

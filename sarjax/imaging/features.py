@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from sarjax import boxes
-from sarjax.batching import stored
+from sarjax._backend.batching import stored
 from sarjax.errors import InputError
 from sarjax.imaging.aligned import complex_maps, motion_maps
 from sarjax.imaging.backtracking import backtrack, baseband, cut_patch

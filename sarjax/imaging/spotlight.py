@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Complex
 from scipy.fft import next_fast_len
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.imaging.image import Grid
 from sarjax.physics.block import Spot
 from sarjax.physics.radar import Radar

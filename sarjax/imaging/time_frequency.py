@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from sarjax import fourier
+from sarjax._backend import fourier
 
 
 def spectrum_at(

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sarjax.models.compiled import compiled
+from sarjax._backend.compiled import compiled
 from sarjax.models.operations import stock_operations
 from sarjax.models.yolo import Architecture, Yolo, parameter_count
 

@@ -6,7 +6,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Complex, Float
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.models.attention import SqueezeExcite
 from sarjax.models.blocks import Bottleneck, C2f, Layer
 from sarjax.models.layers import BatchNorm, Convolution, Depthwise, Linear

@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from sarjax.models.shifted_sums import shifted_sum
+from sarjax._backend.convolutions import shifted_sum
 
 FeatureMap = Float[Array, "_batch _height _width _channels"]
 

@@ -13,8 +13,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Complex, Float
 
-from sarjax import fourier
-from sarjax.batching import accumulate, stored
+from sarjax._backend import fourier
+from sarjax._backend.batching import accumulate, stored
 from sarjax.physics.block import Block, FoldedBlock
 from sarjax.physics.geometry import (
     Sight,

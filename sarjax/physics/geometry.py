@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
-from sarjax.batching import stored
+from sarjax._backend.batching import stored
 from sarjax.physics.motion import Vector, into_body_axes, into_turned_axes, oscillation
 from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar, Sensor

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from sarjax.batching import stored
+from sarjax._backend.batching import stored
 
 # Half a turn either way is a quarter turn doubled, where these Taylor series are good to 6e-8.
 _SINE = [(-1) ** n * math.pi ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(6)]

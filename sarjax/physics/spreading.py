@@ -14,8 +14,8 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Complex, Float, Int
 
-from sarjax import fourier
-from sarjax.batching import stored
+from sarjax._backend import fourier
+from sarjax._backend.batching import stored
 
 TAPS = 4
 OVERSAMPLING = 2

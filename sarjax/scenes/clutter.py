@@ -9,9 +9,11 @@ import numpy as np
 import scipy.special
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
-from sarjax import boxes, fourier
+from sarjax import boxes
+from sarjax._backend import fourier
+from sarjax.boxes import Boxes
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.labels import ENERGY, Labels
+from sarjax.scenes.labels import ENERGY
 from sarjax.scenes.scene import Clutter
 from sarjax.scenes.speckle import coloured, system_gain, white
 
@@ -33,12 +35,12 @@ def sea_level(acquisition: Acquisition, sigma0_db: Float[ArrayLike, ""]) -> Floa
     return effective * area * jnp.power(10.0, sigma0_db / 10)
 
 
-def box_intensity(labels: Labels) -> Float[Array, " ships"]:
+def box_intensity(labels: Boxes) -> Float[Array, " ships"]:
     """Each ship's expected mean intensity within its box."""
     return ENERGY * labels.energy / jnp.where(labels.valid, boxes.area(labels.boxes), 1.0)
 
 
-def clutter_level(acquisition: Acquisition, clutter: Clutter, labels: Labels) -> Float[Array, ""]:
+def clutter_level(acquisition: Acquisition, clutter: Clutter, labels: Boxes) -> Float[Array, ""]:
     """The clutter's mean intensity. With a ratio and no ship in the image, it is one."""
     if clutter.sigma0_db is not None:
         return sea_level(acquisition, clutter.sigma0_db)

@@ -7,10 +7,10 @@ cloud of points.
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array
 
 from sarjax import boxes
+from sarjax.boxes import Boxes
 from sarjax.physics.geometry import (
     crossing_pulse,
     doppler_offset_hz,
@@ -35,27 +35,21 @@ SAMPLE_RATE_HZ, TIMES = 4.0, (32, 512)
 BINS = 256
 
 
-class Labels(struct.PyTreeNode):
-    """One entry per ship of the fleet. Boxes are x0, y0, x1, y1 in pixels, and x is range."""
+def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Boxes:
+    """Label each ship by what the image shows of it, or if not `cropped`, by all of it.
 
-    boxes: Float[Array, "*ships 4"]
-    """The central energy joined with the displaced hull, padded by a resolution cell."""
-    hulls: Float[Array, "*ships 4"]
-    """The hull's outline, moved to where its energy lands on average."""
-    visible: Float[Array, "*ships"]
-    """The part of the ship's energy that lands in the image, ambiguities apart."""
-    energy: Float[Array, "*ships"]
-    """That part, as the expected sum of intensity over pixels."""
-    moving: Bool[Array, "*ships"]
-    valid: Bool[Array, "*ships"]
+    A box is the central energy joined with the displaced hull, padded by a resolution cell, and
+    its class is the ship's state. The fields are:
 
-
-def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Labels:
-    """Label each ship by what the image shows of it, or if not `cropped`, by all of it."""
+    - `hulls`: the box of the hull's outline, moved to where its energy lands on average;
+    - `visible`: the fraction of the ship's energy that lands in the image, ambiguities apart;
+    - `energy`: that fraction, as the expected sum of intensity over pixels;
+    - `moving`: the class, as a boolean.
+    """
     return jax.vmap(lambda ship: _label(acquisition, scene, ship, cropped))(scene.ships)
 
 
-def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) -> Labels:
+def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) -> Boxes:
     sensor, grid = acquisition.sensor, acquisition.grid
     radar, (rows, columns) = sensor.radar, grid.shape
     span = lit_pulses(sensor) + (not radar.spotlight) * 2 * acquisition.reach_m / grid.step_m[0]
@@ -88,14 +82,10 @@ def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) ->
 
     visible = _ratio(shown.sum(), lit.sum())
     valid = visible > LEAST_VISIBLE
-    return Labels(
-        boxes=jnp.where(valid, boxes.clip(box, rows, columns) if cropped else box, 0.0),
-        hulls=jnp.stack([x0, y0, x1, y1]),
-        visible=visible,
-        energy=shown.sum() * step / (radar.aperture_s(sensor.range_m) * radar.prf_hz) * tall * wide,
-        moving=ship.moving,
-        valid=valid,
-    )
+    energy = shown.sum() * step / (radar.aperture_s(sensor.range_m) * radar.prf_hz) * tall * wide
+    fields = {"hulls": jnp.stack([x0, y0, x1, y1]), "visible": visible, "energy": energy}
+    box = jnp.where(valid, boxes.clip(box, rows, columns) if cropped else box, 0.0)
+    return Boxes(box, ship.moving.astype(int), valid, fields=fields | {"moving": ship.moving})
 
 
 def _ratio(part: Array, whole: Array) -> Array:

@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from sarjax import boxes, fourier
+from sarjax import boxes
+from sarjax._backend import fourier
+from sarjax.boxes import Boxes
 from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.physics.phasor import phasor
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.labels import Labels
 from sarjax.scenes.scene import Land
 from sarjax.scenes.speckle import coloured, range_offsets_hz, system_gain, white
 
@@ -33,7 +34,7 @@ def land_echo(
     key: PRNGKeyArray,
     acquisition: Acquisition,
     land: Land,
-    labels: Labels,
+    labels: Boxes,
     pointing_hz: Float[Array, ""],
 ) -> Complex[Array, "rows columns"]:
     """The image of the land, in units of the sea and noise's amplitude."""
@@ -88,7 +89,7 @@ def _dry(height: Array, cover: Array) -> Array:
     return (height > shore) & (cover > 0)
 
 
-def _berths(acquisition: Acquisition, labels: Labels) -> Array:
+def _berths(acquisition: Acquisition, labels: Boxes) -> Array:
     """How deep the land is flooded: wholly on a ship's box, and less with distance from it."""
     grid = acquisition.grid
     centre, half = boxes.centre(labels.boxes), boxes.size(labels.boxes) / 2

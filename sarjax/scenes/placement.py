@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from sarjax import boxes
+from sarjax.boxes import Boxes
 from sarjax.physics.ship import Ship
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.labels import Labels
 
 CANDIDATES = 48
 CLEARANCE = 4.0
@@ -21,7 +21,7 @@ def place(
     key: PRNGKeyArray,
     acquisition: Acquisition,
     ships: Ship,
-    labels: Labels,
+    labels: Boxes,
     ghosts: Bool[np.ndarray, " ships"],
     beside_fraction: float,
 ) -> Ship:

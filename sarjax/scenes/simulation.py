@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from sarjax import fourier
-from sarjax.batching import each
+from sarjax._backend import fourier
+from sarjax._backend.batching import each
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 from sarjax.imaging.features import ChipSettings, chip
 from sarjax.imaging.image import Image, doppler_offsets_hz
@@ -18,7 +19,7 @@ from sarjax.physics.block import Block
 from sarjax.physics.echo import Echo, echo
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.clutter import clutter_level, sea_and_noise
-from sarjax.scenes.labels import Labels, label
+from sarjax.scenes.labels import label
 from sarjax.scenes.land import land_echo
 from sarjax.scenes.scene import Scene
 from sarjax.scenes.speckle import drifted
@@ -27,7 +28,7 @@ from sarjax.scenes.surface import modulation
 
 class Simulation(struct.PyTreeNode):
     image: Image
-    labels: Labels
+    labels: Boxes
     chips: Float[Array, "*batch region size size channels"] | None = None
     """SAR, TFD, RID and any extras of each region."""
 
@@ -37,7 +38,7 @@ class Layers(struct.PyTreeNode):
 
     targets: Image
     sea: Complex[Array, "*batch azimuth range"] | None
-    labels: Labels
+    labels: Boxes
     gain: Float[Array, "*batch azimuth range"] | None = None
     """On the sea's amplitude, from swell and wakes. It stays in place when the sea is rolled."""
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.physics.geometry import illumination
 from sarjax.physics.phasor import phasor

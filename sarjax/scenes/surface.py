@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from sarjax.batching import accumulate
+from sarjax._backend.batching import accumulate
 from sarjax.physics.geometry import crossing_pulse
 from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.sea import GRAVITY, SWELL_WAVES, Swell, swell_waves

@@ -17,11 +17,11 @@ import numpy as np
 import orbax.checkpoint as ocp
 from flax import nnx
 
-from sarjax import devices
+from sarjax._backend import devices
+from sarjax._backend.packing import Layout
 from sarjax.errors import InputError
-from sarjax.files import unwritable
+from sarjax.formats.files import unwritable
 from sarjax.training.optimiser import Schedule
-from sarjax.training.packing import Layout
 from sarjax.training.step import TrainState, initial_state
 
 FORMAT_VERSION = 1

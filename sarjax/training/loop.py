@@ -14,13 +14,14 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from sarjax import devices
-from sarjax.detection.losses import LossSettings, Targets
+from sarjax._backend import devices
+from sarjax._backend.packing import Layout
+from sarjax.boxes import Boxes
+from sarjax.detection.losses import LossSettings
 from sarjax.errors import InputError
 from sarjax.training import checkpoints
 from sarjax.training.checkpoints import Checkpoint
 from sarjax.training.optimiser import Schedule
-from sarjax.training.packing import Layout
 from sarjax.training.progress import Progress, Silent
 from sarjax.training.step import Averages, initial_state, step_function
 
@@ -47,7 +48,7 @@ class Trained:
 
 def train(
     model: nnx.Module,
-    batches: Callable[[int], tuple[Array, Targets]],
+    batches: Callable[[int], tuple[Array, Boxes]],
     schedule: Schedule,
     workdir: str | os.PathLike[str],
     *,

@@ -11,10 +11,11 @@ from clu import metrics
 from flax import struct
 from jaxtyping import Array, Float, Int
 
-from sarjax import devices
-from sarjax.detection.losses import LossSettings, LossTerms, Targets, detection_loss
+from sarjax._backend import devices
+from sarjax._backend.packing import Layout, Weights
+from sarjax.boxes import Boxes
+from sarjax.detection.losses import LossSettings, LossTerms, detection_loss
 from sarjax.training.optimiser import Schedule, ema_decay, learning_rates, optimiser_for
-from sarjax.training.packing import Layout, Weights
 
 Averages = metrics.Collection.create(
     **{
@@ -53,14 +54,14 @@ def step_function(layout: Layout, schedule: Schedule, loss: LossSettings) -> Cal
     update_of = optimiser_for(schedule, shapes).update
 
     def objective(
-        parameters: tuple[Array, Array], statistics: Any, images: Array, targets: Targets
+        parameters: tuple[Array, Array], statistics: Any, images: Array, targets: Boxes
     ) -> tuple[Float[Array, ""], tuple[LossTerms, Any]]:
         model = layout.unpack(Weights(*parameters, statistics))
         terms = detection_loss(model(images), targets, loss)
         return terms.total, (terms, layout.pack(model).statistics)
 
     def train_step(
-        state: TrainState, averages: metrics.Collection, images: Array, targets: Targets
+        state: TrainState, averages: metrics.Collection, images: Array, targets: Boxes
     ) -> tuple[TrainState, metrics.Collection, Float[Array, ""]]:
         parameters, before = state.weights[:2], state.weights.statistics
         (total, (terms, after)), gradients = jax.value_and_grad(objective, has_aux=True)(

@@ -11,12 +11,12 @@ import PIL.Image
 import pytest
 from small import AT_MOST_ONE_SHIP, as_typed
 
+from sarjax.cli import benchmark as benchmark_command
 from sarjax.cli.arguments import parse
-from sarjax.cli.commands import benchmark as benchmark_command
 from sarjax.cli.main import main
-from sarjax.cli.outcome import Outcome
-from sarjax.formats.coco import read_truth
+from sarjax.cli.output import Outcome
 from sarjax.formats.image_file import read_image
+from sarjax.formats.labels.coco import read_truth
 
 pytestmark = pytest.mark.unoptimised
 
@@ -183,7 +183,7 @@ def test_a_scene_too_large_is_refused_with_its_size(sarjax):
 
 
 def test_exported_scenes_are_the_streams(sarjax):
-    from sarjax.workflows.experiment import load_experiment
+    from sarjax.training.config import load_experiment
 
     overrides = as_typed(AT_MOST_ONE_SHIP)
     config = " ".join(["--config short_cpi", *(f"--config.{k}={v}" for k, v in overrides.items())])

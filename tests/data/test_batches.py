@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from sarjax.boxes import Boxes
 from sarjax.data.batches import ROUND, Passes, Quota
-from sarjax.detection.losses import Targets
 
 
 @pytest.mark.parametrize(("reuse", "pool"), [(1, 4), (4, 4), (3, 8), (16, 2)])
@@ -24,7 +24,7 @@ def test_refreshes_are_spread_over_the_steps():
 
 def test_an_example_is_cut_once_and_then_seen_each_way_round():
     picture, cuts = np.arange(4.0, dtype=np.float32).reshape(1, 2, 2, 1), []
-    none = Targets(np.zeros((1, 1, 4)), np.zeros((1, 1), int), np.zeros((1, 1), bool))
+    none = Boxes(np.zeros((1, 1, 4)), np.zeros((1, 1), int), np.zeros((1, 1), bool))
     passes = Passes(lambda step: cuts.append(step) or (picture + 4 * step, none), 4, ["SAR"])
     seen = [np.asarray(passes(step)[0]).tobytes() for step in range(5 * ROUND)]
     assert cuts == list(range(2 * ROUND))

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 from sarjax.data.catalogue import DataSettings, fingerprint, survey
 from sarjax.errors import InputError
-from sarjax.formats.annotations import read_marks
-from sarjax.formats.coco import read_truth
-from sarjax.formats.data_folder import SplitPaths
+from sarjax.formats.labels.annotations import read_marks
+from sarjax.formats.labels.coco import read_truth
+from sarjax.formats.labels.folder import SplitPaths
 
 
 def surveyed(root, **settings):
@@ -50,7 +50,7 @@ def test_voc_with_a_capital_in_difficult_loads(tmp_path):
     write(labelled.voc(tmp_path) / "Annotations/03.xml", text)
     catalogue = surveyed(tmp_path)
     assert not catalogue.faults
-    assert catalogue.split("train")[3].labels.is_crowd.tolist() == [True]
+    assert catalogue.split("train")[3].labels.crowd.tolist() == [True]
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from sarjax.boxes import Boxes
 from sarjax.data import examples
 from sarjax.detection.view import View
 from sarjax.imaging.features import ChipSettings
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS
-from sarjax.scenes.labels import Labels
 from sarjax.scenes.simulation import Simulation
 
 pytestmark = pytest.mark.unoptimised
@@ -31,8 +31,10 @@ def painted(valid):
         pixels[y0:y1, x0:x1] = 100
     pixels[SPOT] = 30
     grid = Grid((0.0, SENSOR.range_m), (5.6, 4.6), pixels.shape)
-    boxes, ones = jnp.asarray(SHIPS * valid[:, None]), jnp.ones(3)
-    labels = Labels(boxes, boxes, ones, ones, jnp.array([False, True, False]), jnp.asarray(valid))
+    boxes, moving = jnp.asarray(SHIPS * valid[:, None]), jnp.array([False, True, False])
+    labels = Boxes(
+        boxes, moving.astype(int), jnp.asarray(valid), None, {"hulls": boxes, "moving": moving}
+    )
     return Simulation(Image(jnp.asarray(pixels), grid, SENSOR.radar), labels)
 
 

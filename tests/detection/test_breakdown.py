@@ -5,8 +5,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from sarjax.detection.metrics import Detected, Labelled, precision_curves, score
-from sarjax.formats import coco
+from sarjax.boxes import Boxes
+from sarjax.detection.metrics import precision_curves, score
+from sarjax.formats.labels import coco
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -16,10 +17,10 @@ def test_every_figure_agrees_with_pycocotools(tmp_path, seed):
         corners = random.integers(0, 900, (ships, 2))
         boxes = np.hstack([corners, corners + random.integers(16, 140, (ships, 1))])
         classes = random.integers(2, size=ships)
-        truth.append(Labelled(boxes, classes, random.random(ships) < 0.1))
+        truth.append(Boxes.of(boxes, classes, crowd=random.random(ships) < 0.1))
         guesses = np.repeat(boxes, 4, 0) + random.integers(-7, 8, (4 * ships, 4))
         guessed = np.repeat(classes, 4) ^ (random.random(4 * ships) < 0.2)
-        found.append(Detected(guesses, random.random(4 * ships), guessed))
+        found.append(Boxes.of(guesses, guessed, random.random(4 * ships)))
     images = [coco.LabelledImage("", 999, 999, labels) for labels in truth]
     coco.write_truth(tmp_path / "t.json", lambda: images)
     coco.write_detections(tmp_path / "f.json", [coco.DetectedImage("", f, "") for f in found])

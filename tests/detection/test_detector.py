@@ -6,9 +6,9 @@ from flax import nnx
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
+from sarjax.boxes import Boxes
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import Framing
-from sarjax.detection.suppression import Detections
 from sarjax.models.yolo import Architecture
 
 
@@ -18,9 +18,7 @@ def detector(score=0.9):
         patches = ndimage.find_objects(ndimage.label(square > 140)[0])
         boxes = np.reshape([[x.start, y.start, x.stop, y.stop] for y, x in patches], (-1, 4))
         count = len(boxes)
-        return Detections(
-            boxes * 1.0, np.full(count, score), np.zeros(count, int), np.ones(count, bool)
-        )
+        return Boxes(boxes * 1.0, np.zeros(count, int), np.ones(count, bool), np.full(count, score))
 
     network = nnx.Sequential()
     network.architecture = Architecture()

@@ -6,17 +6,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, log_softmax
 
-from sarjax.boxes import generalised_iou, iou
+from sarjax.boxes import Boxes, generalised_iou, iou
 from sarjax.detection import losses
-from sarjax.detection.assignment import AssignmentSettings
 from sarjax.detection.losses import (
     LossSettings,
-    Targets,
     detection_loss,
     distribution_focal_loss,
     focal_loss,
 )
 from sarjax.errors import InputError
+from sarjax.models.assignment import AssignmentSettings
 from sarjax.models.head import STRETCHED_BINS, UNIFORM_BINS, Predictions, _distance_prior
 
 PLAIN = LossSettings(assignment=AssignmentSettings(least_side=0.0, least_overlap=0.0))
@@ -35,7 +34,7 @@ def padded(images, slots):
     for index, image in enumerate(images):
         boxes[index, : len(image)] = np.reshape(image, (-1, 4))
         valid[index, : len(image)] = True
-    return Targets(boxes, np.where(valid, 0, 99), valid)
+    return Boxes(boxes, np.where(valid, 0, 99), valid)
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +151,7 @@ def test_the_settings_choose_each_term_and_take_a_users_own(monkeypatch):
     monkeypatch.setitem(losses.BOX_LOSSES, "twice", lambda a, b: 2 - 2 * generalised_iou(a, b))
     logits = (jnp.asarray(RANDOM.normal(size=(1, 21, *shape))) for shape in ((1,), (4, 16)))
     found = Predictions(*logits, (32, 32), UNIFORM_BINS)
-    targets = Targets(np.float32([[[2, 4, 30, 20]]]), np.int32([[0]]), np.array([[True]]))
+    targets = Boxes(np.float32([[[2, 4, 30, 20]]]), np.int32([[0]]), np.array([[True]]))
     choices = [
         LossSettings(),
         LossSettings(box="giou", classification="focal"),

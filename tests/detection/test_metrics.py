@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sarjax.detection.metrics import Detected, Labelled, match, score
+from sarjax.boxes import Boxes
+from sarjax.detection.metrics import match, score
 from sarjax.errors import InputError
 
 STATES = ("static", "moving")
@@ -10,12 +11,16 @@ A, B, FAR = [0, 0, 10, 10], [20, 20, 40, 30], [90, 90, 99, 99]
 
 def labelled(boxes, classes=None, crowd=None):
     classes = np.zeros(len(boxes), int) if classes is None else np.array(classes)
-    return Labelled(np.array(boxes, float).reshape(-1, 4), classes, crowd)
+    return Boxes.of(
+        np.array(boxes, float).reshape(-1, 4),
+        classes,
+        crowd=[False] * len(boxes) if crowd is None else crowd,
+    )
 
 
 def detected(boxes, scores, classes=None):
     labels = labelled(boxes, classes)
-    return Detected(labels.boxes, np.array(scores, float), labels.classes)
+    return Boxes.of(labels.boxes, labels.classes, np.array(scores, float))
 
 
 def test_two_ships_and_one_perfect_detection_score_as_in_coco(capsys):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from sarjax.boxes import Boxes
 from sarjax.detection.blocks import multilooked
 from sarjax.detection.coarsening import RUN, Coarsening
 from sarjax.detection.rasters import SEA_GREY, grey_levels
 from sarjax.detection.scanning import TileDetector, scan
-from sarjax.detection.suppression import Detections
 from sarjax.detection.view import View
 from sarjax.detection.windows import Windows
 from sarjax.imaging.features import ChipSettings, chip
@@ -32,7 +32,7 @@ def perfect(tiles):
         for slot, (rows, columns) in enumerate(ndimage.find_objects(ndimage.label(tile > 2)[0])):
             boxes[index, slot] = columns.start, rows.start, columns.stop, rows.stop
             valid[index, slot] = True
-    return Detections(boxes, 0.9 * valid, np.zeros(valid.shape, int), valid)
+    return Boxes(boxes, np.zeros(valid.shape, int), valid, 0.9 * valid)
 
 
 @pytest.mark.parametrize(("batch", "looks"), [(1, (1, 1)), (3, (1, 1)), (2, (4, 2))])

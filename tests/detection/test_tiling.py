@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from sarjax.detection.metrics import Detected
+from sarjax.boxes import Boxes
 from sarjax.detection.tiling import (
     OVERLAP,
     distinct,
@@ -17,7 +17,7 @@ TILE = 64
 
 
 def joined(boxes, scores, tiles):
-    found = Detected(np.array(boxes, float), np.array(scores), np.zeros(len(boxes), int))
+    found = Boxes.of(np.array(boxes, float), np.zeros(len(boxes), int), np.array(scores))
     return join_tiles(found, np.array(tiles, float)).boxes.tolist()
 
 
@@ -101,7 +101,7 @@ def test_distinct_is_the_greedy_choice_over_all_pairs(seed):
 def test_pieces_of_two_classes_are_one_ship_of_the_better():
     boxes = np.array([[10.0, 60, 20, 100], [10, 80, 20, 150], [50, 5, 60, 15]])
     tiles = np.array([[0.0, 0, 100, 100], [0, 80, 100, 180], [0, 0, 100, 100]])
-    found = Detected(boxes, np.array([0.5, 0.8, 0.05]), np.array([0, 1, 0]))
+    found = Boxes.of(boxes, np.array([0, 1, 0]), np.array([0.5, 0.8, 0.05]))
     ships = join_strong(found, tiles, np.ones(3, bool))
     assert ships.boxes.tolist() == [[50, 5, 60, 15], [10, 60, 20, 150]]
     assert (ships.scores.tolist(), ships.classes.tolist()) == ([0.05, 0.8], [0, 1])

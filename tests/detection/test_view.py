@@ -4,7 +4,7 @@ import pytest
 
 from sarjax.detection.view import suitable_view
 from sarjax.physics.presets import PRESETS, with_mode
-from sarjax.workflows.experiment import load_experiment
+from sarjax.training.config import load_experiment
 
 
 @pytest.fixture(scope="module")

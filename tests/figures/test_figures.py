@@ -4,7 +4,7 @@ import pytest
 from matplotlib.colors import to_hex
 
 from sarjax.figures.detections import COLOURS, detections_figure, draw_detections, multilook
-from sarjax.figures.picture import write_picture
+from sarjax.formats.grey_image import write_picture
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS
 

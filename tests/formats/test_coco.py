@@ -5,9 +5,10 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from sarjax.detection.metrics import Detected, Labelled, score
+from sarjax.boxes import Boxes
+from sarjax.detection.metrics import score
 from sarjax.errors import InputError
-from sarjax.formats import coco
+from sarjax.formats.labels import coco
 
 BOX = [1, 2, 10, 20]
 
@@ -107,7 +108,7 @@ def test_a_missing_empty_truncated_or_binary_file_is_named(tmp_path, contents):
 
 
 def test_an_entry_has_its_box_state_and_weights(tmp_path):
-    found = Detected(np.float32([[1, 2, 11, 22]]), np.float32([0.5]), np.int32([1]))
+    found = Boxes.of(np.float32([[1, 2, 11, 22]]), np.int32([1]), np.float32([0.5]))
     images = [coco.DetectedImage("a.npz", found, "w"), coco.DetectedImage("b", found, "w", False)]
     coco.write_detections(tmp_path / "found.json", images)
     entry = {"bbox": BOX, "score": 0.5, "category_id": 1, "weights": "w"}
@@ -124,10 +125,10 @@ def test_pycocotools_reads_our_files_and_agrees_with_our_scores(tmp_path, seed):
         corners = random.uniform(0, 200, (ships, 2))
         boxes = np.hstack([corners, corners + random.uniform(20, 60, (ships, 2))])
         classes = random.integers(2, size=ships)
-        truth.append(coco.LabelledImage(f"{ships}.png", 256, 256, Labelled(boxes, classes)))
+        truth.append(coco.LabelledImage(f"{ships}.png", 256, 256, Boxes.of(boxes, classes)))
         guesses = np.repeat(boxes, 2, 0) + random.normal(0, 3, (2 * ships, 4))
         guessed = np.repeat(classes, 2) ^ (random.random(2 * ships) < 0.2)
-        detections = Detected(guesses, random.random(2 * ships).round(1), guessed)
+        detections = Boxes.of(guesses, guessed, random.random(2 * ships).round(1))
         found.append(coco.DetectedImage(f"{ships}.npz", detections, "w"))
     coco.write_truth(tmp_path / "truth.json", lambda: truth)
     coco.write_detections(tmp_path / "found.json", found)

@@ -4,8 +4,8 @@ from sarjax.errors import InputError
 from sarjax.formats.config import config_names, differences, read_config
 from sarjax.models import parts
 from sarjax.models.yolo import Architecture
-from sarjax.workflows.experiment import load_experiment
-from sarjax.workflows.recipe import load_config
+from sarjax.training.config import load_experiment
+from sarjax.training.recipe import load_config
 
 REGIME = "regimes.short_cpi"
 

@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 from sarjax.formats.image_file import read_image, write_image
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS
-from sarjax.scenes.labels import Labels
 
 RADAR = PRESETS["radarsat1"].radar
 GRID = Grid((-27e3, 993513.25), (RADAR.azimuth_step_m, RADAR.range_step_m), (3, 4))
@@ -30,9 +30,9 @@ def test_an_image_comes_back_exactly_with_its_gaps(path):
 
 
 def test_only_ships_in_the_image_are_stored(path):
-    boxes, ones = jnp.asarray(np.arange(12.0).reshape(3, 4)), jnp.asarray(np.ones(3))
+    boxes = jnp.asarray(np.arange(12.0).reshape(3, 4))
     moving, valid = jnp.asarray([False, True, True]), jnp.asarray([True, False, True])
-    labels = Labels(boxes, boxes, ones, ones, moving, valid)
+    labels = Boxes(boxes, moving.astype(int), valid, fields={"moving": moving})
     write_image(path, read_image(path), labels=labels, truth={"ships": []})
     with np.load(path) as stored:
         assert stored["boxes"].tolist() == [[0, 1, 2, 3], [8, 9, 10, 11]]

@@ -9,10 +9,10 @@ import rasterio
 import rasterio.warp
 from products import write_tiff
 
+from sarjax.detection import survey
 from sarjax.errors import InputError
-from sarjax.formats.land_mask import read_land_mask
+from sarjax.formats.products.land_mask import read_land_mask
 from sarjax.formats.products.opening import open_product
-from sarjax.workflows import survey
 
 SHAPE = 150, 203
 # Turned by 12 degrees as an orbit is, with pixels of 100 m, astride the antimeridian at 51 north.

@@ -5,13 +5,19 @@ import numpy as np
 import pytest
 from flax import nnx
 
+from sarjax._backend.packing import Layout
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
-from sarjax.formats.cascade_file import read_cascade, write_cascade
-from sarjax.formats.weights import borrow_weights, read_description, read_weights, write_weights
+from sarjax.formats.weights import (
+    borrow_weights,
+    read_cascade,
+    read_description,
+    read_weights,
+    write_cascade,
+    write_weights,
+)
 from sarjax.models.yolo import Architecture, Yolo
-from sarjax.training.packing import Layout
-from sarjax.workflows.experiment import load_experiment
+from sarjax.training.config import load_experiment
 
 DESCRIPTION = {"radar": "short_cpi", "scaling": {"floor_db": -3.5}, "classes": ["static", "moving"]}
 VARIANCES = np.geomspace(1e-12, 1e12, 16, dtype=np.float32)

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from sarjax.boxes import Boxes
 from sarjax.data.mirroring import mirrored
-from sarjax.detection.losses import Targets
 from sarjax.errors import InputError
 from sarjax.imaging.aligned import CENTROID_GAIN, DRIFT_SCALE
 from sarjax.imaging.features import ChipSettings, chip, chip_frame
@@ -91,9 +91,7 @@ def test_a_mirrored_chip_is_the_chip_of_the_mirrored_image():
     def stacked(pixels):
         return jnp.stack([channels(name, pixels)[each] for each in names], -1)[None]
 
-    box = Targets(
-        np.array([[[1.0, 2.0, 10.0, 30.0]]]), np.zeros((1, 1), int), np.ones((1, 1), bool)
-    )
+    box = Boxes(np.array([[[1.0, 2.0, 10.0, 30.0]]]), np.zeros((1, 1), int), np.ones((1, 1), bool))
     for axes, expected in ([1, 0], [54, 2, 63, 30]), ([0, 1], [1, 34, 10, 62]):
         ours, targets = mirrored(stacked(pixels), box, names, jnp.array([axes], bool))
         axis = axes[0]  # The middle pixel stays where it is.

@@ -1,7 +1,7 @@
 import numpy as np
 from flax import nnx
 
-from sarjax.models.compiled import compiled
+from sarjax._backend.compiled import compiled
 
 
 def test_networks_of_one_structure_share_a_program_and_keep_their_own_weights():

@@ -10,8 +10,9 @@ from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sarjax import boxes as geometry
-from sarjax.detection.assignment import AssignmentSettings, assign
-from sarjax.detection.losses import LossSettings, Targets, detection_loss
+from sarjax.boxes import Boxes
+from sarjax.detection.losses import LossSettings, detection_loss
+from sarjax.models.assignment import AssignmentSettings, assign
 from sarjax.models.blocks import C2f
 from sarjax.models.layers import Convolution, Projection
 from sarjax.models.yolo import Architecture, Yolo
@@ -39,7 +40,7 @@ def targets():
     boxes = np.float32(np.dstack([corners, corners + sides]))
     boxes[0, :2] = [13, 5, 19, 11], [3, 61, 155, 67]
     valid = np.arange(8) < np.array([8, 5, 1, 0])[:, None]
-    return Targets(boxes, random.integers(0, CLASSES, (4, 8)), valid)
+    return Boxes(boxes, random.integers(0, CLASSES, (4, 8)), valid)
 
 
 def new_peer(torch, size):

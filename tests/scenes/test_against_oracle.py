@@ -19,7 +19,7 @@ from fleets import (
 )
 from oracle import Oracle, error_db, exact, prescribed_motion, wave_motion
 
-from sarjax.formats.scene_file import scene_from
+from sarjax.formats.scenes.file import scene_from
 from sarjax.physics.presets import PRESETS
 from sarjax.physics.seakeeping import response
 from sarjax.scenes.acquisition import Acquisition

@@ -12,9 +12,9 @@ def run(workdir, last=None):
     """Trains up to step `last`, or to the end. Three scenes suit neither two devices nor four."""
     import tiny_run
 
+    from sarjax.training.config import load_experiment
+    from sarjax.training.fitting import batches
     from sarjax.training.optimiser import Schedule
-    from sarjax.workflows.experiment import load_experiment
-    from sarjax.workflows.train import batches
 
     changes = {
         "extent_m": "(130, 60)",

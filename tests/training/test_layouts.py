@@ -11,8 +11,8 @@ import pytest
 import streamed_run
 from tiny_run import Tiny, logged
 
+from sarjax._backend.packing import Layout
 from sarjax.training import checkpoints
-from sarjax.training.packing import Layout
 
 pytestmark = pytest.mark.unoptimised
 

@@ -17,12 +17,12 @@ import tiny_run
 from flax import nnx
 from tiny_run import SCHEDULE, Tiny, batches, logged, run
 
+from sarjax._backend.packing import Layout
 from sarjax.detection.losses import detection_loss
 from sarjax.errors import InputError
 from sarjax.models.layers import MOMENTUM
 from sarjax.training import checkpoints
 from sarjax.training.optimiser import learning_rates
-from sarjax.training.packing import Layout
 
 
 @pytest.fixture(scope="module")

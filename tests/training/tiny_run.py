@@ -11,7 +11,7 @@ import numpy as np
 from flax import nnx
 from tensorboardX.proto.event_pb2 import Event
 
-from sarjax.detection.losses import Targets
+from sarjax.boxes import Boxes
 from sarjax.models.head import STRIDES, UNIFORM_BINS, Predictions
 from sarjax.models.layers import Convolution, Projection
 from sarjax.training.loop import train
@@ -48,7 +48,7 @@ def batches(step):
     x, y = jnp.unstack((offsets >= 0) & (offsets < 10), axis=2)
     images = (valid[..., None, None] & y[..., None] & x[..., None, :]).any(1)[..., None]
     boxes = jnp.concatenate([corners, corners + 10], axis=-1)
-    return images.astype(jnp.float32), Targets(boxes, jnp.zeros((4, 8), jnp.int32), valid)
+    return images.astype(jnp.float32), Boxes(boxes, jnp.zeros((4, 8), jnp.int32), valid)
 
 
 def run(workdir, source=batches, *, schedule=SCHEDULE, model=None, **options):

@@ -18,7 +18,7 @@ from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from sarjax.analysis.subject import Body, Subject, Values
-from sarjax.formats.scene_file import SceneFile
+from sarjax.formats.scenes.file import SceneFile
 from sarjax.imaging.image import Image, power
 from sarjax.physics.geometry import Sight, crossing_pulse, landing, sight
 from sarjax.physics.radar import Sensor

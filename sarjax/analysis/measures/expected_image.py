@@ -19,7 +19,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.analysis.measures.range_history import History, Sampling
 from sarjax.imaging.image import power
 from sarjax.physics.phasor import phasor

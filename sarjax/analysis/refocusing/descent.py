@@ -13,7 +13,7 @@ from scipy.interpolate import BSpline
 from scipy.linalg import solveh_banded
 from scipy.optimize import minimize
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.analysis.refocusing.phase_history import Aperture, Phase, Signal, blur, turned
 from sarjax.physics.phasor import phasor
 

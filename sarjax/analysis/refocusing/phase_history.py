@@ -14,7 +14,7 @@ import numpy as np
 import scipy.fft
 from jaxtyping import Array, ArrayLike, Complex, Float
 
-from sarjax import fourier
+from sarjax._backend import fourier
 from sarjax.analysis.quality import entropy
 from sarjax.imaging.backtracking import slow_time_s
 from sarjax.imaging.image import Image, power

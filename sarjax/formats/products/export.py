@@ -17,7 +17,7 @@ import sarkit.wgs84
 from numpy.polynomial.polynomial import polyval2d
 from rasterio.control import GroundControlPoint
 
-from sarjax.files import atomic
+from sarjax.formats.files import atomic
 from sarjax.formats.products.geolocation import Points
 from sarjax.formats.products.geotiff import WGS84
 from sarjax.formats.products.orbit import zero_doppler_places

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sarjax.detection.metrics import Labelled
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
-from sarjax.formats.annotations import read_marks
-from sarjax.formats.coco import LabelledImage, Truth, write_truth
 from sarjax.formats.documents import naming
+from sarjax.formats.labels.annotations import read_marks
+from sarjax.formats.labels.coco import LabelledImage, Truth, write_truth
 from sarjax.formats.products.matrix import Matrix
 from sarjax.formats.products.metadata import Metadata
 from sarjax.physics.ship import STATES
@@ -61,13 +61,13 @@ class Patch(Matrix):
         }
 
 
-def _ships(patch: Path) -> Labelled:
+def _ships(patch: Path) -> Boxes:
     marks = read_marks(_beside(patch, LABELS, ".txt"))
     ships = [mark for mark in marks if str(mark.category).lower().endswith(_SHIPS)]
-    return Labelled(
+    return Boxes.of(
         np.array([ship.box for ship in ships], float).reshape(-1, 4),
         np.array([str(ship.category).lower() == MOVING for ship in ships], int),
-        np.array([ship.difficult for ship in ships], bool),
+        crowd=np.array([ship.difficult for ship in ships], bool),
     )
 
 

@@ -7,11 +7,11 @@ import sarkit.verification
 from products import read_nitf, speckle, write_nitf
 
 from sarjax.cli.main import main
-from sarjax.formats.cascade_file import read_cascade
 from sarjax.formats.image_file import read_image
 from sarjax.formats.products.export import write_geotiff, write_sicd
 from sarjax.formats.products.geolocation import earth_centred
 from sarjax.formats.products.opening import open_product
+from sarjax.formats.weights import read_cascade
 from sarjax.imaging.image import Image
 from sarjax.physics.presets import PRESETS
 from sarjax.scenes.acquisition import Acquisition

@@ -11,7 +11,7 @@ import scipy.signal
 from products import centroid_hz, mismatch_db, point, speckle, write_tiff
 
 from sarjax.errors import InputError
-from sarjax.formats.coco import read_truth
+from sarjax.formats.labels.coco import read_truth
 from sarjax.formats.products.fair_csar import read_patch_truth, write_patch_truth
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
@@ -163,6 +163,6 @@ def test_its_ships_become_static_and_moving_truth(split):
         assert truth.file_names == tuple(path.name for path, _ in products_in(split))
         assert [truth.classes[n] for n in ships.classes] == ["moving", "static", "static"]
         assert ships.boxes[0].tolist() == [10, 10, 35, 30]
-        assert ships.is_crowd.tolist() == [False, False, True] and not len(none.boxes)
+        assert ships.crowd.tolist() == [False, False, True] and not len(none.boxes)
     with pytest.raises(InputError, match="already exists"):
         write_patch_truth(split, split / "truth.json")

@@ -1,0 +1,189 @@
+"""What a config or a scene file amounts to, worked out without simulating it."""
+
+import functools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from sarjax.data.catalogue import Entry, survey
+from sarjax.detection.metrics import SIZES
+from sarjax.errors import InputError
+from sarjax.formats.scenes.file import SceneFile, read_scene
+from sarjax.formats.scenes.truth import scene_truth
+from sarjax.models.cost import flop_count
+from sarjax.models.yolo import parameter_count
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.labels import label
+from sarjax.training.recipe import Recipe
+
+_whole_labels = jax.jit(functools.partial(label, cropped=False), static_argnums=0)
+
+
+def describe(
+    config: str | os.PathLike[str] | None = None,
+    scene: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """Figures that JSON can hold. Keys carry their unit, and a pair is azimuth, then range."""
+    if config is not None and scene is None:
+        return _describe_config(os.fspath(config), overrides or {})
+    if scene is None or config is not None or overrides:
+        raise InputError("Give either a config, with any overrides, or a scene file.")
+    written = read_scene(scene)
+    figures = _acquisition(written.acquisition, written.scene.ships.scatterers.amplitude.size)
+    return {"scene": os.fspath(scene), "seed": written.seed} | figures | {"ships": _ships(written)}
+
+
+def _describe_config(config: str, overrides: Mapping[str, str]) -> dict[str, Any]:
+    # Imported here to spare a scene file the wait for the networks.
+    from sarjax.models.cost import flop_count
+    from sarjax.models.yolo import parameter_count
+    from sarjax.training.recipe import Recipe, load_config
+
+    experiment = load_config(config, overrides)
+    if isinstance(experiment, Recipe):
+        return describe_recipe(experiment)
+    view = experiment.regimes[0].view
+    sides = {"screening": view.tile, "classifying": view.chips.size}
+    stages = {"screening": experiment.screening, "classifying": experiment.classifying}
+    return {
+        "config": experiment.name,
+        "seed": experiment.seed,
+        "regimes": [
+            {"name": regime.name}
+            | _acquisition(
+                regime.acquisition, regime.distribution.slots * regime.distribution.scatterers
+            )
+            for regime in experiment.regimes
+        ],
+        "networks": {
+            name: {
+                "size": stage.architecture.size,
+                "attention": stage.architecture.attention,
+                "parameters": parameter_count(stage.architecture),
+                "gflops": flop_count(stage.architecture, sides[name]) / 1e9,
+                "steps": stage.schedule.steps,
+            }
+            for name, stage in stages.items()
+        },
+    }
+
+
+def _acquisition(acquisition: Acquisition, scatterers: int) -> dict[str, Any]:
+    """Over an aperture T, a radial speed u shifts a point by `-R u / V`, a speed v along the
+    flight smears it over `2 v T`, and a radial acceleration a over `R a T / V`.
+    """
+    sensor, grid = acquisition.sensor, acquisition.grid
+    radar, range_m = sensor.radar, sensor.range_m
+    aperture_s, lever_s = radar.aperture_s(range_m), range_m / radar.velocity_mps
+    return {
+        "radar": {
+            "mode": radar.mode,
+            "carrier_hz": radar.carrier_hz,
+            "wavelength_m": radar.wavelength_m,
+            "bandwidth_hz": radar.bandwidth_hz,
+            "sample_rate_hz": radar.sample_rate_hz,
+            "prf_hz": radar.prf_hz,
+            "velocity_mps": radar.velocity_mps,
+            "slant_range_m": range_m,
+            "incidence_deg": math.degrees(sensor.incidence),
+            "integration_s": aperture_s,
+            "pulses_in_aperture": round(aperture_s * radar.prf_hz),
+            "doppler_centroid_hz": radar.doppler_centroid_hz,
+            "doppler_bandwidth_hz": radar.doppler_bandwidth_hz(range_m),
+        },
+        "image": {
+            "extent_m": list(acquisition.extent_m),
+            "resolution_m": list(sensor.cell_m),
+            "pixel_m": list(grid.step_m),
+            "pixels": list(grid.shape),
+            "raw_pulses": acquisition.block.shape[0],
+            "raw_samples": acquisition.block.shape[1],
+            "memory_mib": math.ceil(acquisition.memory_bytes(scatterers) / 2**20),
+        },
+        "motion": {
+            "shift_m_per_radial_mps": -lever_s,
+            "smear_m_per_along_track_mps": 2 * aperture_s,
+            "smear_m_per_radial_mps2": lever_s * aperture_s,
+            "radial_mps_at_half_prf": radar.wavelength_m * radar.prf_hz / 4,
+        },
+    }
+
+
+def _ships(written: SceneFile) -> list[dict[str, Any]]:
+    """Each ship's shift and smear from its course alone, and its box with every motion."""
+    acquisition, scene = written.acquisition, written.scene
+    sensor, grid = acquisition.sensor, acquisition.grid
+    labels = _whole_labels(acquisition, scene)
+    boxes, ships = np.asarray(labels.boxes, float), []
+    for ship in scene_truth(acquisition, scene, labels)["ships"]:
+        range_m = math.hypot(sensor.ground_range_m + ship["position_m"][1], sensor.altitude_m)
+        along_mps = ship["speed_mps"] * math.cos(math.radians(ship["heading_deg"]))
+        x0, y0, x1, y1 = boxes[ship["ship"]].tolist()
+        ships.append(
+            {key: ship[key] for key in ("ship", "class", "state", "radial_speed_mps")}
+            | {
+                "shift_m": round(
+                    -range_m * ship["radial_speed_mps"] / sensor.radar.velocity_mps, 2
+                ),
+                "smear_m": round(2 * abs(along_mps) * sensor.radar.aperture_s(range_m), 2),
+                "box_m": [(y1 - y0) * grid.step_m[0], (x1 - x0) * grid.step_m[1]],
+                "in_image": x1 > 0 and y1 > 0 and x0 < grid.shape[1] and y0 < grid.shape[0],
+            }
+        )
+    return ships
+
+
+def describe_recipe(recipe: Recipe) -> dict[str, Any]:
+    """Figures that JSON can hold. Every image is read, if the config names a folder."""
+    architecture = recipe.architecture
+    network = {
+        "preset": recipe.model.get("preset", "yolov8"),
+        "size": architecture.size,
+        "input_px": recipe.size,
+        "parameters": parameter_count(architecture),
+        "gflops": flop_count(architecture, recipe.size) / 1e9,
+    }
+    figures = {"config": recipe.name, "seed": recipe.seed, "network": network}
+    figures |= {"epochs": recipe.epochs, "batch": recipe.batch}
+    if not recipe.data.root:
+        return figures | {"data": "none; give its folder with --config.data.root=FOLDER"}
+    catalogue = survey(recipe.data)
+    return figures | {
+        "data": str(catalogue.root),
+        "splits": {
+            name: _split(entries, recipe.data.classes, catalogue.inshore)
+            for name, entries in catalogue.splits.items()
+        },
+        "faults": list(catalogue.faults),
+        "in_two_splits": catalogue.in_two_splits(),
+    }
+
+
+def _split(
+    entries: Sequence[Entry], classes: Sequence[str], inshore: frozenset[str]
+) -> dict[str, Any]:
+    boxes = np.concatenate([entry.labels.boxes for entry in entries])
+    limits = np.concatenate([np.tile(e.shape[::-1], (len(e.labels.boxes), 1)) for e in entries])
+    categories = np.concatenate([entry.labels.classes for entry in entries])
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(-1)
+    # Half a pixel spares the boxes that only rounding took over.
+    outside = ((boxes[:, :2] < -0.5) | (boxes[:, 2:] > limits + 0.5)).any(-1)
+    sides = [max(entry.shape) for entry in entries]
+    return {
+        "images": len(entries),
+        "longer_side_px": [min(sides), max(sides)],
+        "images_inshore": sum(entry.path.stem in inshore for entry in entries),
+        "images_without_boxes": sum(not len(entry.labels.boxes) for entry in entries),
+        "images_without_label_file": sum(not entry.has_label_file for entry in entries),
+        "boxes": len(boxes),
+        "boxes_over_the_edge": int(outside.sum()),
+        "boxes_difficult": sum(int(entry.labels.crowd.sum()) for entry in entries),
+        "mean_box_px": (boxes[:, 2:] - boxes[:, :2]).mean(0).tolist() if len(boxes) else None,
+        "by_class": {name: int((categories == i).sum()) for i, name in enumerate(classes)},
+        "by_size": {n: int(((areas >= a) & (areas < b)).sum()) for n, (a, b) in SIZES.items()},
+    }

@@ -1,0 +1,87 @@
+"""Refocusing one box of an image file."""
+
+import dataclasses
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from sarjax._backend.memory import require_memory
+from sarjax.analysis.refocus import Refocused, entropy_of, refocus, whole_pixels
+from sarjax.cli.output import Outcome
+from sarjax.figures.refocus import draw_comparison
+from sarjax.formats.documents import naming
+from sarjax.formats.files import results_folder
+from sarjax.formats.image_file import read_image, write_image
+from sarjax.formats.results.motion import write_motion
+from sarjax.progress import progress
+
+BYTES_PER_PIXEL = 300
+TITLES = {"before": "Before", "autofocused": "Phase-gradient autofocus", "after": "After"}
+
+
+def refocus_file(
+    path: str | os.PathLike[str], box: Sequence[float], out: str | os.PathLike[str]
+) -> dict[str, Any]:
+    """Writes `refocused.npz`, `motion.json` and `refocused.png` to the new folder `out`, and
+    returns what `motion.json` reports.
+    """
+    image = read_image(path)
+    with naming(path):
+        (top, left), (rows, columns) = whole_pixels(box, image.grid.shape)
+    require_memory(BYTES_PER_PIXEL * rows * columns, "Give a smaller box.")
+    with results_folder(out) as place:
+        with naming(path):
+            result = refocus(image, box, lambda items, doing: progress(items, doing, "step"))
+        report = {"box": [left, top, left + columns, top + rows], **_report(result)}
+        panels = {
+            f"{title}: entropy {report['entropy'][name]:.2f}": getattr(result, name)
+            for name, title in TITLES.items()
+            if name != "autofocused" or result.corrections
+        }
+        write_image(place("refocused.npz"), result.after)
+        write_motion(place("motion.json"), "motion", report)
+        draw_comparison(place("refocused.png"), panels, report["time_s"], report["range_m"])
+    return report
+
+
+def _report(result: Refocused) -> dict[str, Any]:
+    motion = dataclasses.asdict(result.motion)
+    series = {key: motion.pop(key) for key in ("time_s", "range_m")}
+    entropies = {name: entropy_of(getattr(result, name)) for name in TITLES}
+    return {"entropy": entropies, "corrections": list(result.corrections), **motion, **series}
+
+
+def run(options: Namespace) -> Outcome:
+
+    report = refocus_file(options.image, options.box, options.out)
+    wrote = f"Wrote refocused.npz, motion.json and refocused.png to {options.out}"
+    return Outcome("\n".join([*_findings(report), wrote]))
+
+
+def _findings(report: dict[str, Any]) -> list[str]:
+    if not report["ship_found"]:
+        return ["No ship stands out in this box, so it is unchanged."]
+    entropy = report["entropy"]
+    lines = [
+        f"Entropy fell from {entropy['before']:.2f} to {entropy['after']:.2f}. "
+        f"Phase-gradient autofocus alone gives {entropy['autofocused']:.2f}."
+        if report["corrections"]
+        else "No correction sharpens this ship more than chance would, so it is unchanged."
+    ]
+    if (speed := report["radial_speed_mps"]) is not None:
+        lines.append(f"Radial speed: {speed:.2f} m/s")
+    if (acceleration := report["radial_acceleration_mps2"]) is not None:
+        error = report["radial_acceleration_error_mps2"]
+        along = report["equivalent_along_track_speed_mps"]
+        lines.append(
+            f"Radial acceleration: {acceleration:.3g} +- {error:.2g} m/s^2, "
+            f"which blurs as {along:.3g} m/s along the track does"
+        )
+    if (swing := report["oscillation"]) is not None:
+        lines.append(
+            f"Oscillation in slant range: {swing['amplitude_m']:.3g} m, "
+            f"with a period of {swing['period_s']:.3g} s"
+        )
+    hidden = ", ".join(name.replace("_", " ") for name in report["not_observable"])
+    return [*lines, f"Not observable, as motion.json explains: {hidden}"]

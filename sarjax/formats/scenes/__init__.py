@@ -1,0 +1,1 @@
+"""Scene files, folders of simulated scenes, and their ground truth."""

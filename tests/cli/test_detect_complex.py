@@ -1,0 +1,144 @@
+"""`sarjax detect` on exported scenes, whose ships' true places on the Earth are known.
+
+An exported radar flies north and looks east, so a scene's x is north and its y is east.
+"""
+
+import csv
+import dataclasses
+import json
+import math
+import shutil
+from unittest import mock
+
+import numpy as np
+import pytest
+from manual import run_examples
+from products import write_tiff
+from rasterio import Affine
+
+from sarjax.cli.main import main
+from sarjax.detection.cascade import Cascade
+from sarjax.formats.image_file import read_image, write_image
+from sarjax.formats.products import export
+from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.weights import read_cascade
+from sarjax.scenes.simulation import simulate
+
+METRES_PER_DEGREE = np.array([96_486.0, 110_852.0])
+"""Of longitude and of latitude, at 30 degrees north."""
+
+SHIPS = [
+    {"hull": "cargo", "position_m": [0, -700], "heading_deg": 30, "speed_mps": 0},
+    {"hull": "cargo", "position_m": [1000, 0], "heading_deg": 70, "speed_mps": 12},
+    {"hull": "destroyer", "position_m": [-1200, 700], "heading_deg": 260, "speed_mps": 14},
+]
+LENGTHS_M = 175, 175, 142
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("complex")
+    scene = {"radar": {"preset": "sentinel1_stripmap", "pulse_s": 2e-6}, "extent_m": [1400, 1150]}
+    scene |= {"clutter": {"scr_db": 25, "shape": 4}, "ships": SHIPS}
+    (folder / "scene.json").write_text(json.dumps(scene))
+    written = read_scene(folder / "scene.json")
+    image = simulate(written.acquisition, written.scene, written.key).image
+    export.write_geotiff(folder / "scene.tif", image, written.acquisition.sensor)
+    export.write_sicd(folder / "turned.nitf", image, written.acquisition.sensor, "turned")
+    write_image(folder / "own.npz", image)
+    radar = dataclasses.replace(image.radar, carrier_hz=1.2e9)
+    write_image(folder / "unlike.npz", image.replace(radar=radar))
+    return folder
+
+
+def detect(out, *words):
+    """The rows of the table by image, from west to east, with numbers as numbers."""
+    # As a whole scene is drawn, which is quicker too.
+    with mock.patch("sarjax.figures.illustrate.MOST_FIGURE_PIXELS", 0):
+        assert main(["detect", *map(str, words), "--out", str(out)]) == 0
+    with (out / "detections.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    text = {"file_name", "part", "state", "category", "weights"}
+    rows = [{k: v if k in text else float(v or "nan") for k, v in row.items()} for row in rows]
+    return sorted(
+        rows, key=lambda row: (row["image_id"], np.nan_to_num(row["longitude"]), row["x"])
+    )
+
+
+def east_and_north_m(row, prefix=""):
+    place = np.array([row[f"{prefix}longitude"], row[f"{prefix}latitude"]])
+    return (place - export.CENTRE[1::-1]) * METRES_PER_DEGREE
+
+
+@pytest.fixture(scope="module")
+def rows(home):
+    inputs = (home / name for name in ("scene.tif", "turned.nitf", "own.npz"))
+    return detect(home / "found", *inputs, "--incidence-deg", 32)
+
+
+def test_moving_ships_are_put_back_where_they_are(rows):
+    assert [row["state"] for row in rows] == ["static", "moving", "moving"] * 3
+    assert east_and_north_m(rows[0]) == pytest.approx([-700, 0], abs=30)
+    assert math.isnan(rows[0]["radial_speed_mps"])
+    for row, ship in zip(rows[1:3], SHIPS[1:], strict=True):
+        radial = ship["speed_mps"] * np.prod(np.sin(np.radians([ship["heading_deg"], 32])))
+        # A hull's scatterers fade with aspect, which moves its centroid. 2 m/s is 225 m.
+        assert row["radial_speed_mps"] == pytest.approx(radial, abs=2)
+        true = np.array(ship["position_m"][::-1])
+        assert np.linalg.norm(east_and_north_m(row) - true) > 600
+        assert np.linalg.norm(east_and_north_m(row, "corrected_") - true) < 225
+    assert [row["length_m"] for row in rows] == pytest.approx(LENGTHS_M * 3, rel=0.15)
+
+
+def test_a_sicd_has_the_same_ships_in_its_own_pixels(rows, home):
+    for plain, turned in zip(rows[:3], rows[3:6], strict=True):
+        pairs = ("x", "y"), ("width", "height"), ("corrected_x", "corrected_y")
+        for a, b in (*pairs, *(pair[::-1] for pair in pairs)):
+            assert turned[a] == pytest.approx(plain[b], abs=0.2, nan_ok=True)
+        assert east_and_north_m(turned) == pytest.approx(east_and_north_m(plain), abs=2)
+    entries = json.loads((home / "found/detections.json").read_text())
+    listed = sorted(entry["bbox"] for entry in entries if entry["file_name"] == "turned.nitf")
+    assert listed == sorted([row[k] for k in ("x", "y", "width", "height")] for row in rows[3:6])
+    page = (home / "found/report.html").read_text(encoding="utf-8")
+    assert [page.count(f">{name}<") for name in ("SAR", "TFD", "RID")] == [9] * 3
+    assert page.count("toward the radar") == 3
+
+
+def test_cfar_can_be_the_first_stage(rows, home, tmp_path):
+    found = detect(tmp_path, home / "scene.tif", "--method", "cfar-first")
+    assert [(r["state"], r["weights"]) for r in found] == [
+        (row["state"], "cfar+cascade") for row in rows[:3]
+    ]
+    for ours, theirs in zip(found, rows, strict=False):
+        assert east_and_north_m(ours) == pytest.approx(east_and_north_m(theirs), abs=20)
+
+
+def test_a_finer_image_is_coarsened_for_a_cascade_that_lacks_its_radar(rows, home):
+    whole = read_cascade()[0]
+    views = [view for view in whole.views if view.name == "radarsat1"]
+    cascade = Cascade(whole.screening, whole.classifying, views)
+    ships = cascade(read_image(home / "own.npz"), coarsen=True).ships
+    ships = ships[np.argsort(ships.boxes[:, 0])]
+    assert ships.classes.tolist() == [0, 1, 1]
+    np.testing.assert_allclose(ships.boxes[:, :2], [[r["x"], r["y"]] for r in rows[6:]], atol=6)
+
+
+def test_a_cascade_that_was_asked_for_refuses_an_unlike_radar(home, tmp_path, capsys):
+    words = ["detect", str(home / "unlike.npz"), "--weights", "cascade", "--out", str(tmp_path)]
+    assert main(words) == 2
+    assert "train a cascade" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_the_manuals_examples_run(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(home / "turned.nitf", "slc.nitf"), shutil.copy(home / "own.npz", "bay.npz")
+    level = 10 * np.log10(np.random.default_rng(0).gamma(4, size=(200, 200)), dtype="f")
+    level[90:96, 80:110] += 20
+    grid = {"crs": "EPSG:4326", "transform": Affine(1e-4, 0, 3, 0, -1e-4, 50)}
+    write_tiff(tmp_path / "sigma0.tif", level, **grid)
+    coast = {"type": "Polygon", "coordinates": [[[2, 49], [3.002, 49], [3.002, 51], [2, 49]]]}
+    (tmp_path / "coast.geojson").write_text(json.dumps(coast))
+    names = run_examples("detecting")
+    assert names["ship"].longitude == pytest.approx(3.0095, abs=1e-3)
+    assert len(names["baseline"].ships) >= len(SHIPS)
+    assert run_examples("sea")["fit"].shape > 0

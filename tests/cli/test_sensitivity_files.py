@@ -1,0 +1,119 @@
+"""`sarjax sensitivity` on a ship in waves, and the scene files that it reads and writes."""
+
+import csv
+import json
+
+import jax
+import numpy as np
+import PIL.Image
+import pytest
+
+from sarjax.analysis import hardest_scene as hardest_motion
+from sarjax.analysis.sensitivity import Study
+from sarjax.analysis.subject import Body, Subject
+from sarjax.cli.main import main
+from sarjax.formats.scenes.file import edited, read_scene, scene_from
+from sarjax.physics.motion import oscillation
+
+SCENE = {
+    "radar": "short_cpi",
+    "extent_m": [600, 200],
+    "sea": {"wind_mps": 10, "direction_deg": 165},
+    "ships": [
+        {"hull": "patrol", "position_m": [90, 0], "heading_deg": 30, "speed_mps": 4}
+        | {"motion": "waves"}
+    ],
+}
+WIDTH = "azimuth_width_m"
+
+
+def sensitivity(folder, *options, scene=SCENE):
+    (path := folder / "scene.json").write_text(json.dumps(scene))
+    return main(["sensitivity", "--scene", str(path), "--out", str(folder / "out"), *options])
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    assert sensitivity(folder, "--measure", WIDTH, "azimuth_shift_m", "--seas", "2") == 0
+    return folder / "out"
+
+
+def test_the_table_and_figures(out):
+    with (out / "sensitivity.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    columns = "ship parameter unit measure value gradient finite_difference"
+    assert list(rows[0])[:7] == columns.split()
+    names = {row["parameter"] for row in rows}
+    assert {"sea.wind_mps", "rao_gain.roll", "particulars.beam_m", "radar.integration_s"} < names
+    for row in rows:
+        assert float(row["gradient"]) == pytest.approx(float(row["finite_difference"]), 1e-3, 1e-5)
+        assert float(row["gradient_error"]) > 0
+    for kind in ("ranking", "sweep", "map", "derivative"):
+        assert np.asarray(PIL.Image.open(out / f"ship_0_{kind}.png")).std() > 10
+
+
+def test_each_parameter_is_the_scene_files_key():
+    """Changing a key in the file gives what the study finds by varying it."""
+    subject = Subject(scene_from(SCENE, "scene"), 0)
+    changes = {name: 1.1 * parameter.value for name, parameter in subject.parameters.items()}
+    changes |= {"rao_gain.heave": 0.3, "rao_gain.pitch": 2.0, "particulars.beam_m": 8.0}
+    varied, sea = jax.jit(Body.varied)(subject.in_sea(0), subject.changed(changes))
+
+    def read(changes):
+        scene = scene_from(edited(SCENE, 0, changes), "changed")
+        return Subject(scene, 0).ship, scene.scene.sea
+
+    def motion(ship, sea):
+        return jax.jit(oscillation)(ship, sea, np.linspace(0, 20, 9))
+
+    ship, its_sea = read(changes)
+    np.testing.assert_allclose(varied.scatterers.position, ship.scatterers.position, 1e-5)
+    np.testing.assert_allclose(motion(varied, sea), motion(ship, its_sea), atol=1e-4)
+    unscaled = motion(*read({key: value for key, value in changes.items() if "gain" not in key}))
+    gains = np.array([[1.1], [1.1], [0.3], [1.1], [2.0], [1.1]])
+    np.testing.assert_allclose(motion(ship, its_sea), gains * unscaled, atol=1e-4)
+
+
+def test_the_waves_gains_sum_to_the_motions():
+    """Both scale the whole of the motion."""
+    study = Study(scene_from(SCENE, "scene"), measures=[WIDTH], seas=1)
+    (estimator,) = study.estimators([WIDTH], study.subject.values)
+    (gradient,) = estimator.gradients(study.subject.values, 0)
+    assert len(study.subject.wave_components) == 256
+    assert gradient["waves"][0].sum() == pytest.approx(gradient["rao_gain"].sum(), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "changes", "message"),
+    [
+        ([], {"ships": []}, "no ship 0 to study. Add one"),
+        (["--sweep", "sea.wind"], {}, "Did you mean sea.wind_mps?"),
+        (["--sweep", "sea.wind_mps=3:90"], {}, "sea.wind_mps is 90.0. Give 40 or less"),
+        (["--sweep", "speed_mps=3"], {}, "KEY=LOW:HIGH"),
+        (["--measure", "detector_score", "--sweep", "radar.integration_s"], {}, "json: detector"),
+        (["--measure", "missing.py:f"], {}, "missing.py"),
+        (["--hardest", "--waves"], {}, "--hardest takes no --waves"),
+        (["--weights", "cascade"], {}, "--weights goes with --measure detector_score"),
+        (["--steps", "9"], {}, "--steps goes with --hardest"),
+    ],
+)
+def test_mistakes_get_a_message_and_leave_nothing(tmp_path, capsys, options, changes, message):
+    assert sensitivity(tmp_path, *options, scene=SCENE | changes) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_hardest_scene_is_imaged_where_the_ship_was(tmp_path, monkeypatch):
+    """With a search that ends at once, since the detector's gradient takes a minute to compile."""
+    point = np.linspace(0.9, 0.2, 20)
+    monkeypatch.setattr(hardest_motion, "descend", lambda *_: point)
+    monkeypatch.setattr(hardest_motion.Average, "measure", lambda *_: np.ones(1))
+    assert sensitivity(tmp_path, "--hardest", "--draws", "1") == 0
+    found, given = read_scene(tmp_path / "out" / "hardest.yaml"), scene_from(SCENE, "scene")
+    assert found.entry.ships[0].speed_mps == 18
+    places = [
+        hardest_motion._imaged(subject.sensor, subject.in_sea(0), subject.values)
+        for subject in (Subject(found, 0), Subject(given, 0))
+    ]
+    np.testing.assert_allclose(*places, atol=2)
