@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from sarjax.physics.hulls import CLASS_NAMES, class_value, draw_hull
 from sarjax.physics.sea import Sea, Swell, draw_waves
@@ -23,24 +23,17 @@ SIGMA0_DB = -25.0
 
 def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distribution) -> Scene:
     """A scene with `distribution.slots` ships, of which those that were not drawn have no echo."""
-    scene_key, ship_key, place_key, contrast_key = jax.random.split(key, 4)
+    _, ship_key, place_key, contrast_key = jax.random.split(key, 4)
     d = distribution
-    *counts, wind, direction, scr, cnr, clear, pointing, land, ghost_land, land_db = (
-        jax.random.uniform(scene_key, (12,))
-    )
+    wind, direction, scr, cnr, clear, pointing, land, ghost_land, land_db = _uniforms(key)[3:]
     # From a key of their own, so that turning one on leaves the other draws as they were.
     height, period, swell_direction, wake, shape, offset = jax.random.uniform(
         jax.random.fold_in(key, 2**19), (6,)
     )
 
-    ranges = (d.static_ships, d.moving_ships, d.ghost_ships)
-    group = np.repeat(np.arange(3), [most for _, most in ranges])
-    present = jnp.concatenate(
-        [
-            jnp.arange(most) < jnp.floor(_within((least, most + 1), count))
-            for (least, most), count in zip(ranges, counts, strict=True)
-        ]
-    )
+    slots = [most for _, most in (d.static_ships, d.moving_ships, d.ghost_ships)]
+    group = np.repeat(np.arange(3), slots)
+    present = np.concatenate([np.arange(most) for most in slots]) < ship_counts(key, d)[group]
     ships = jax.vmap(lambda *slot: draw_ship(d, *slot))(
         jax.random.split(ship_key, d.slots), present, jnp.asarray(group == 1)
     )
@@ -79,6 +72,21 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
         cover, ghost_cover = (jnp.maximum(1 - u / d.land_fraction, 0) for u in (land, ghost_land))
         clutter = clutter.replace(land=Land(cover, ghost_cover, _within(d.land_db, land_db)))
     return scene.replace(ships=ships, clutter=clutter)
+
+
+def ship_counts(key: PRNGKeyArray, distribution: Distribution) -> Int[Array, " 3"]:
+    """How many static, moving and ghost ships `draw_scene` draws from `key`, at little cost."""
+    ranges = distribution.static_ships, distribution.moving_ships, distribution.ghost_ships
+    counts = [
+        jnp.minimum(jnp.floor(_within((least, most + 1), uniform)), most)
+        for (least, most), uniform in zip(ranges, _uniforms(key)[:3], strict=True)
+    ]
+    return jnp.stack(counts).astype(int)
+
+
+def _uniforms(key: PRNGKeyArray) -> Float[Array, " 12"]:
+    """The scene's own uniform variates, of which the first three decide the ship counts."""
+    return jax.random.uniform(jax.random.split(key, 4)[0], (12,))
 
 
 def _within(bounds: tuple[float, float] | Array, uniform: Array) -> Array:
