@@ -1,117 +1,53 @@
-"""Process-wide settings that make XLA faster. The command line applies them; imports never do."""
+"""Setting up a process before JAX starts. Importing this module does not load JAX."""
 
-import contextlib
-import ctypes
-import importlib.metadata
-import importlib.util
-import mmap
-import os
-import platform
-import resource
-import subprocess
-import sys
-from pathlib import Path
+from sarjax._backend import process
+from sarjax._backend.process import cache_folder, cores
+from sarjax.errors import InputError
 
-# Use YNNPACK for reductions alone. A training step is slower with its other kernels.
-_FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
-_FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
-
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_NEVER = -1
-_MADV_HUGEPAGE = 14  # From Linux's mman.h.
-_HUGE_HEAP_BYTES = 2**33
+__all__ = ["cache_folder", "cores", "join_hosts", "tune_process"]
 
 
 def tune_process() -> None:
     """Cache compiled programs on disk and, without an accelerator, tune XLA and the allocator.
 
     Call it before JAX first computes anything. Whatever the environment already sets is kept.
+    The command line calls it; importing sarjax never does.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.tune_process()
     """
-    _cache_compilations()
-    if _runs_on_cpu():
-        _choose_fusions()
-        _keep_freed_memory()
+    process.cache_compilations()
+    if process.runs_on_cpu():
+        process.choose_fusions()
+        process.keep_freed_memory()
 
 
-def cores() -> int:
-    """How many this process may run on."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+def join_hosts(coordinator: str, processes: int, rank: int) -> None:
+    """Makes this process one of several. Call it before JAX first computes anything.
 
+    Args:
+        coordinator: HOST:PORT, where process 0 listens, and on no other address.
+        processes: How many train together.
+        rank: This one's number, from 0.
 
-def cache_folder() -> Path:
-    """The folder for files that sarjax can always make again."""
-    root = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (root if root.is_absolute() else Path.home() / ".cache") / "sarjax"
-
-
-def _runs_on_cpu() -> bool:
-    """Whether JAX will use the CPU. Asking JAX would start it, and fix its flags."""
-    if platforms := os.environ.get("JAX_PLATFORMS"):
-        return platforms == "cpu"
-    return not any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
-
-
-def _cache_compilations() -> None:
+    Example:
+        >>> import sarjax
+        >>> sarjax.join_hosts("localhost:7000", processes=2, rank=2)
+        Traceback (most recent call last):
+        sarjax.errors.InputError: The rank is 2. Give 0 to 1, one for each process.
+    """
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"The coordinator is {coordinator!r}. Give HOST:PORT, as 10.0.0.1:7000.")
+    if not 0 <= rank < processes:
+        raise InputError(f"The rank is {rank}. Give 0 to {processes - 1}, one for each process.")
     import jax  # Here, so that importing this module stays instant.
 
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    folder = cache_folder() / "compiled"
-    with contextlib.suppress(OSError):  # A read-only home only costs time.
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: JAX runs what is in it.
-        if os.access(folder, os.W_OK):
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-
-
-def _choose_fusions() -> None:
-    flags = os.environ.get("XLA_FLAGS", "").strip()
-    names_a_file = bool(flags) and not flags.startswith("--")
-    if not names_a_file and _FUSION_OPTION not in flags and _xla_accepts(_FUSION_FLAG):
-        os.environ["XLA_FLAGS"] = f"{flags} {_FUSION_FLAG}".strip()
-
-
-def _xla_accepts(flag: str) -> bool:
-    """Try a flag in another process, because XLA aborts on one that it does not know.
-
-    Success is remembered for each version of jaxlib. Failure is not, as it may have other causes.
-    """
-    marker = cache_folder() / f"jaxlib-{importlib.metadata.version('jaxlib')}-accepts{flag}"
-    with contextlib.suppress(OSError):
-        if marker.exists():
-            return True
-    trial = subprocess.run(
-        [sys.executable, "-P", "-c", "import jax; jax.numpy.ones(2).sum().block_until_ready()"],
-        env=os.environ | {"XLA_FLAGS": flag, "JAX_PLATFORMS": "cpu"},
-        capture_output=True,
-        check=False,
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        rank,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,
     )
-    if trial.returncode != 0:
-        return False
-    with contextlib.suppress(OSError):
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
-    return True
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc returning each step's buffers to the kernel, only to fault them in again."""
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, _NEVER)
-    libc.mallopt(_M_ARENA_MAX, 1)
-    _ask_for_huge_pages(libc)
-
-
-def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
-    """Grow the heap once, untouched, and mark it. A step then misses the TLB far less often."""
-    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-        return
-    size = min(_HUGE_HEAP_BYTES, os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 4)
-    libc.valloc.restype = ctypes.c_void_p
-    if block := ctypes.c_void_p(libc.valloc(ctypes.c_size_t(size))):
-        libc.madvise(block, ctypes.c_size_t(size), _MADV_HUGEPAGE)
-        libc.free(block)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sarjax import runtime
+from sarjax._backend import process
 
 TUNED_ARITHMETIC = """
 import json, os
@@ -39,10 +40,11 @@ def environment(monkeypatch, tmp_path):
     private = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "JAX_PLATFORMS": "cpu"}
     private.pop("XLA_FLAGS", None)
     monkeypatch.setattr(os, "environ", private)
-    monkeypatch.setattr(runtime, "_keep_freed_memory", lambda: None)
+    monkeypatch.setattr(process, "keep_freed_memory", lambda: None)
     return private
 
 
+@pytest.mark.slow
 def test_a_tuned_process_still_computes_correctly(environment, tmp_path):
     own_flag = "--xla_force_host_platform_device_count=1"
     environment["XLA_FLAGS"] = own_flag
@@ -51,12 +53,12 @@ def test_a_tuned_process_still_computes_correctly(environment, tmp_path):
     report = json.loads(subprocess.check_output(command, env=environment))
     assert max(report["errors"]) < 1e-5
     assert report["flags_on_import"] == own_flag
-    assert report["flags"] == f"{own_flag} {runtime._FUSION_FLAG}"
+    assert report["flags"] == f"{own_flag} {process._FUSION_FLAG}"
     assert Path(report["cache"]).is_relative_to(tmp_path / "sarjax")
 
 
 def test_a_flag_that_xla_does_not_know_is_left_out(environment, monkeypatch):
-    monkeypatch.setattr(runtime, "_FUSION_FLAG", "--xla_cpu_withdrawn_option=reduce")
+    monkeypatch.setattr(process, "_FUSION_FLAG", "--xla_cpu_withdrawn_option=reduce")
     runtime.tune_process()
     assert "XLA_FLAGS" not in environment
 
@@ -71,7 +73,7 @@ def test_an_accepted_flag_is_tried_only_once(environment, monkeypatch):
     monkeypatch.setattr(subprocess, "run", succeed)
     for _ in range(2):
         runtime.tune_process()
-        assert environment.pop("XLA_FLAGS") == runtime._FUSION_FLAG
+        assert environment.pop("XLA_FLAGS") == process._FUSION_FLAG
     assert len(trials) == 1
 
 
@@ -94,4 +96,10 @@ def test_the_users_choices_are_kept(environment, tmp_path, chosen):
 @pytest.mark.parametrize("value", ["", "relative/folder"])
 def test_an_invalid_cache_home_is_ignored(environment, value):
     environment["XDG_CACHE_HOME"] = value
-    assert runtime.cache_folder() == Path.home() / ".cache" / "sarjax"
+    assert process.cache_folder() == Path.home() / ".cache" / "sarjax"
+
+
+def test_importing_the_runtime_does_not_load_jax():
+    script = "import sys, sarjax; sarjax.tune_process, sarjax.join_hosts; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "sarjax.runtime" in modules and "jax" not in modules

@@ -6,16 +6,14 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 
+from sarjax._backend.devices import mapped, on_cpu
+
 Result = TypeVar("Result")
 
 
 def each(function: Callable[..., Result], *batches: Any) -> Result:
-    """`vmap` on an accelerator. On a CPU a loop, which keeps one item's arrays in the cache and
-    runs only the branch of a `switch` that the item takes.
-    """
-    if jax.default_backend() == "cpu":
-        return jax.lax.map(lambda item: function(*item), batches)
-    return jax.vmap(function)(*batches)
+    """`function` of each item, by `vmap` on an accelerator and by a loop on a CPU."""
+    return mapped(function)(*batches)
 
 
 def accumulate(
@@ -25,7 +23,7 @@ def accumulate(
     batch: Any,
 ) -> Result:
     """Add `function` of each item to `total`. `add` takes one result or a batch of them."""
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return add(total, jax.vmap(function)(batch))
     return jax.lax.scan(lambda total, item: (add(total, function(item)), None), total, batch)[0]
 
@@ -36,6 +34,6 @@ def stored(value: jax.Array) -> jax.Array:
     A GPU honours the barrier. A CPU fuses through that, but never repeats a division, so there the
     array is divided by a one that the compiler cannot see through.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return jax.lax.optimization_barrier(value)
     return value / jax.lax.stop_gradient(jnp.where(jnp.isnan(value), value, 1))

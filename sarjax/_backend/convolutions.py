@@ -1,17 +1,55 @@
-"""A depthwise convolution as shifted multiply-adds, with a gradient as quick as its value."""
+"""Convolution and pooling in the forms that XLA runs fastest on a CPU: products and shifted sums.
+
+Features are [batch, height, width, channel]. `sarjax.models.operations` has the stock forms.
+"""
 
 import functools
+import itertools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-Offsets = tuple[tuple[int, int], ...]
+Offsets = tuple[tuple[int, ...], ...]
+
+
+def dense(features: Array, kernel: Array, stride: int) -> Array | None:
+    """A convolution as a matrix product, or None for the shapes where XLA's own is as quick."""
+    size, _, inputs, outputs = kernel.shape
+    if size == 1:
+        return _product(features[:, ::stride, ::stride], kernel)
+    if size == 3 and max(features.shape[1:3]) < size:
+        return _product(_patches(features, size)[:, ::stride, ::stride], kernel)
+    if inputs == 1:
+        return _by_planes(features, kernel, stride)
+    if outputs == 1:
+        return _by_bands(features, kernel)[:, ::stride, ::stride]
+    return None
+
+
+def depthwise(features: Array, kernels: Sequence[tuple[Array, int]]) -> Array:
+    """The sum of dilated depthwise convolutions, as one multiply-add for each distinct offset."""
+    taps: dict[tuple[int, ...], Array] = {}
+    for kernel, dilation in kernels:
+        reach = len(kernel) // 2 * dilation
+        offsets = itertools.product(range(-reach, reach + 1, dilation), repeat=2)
+        for offset, tap in zip(offsets, jnp.unstack(jax.lax.collapse(kernel, 0, 3)), strict=True):
+            taps[offset] = taps[offset] + tap if offset in taps else tap
+    weights = jnp.stack(list(taps.values())).astype(features.dtype)
+    return _shifted_sum(tuple(taps), features, weights)
+
+
+def max_pool(features: Array, size: int) -> Array:
+    """A square window's maximum, along one axis and then the other."""
+    for axis in (1, 2):
+        features = functools.reduce(jnp.maximum, _shifts(features, size, axis, fill=-jnp.inf))
+    return features
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def shifted_sum(offsets: Offsets, features: Array, taps: Array) -> Array:
+def _shifted_sum(offsets: Offsets, features: Array, taps: Array) -> Array:
     """out[n, y, x, c] = sum over t of taps[t, c] features[n, y + dy_t, x + dx_t, c]."""
     (_, height, width, _), (padded, corners) = features.shape, _padded(features, offsets)
     terms = [
@@ -22,7 +60,7 @@ def shifted_sum(offsets: Offsets, features: Array, taps: Array) -> Array:
 
 
 def _forward(offsets: Offsets, features: Array, taps: Array) -> tuple[Array, tuple[Array, Array]]:
-    return shifted_sum(offsets, features, taps), (features, taps)
+    return _shifted_sum(offsets, features, taps), (features, taps)
 
 
 def _backward(offsets: Offsets, kept: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
@@ -36,10 +74,10 @@ def _backward(offsets: Offsets, kept: tuple[Array, Array], slope: Array) -> tupl
         return jnp.ones(batch * height, slope.dtype) @ (shifted * slope).reshape(batch * height, -1)
 
     by_taps = jax.lax.map(columns, corners).reshape(-1, width, channels).sum(1)
-    return shifted_sum(tuple((-y, -x) for y, x in offsets), slope, taps), by_taps
+    return _shifted_sum(tuple((-y, -x) for y, x in offsets), slope, taps), by_taps
 
 
-shifted_sum.defvjp(_forward, _backward)
+_shifted_sum.defvjp(_forward, _backward)
 
 
 def _padded(features: Array, offsets: Offsets) -> tuple[Array, np.ndarray]:
@@ -47,3 +85,44 @@ def _padded(features: Array, offsets: Offsets) -> tuple[Array, np.ndarray]:
     reach = int(np.abs(offsets).max())
     padded = jnp.pad(features, [(0, 0), (reach, reach), (reach, reach), (0, 0)])
     return padded, np.array(offsets, np.int32) + reach
+
+
+def _by_planes(features: Array, kernel: Array, stride: int) -> Array:
+    """A convolution of one channel, as a product with the image's shifted copies."""
+    size = len(kernel)
+    copies = [
+        copy[:, ::stride, ::stride, 0]
+        for row in _shifts(features, size, axis=1, fill=0.0)
+        for copy in _shifts(row, size, axis=2, fill=0.0)
+    ]
+    planes = jnp.stack(copies).reshape(size * size, -1)
+    result = jnp.einsum("tl,tc->lc", planes, kernel.reshape(size * size, -1))
+    return result.reshape(*copies[0].shape, -1)
+
+
+def _by_bands(features: Array, kernel: Array) -> Array:
+    """A convolution to one channel, as whole rows times banded matrices."""
+    size, width = len(kernel), features.shape[2]
+    diagonals = np.stack([np.eye(width, k=size // 2 - x, dtype=bool) for x in range(size)])
+    bands = jnp.einsum("xab,yxi->yaib", diagonals.astype(kernel.dtype), kernel[..., 0])
+    rows = _shifts(jax.lax.collapse(features, 2), size, axis=1, fill=0.0)
+    return _product(jnp.concatenate(rows, axis=-1), bands)[..., None]
+
+
+def _product(patches: Array, kernel: Array) -> Array:
+    rows = patches.reshape(-1, patches.shape[-1])
+    return (rows @ kernel.reshape(rows.shape[1], -1)).reshape(*patches.shape[:-1], -1)
+
+
+def _patches(features: Array, size: int) -> Array:
+    """Each pixel's neighbourhood along the channel axis, in a flattened kernel's order."""
+    for axis in (2, 1):
+        features = jnp.concatenate(_shifts(features, size, axis, fill=0.0), axis=-1)
+    return features
+
+
+def _shifts(features: Array, size: int, axis: int, fill: float) -> list[Array]:
+    margins = [(size // 2, size // 2) if i == axis else (0, 0) for i in range(features.ndim)]
+    padded = jnp.pad(features, margins, constant_values=fill)
+    length = features.shape[axis]
+    return [jax.lax.slice_in_dim(padded, start, start + length, axis=axis) for start in range(size)]

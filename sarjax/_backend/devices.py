@@ -1,11 +1,11 @@
-"""Sharing a batch among all devices, on one host or several.
+"""Which kind of device is in use, and sharding a batch among all devices, on one host or several.
 
 Weights are copied to every device and batches are split along their first axis. XLA then sums
 over the whole batch wherever the code does, so batch statistics and losses are one device's.
 """
 
-import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import jax
@@ -13,30 +13,33 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from sarjax._backend.batching import each
 from sarjax.errors import InputError
 
 Tree = TypeVar("Tree")
 _SPLIT, _WHOLE = PartitionSpec("batch"), PartitionSpec()
+_forced = jax.make_user_context(False)
 
 
-def join_hosts(coordinator: str, processes: int, rank: int) -> None:
-    """Makes this process one of several. Call it before JAX first computes anything.
+def on_cpu() -> bool:
+    """Whether to take the CPU's form of a computation. Every branch on the device asks this."""
+    return jax.default_backend() == "cpu" and not _forced.value
 
-    Process 0 listens at `coordinator`, which is HOST:PORT, and on no other address.
+
+def as_accelerator() -> AbstractContextManager[None]:
+    """Inside, this thread takes an accelerator's branches on any device, so a CPU can test them.
+
+    The switch is part of `jit`'s cache key, so functions traced outside are traced again.
     """
-    host, _, port = coordinator.rpartition(":")
-    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
-        raise InputError(f"The coordinator is {coordinator!r}. Give HOST:PORT, as 10.0.0.1:7000.")
-    if not 0 <= rank < processes:
-        raise InputError(f"The rank is {rank}. Give 0 to {processes - 1}, one for each process.")
-    jax.distributed.initialize(
-        coordinator,
-        processes,
-        rank,
-        cluster_detection_method="deactivate",
-        coordinator_bind_address=coordinator,
-    )
+    return _forced(True)
+
+
+def mapped(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """`vmap` on an accelerator. On a CPU a loop, which keeps one item's arrays in the cache and
+    runs only the branch of a `switch` that the item takes.
+    """
+    if on_cpu():
+        return lambda *batches: jax.lax.map(lambda item: function(*item), batches)
+    return jax.vmap(function)
 
 
 def leads() -> bool:
@@ -90,8 +93,8 @@ def evened(items: np.ndarray) -> np.ndarray:
 
 
 def each_in_parallel(function: Callable[..., Tree], *batches: Any) -> Tree:
-    """`each`, with every device working by itself on its share of `evened` batches."""
-    loop = functools.partial(each, function)
+    """`batching.each`, with every device working by itself on its share of `evened` batches."""
+    loop = mapped(function)
     if jax.device_count() == 1:
         return loop(*batches)
     specs: dict[str, Any] = {"in_specs": _SPLIT, "out_specs": _SPLIT}

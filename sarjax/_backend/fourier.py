@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from sarjax.runtime import cores
+from sarjax._backend.process import cores
 
 Result = TypeVar("Result")
 
@@ -23,9 +23,9 @@ SAFE_CORES = 8
 
 
 def can_deadlock() -> bool:
-    return (
-        jax.default_backend() == "cpu" and jax.__version_info__ >= (0, 11) and cores() < SAFE_CORES
-    )
+    """Asks for the real device and not `on_cpu`: a CPU that takes a GPU's branches can hang too."""
+    affected = jax.__version_info__ >= (0, 11) and cores() < SAFE_CORES
+    return affected and jax.default_backend() == "cpu"
 
 
 def repeatable_jit(

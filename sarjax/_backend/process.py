@@ -1,0 +1,108 @@
+"""Process-wide settings of XLA, its cache and the allocator. Importing this does not load JAX."""
+
+import contextlib
+import ctypes
+import importlib.metadata
+import importlib.util
+import mmap
+import os
+import platform
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+# Use YNNPACK for reductions alone. A training step is slower with its other kernels.
+_FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
+_FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_NEVER = -1
+_MADV_HUGEPAGE = 14  # From Linux's mman.h.
+_HUGE_HEAP_BYTES = 2**33
+
+
+def cores() -> int:
+    """How many this process may run on."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def cache_folder() -> Path:
+    """The folder for files that sarjax can always make again."""
+    root = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (root if root.is_absolute() else Path.home() / ".cache") / "sarjax"
+
+
+def runs_on_cpu() -> bool:
+    """Whether JAX will use the CPU. Asking JAX would start it, and fix its flags."""
+    if platforms := os.environ.get("JAX_PLATFORMS"):
+        return platforms == "cpu"
+    return not any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+
+
+def cache_compilations() -> None:
+    """Keep compiled programs between runs, unless a cache is already set."""
+    import jax  # Here, so that importing this module stays instant.
+
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    folder = cache_folder() / "compiled"
+    with contextlib.suppress(OSError):  # A read-only home only costs time.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: JAX runs what is in it.
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+def choose_fusions() -> None:
+    """Add the fusion flag to XLA_FLAGS, unless the user has chosen or XLA does not know it."""
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    names_a_file = bool(flags) and not flags.startswith("--")
+    if not names_a_file and _FUSION_OPTION not in flags and _xla_accepts(_FUSION_FLAG):
+        os.environ["XLA_FLAGS"] = f"{flags} {_FUSION_FLAG}".strip()
+
+
+def _xla_accepts(flag: str) -> bool:
+    """Try a flag in another process, because XLA aborts on one that it does not know.
+
+    Success is remembered for each version of jaxlib. Failure is not, as it may have other causes.
+    """
+    marker = cache_folder() / f"jaxlib-{importlib.metadata.version('jaxlib')}-accepts{flag}"
+    with contextlib.suppress(OSError):
+        if marker.exists():
+            return True
+    trial = subprocess.run(
+        [sys.executable, "-P", "-c", "import jax; jax.numpy.ones(2).sum().block_until_ready()"],
+        env=os.environ | {"XLA_FLAGS": flag, "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        check=False,
+    )
+    if trial.returncode != 0:
+        return False
+    with contextlib.suppress(OSError):
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+    return True
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc returning each step's buffers to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, _NEVER)
+    libc.mallopt(_M_ARENA_MAX, 1)
+    _ask_for_huge_pages(libc)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
+    """Grow the heap once, untouched, and mark it. A step then misses the TLB far less often."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        return
+    size = min(_HUGE_HEAP_BYTES, os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 4)
+    libc.valloc.restype = ctypes.c_void_p
+    if block := ctypes.c_void_p(libc.valloc(ctypes.c_size_t(size))):
+        libc.madvise(block, ctypes.c_size_t(size), _MADV_HUGEPAGE)
+        libc.free(block)
