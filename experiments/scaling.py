@@ -13,8 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from sarjax.analysis.benchmark import time_in_turns
-from sarjax.analysis.workloads import full_regime
+from sarjax.analysis.benchmark import full_regime, time_in_turns
 from sarjax.runtime import tune_process
 from sarjax.scenes.draw import draw_scene
 from sarjax.scenes.scene import Scene

@@ -1,49 +1,28 @@
-"""Settings for the whole suite: strict broadcasting, checked annotations, a private cache."""
+"""Fixtures that several folders of tests share."""
 
 import os
-import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
+import jax
 import pytest
-from jaxtyping import install_import_hook
 
-_compilation_cache = tempfile.TemporaryDirectory(prefix="sarjax-compiled-")
-
-# Set in the environment, before JAX is imported, so that subprocesses inherit them.
-os.environ.update(
-    JAX_NUMPY_RANK_PROMOTION="raise",
-    # A GPU would otherwise round float32 products to TensorFloat-32, and give most of its
-    # memory to the first process.
-    JAX_DEFAULT_MATMUL_PRECISION="highest",
-    XLA_PYTHON_CLIENT_PREALLOCATE="false",
-    MPLBACKEND="agg",
-    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.3",
-)
-# Workers share the cache of the run that starts them.
-os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _compilation_cache.name)
-
-install_import_hook("sarjax", "typechecker.check")
+from sarjax._backend.devices import as_accelerator
 
 
-def pytest_unconfigure():
-    _compilation_cache.cleanup()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def untuned_process():
-    """A command run in this process must not change its flags for the tests that follow."""
-    with mock.patch("sarjax.cli.main.runtime"):
+@pytest.fixture(params=["own", "accelerator"])
+def either_side(request):
+    """Runs a test with this device's forms, and again with an accelerator's."""
+    with as_accelerator() if request.param == "accelerator" else nullcontext():
         yield
 
 
-@pytest.fixture(scope="module", autouse=True)
-def optimisation(request):
-    """A file that tests plumbing and not numerics is marked `unoptimised`, and compiles sooner."""
-    import jax
-
-    marked = request.node.get_closest_marker("unoptimised") is not None
-    jax.config.update("jax_disable_most_optimizations", marked)
+@pytest.fixture
+def full_precision():
+    """For a test of a network's equations, which a GPU's TensorFloat-32 products would blur."""
+    with jax.default_matmul_precision(None if jax.default_backend() == "cpu" else "highest"):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -72,16 +51,3 @@ def real_data(pytestconfig):
 def record_property(record_property):
     """Records figures as text, since a worker cannot send arrays."""
     return lambda name, figure: record_property(name, str(figure))
-
-
-def pytest_addoption(parser):
-    parser.addoption("--figures", action="store_true", help="list the figures that tests measured")
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    if config.getoption("figures"):
-        terminalreporter.section("measured figures")
-        for outcome in ("passed", "failed"):
-            for report in terminalreporter.getreports(outcome):
-                for name, figure in report.user_properties:
-                    terminalreporter.line(f"{name}: {figure}")

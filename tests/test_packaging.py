@@ -1,5 +1,8 @@
-import configparser
 import importlib.resources
+import shutil
+import subprocess
+import sys
+import zipfile
 
 import jax.numpy as jnp
 import pytest
@@ -8,14 +11,21 @@ from jaxtyping import TypeCheckError
 from sarjax.formats.files import fresh_directory
 
 
-def test_every_folder_of_code_is_packaged(pytestconfig):
-    root = pytestconfig.rootpath
-    setup = configparser.ConfigParser()
-    setup.read(root / "setup.cfg")
-    folders = {
-        ".".join(path.parent.relative_to(root).parts) for path in root.glob("sarjax/**/*.py")
-    }
-    assert set(setup["options"]["packages"].split()) == folders | {"sarjax.configs"}
+@pytest.mark.slow
+def test_the_wheel_holds_every_file_of_the_package_and_the_configs(pytestconfig, tmp_path):
+    for name in "pyproject.toml", "setup.cfg", "README.md":
+        shutil.copy(pytestconfig.rootpath / name, tmp_path)
+    expected = set()
+    for name, installed in ("sarjax", "sarjax"), ("configs", "sarjax/configs"):
+        folder, ignore = tmp_path / name, shutil.ignore_patterns("__pycache__", ".*")
+        shutil.copytree(pytestconfig.rootpath / name, folder, ignore=ignore)
+        files = (path for path in folder.rglob("*") if path.is_file())
+        expected |= {f"{installed}/{path.relative_to(folder)}" for path in files}
+    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+    assert {"sarjax/__init__.pyi", "sarjax/py.typed"} < expected
 
 
 def test_configs_are_installed_inside_the_package():

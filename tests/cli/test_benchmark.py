@@ -6,7 +6,7 @@ import pytest
 from oracle import Oracle, error_db
 
 from sarjax.analysis import benchmark as timing
-from sarjax.analysis.workloads import AIRBORNE, Workload, echo_workload, focus_workload
+from sarjax.analysis.benchmark import AIRBORNE, Workload, echo_workload, focus_workload
 from sarjax.errors import InputError
 
 RADAR = AIRBORNE.radar

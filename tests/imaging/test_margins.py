@@ -8,8 +8,7 @@ import yaml
 from oracle import C, correlation
 
 from sarjax.imaging.margins import focus_recorded
-from sarjax.physics.block import Block
-from sarjax.physics.echo import Echo
+from sarjax.physics.echo import Block, Echo
 from sarjax.physics.radar import Radar
 
 SHIPS = [(582, 373), (612, 489), (741, 243), (875, 144)]

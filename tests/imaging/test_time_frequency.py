@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from sarjax.imaging.time_frequency import spectrogram, spectrum_at
+from sarjax.imaging.backtracking import spectrogram, spectrum_at
 
 
 @pytest.mark.parametrize(("rows", "window", "hop"), [(64, 16, 2), (90, 32, 5), (100, 16, 21)])

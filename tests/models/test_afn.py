@@ -12,13 +12,18 @@ from scipy import ndimage
 from scipy.special import expit
 
 from sarjax.errors import InputError
+from sarjax.models.afn import (
+    DilatedBranches,
+    FourierMixer,
+    FrequencyFilter,
+    FrequencyFusion,
+    ParallelBranches,
+)
 from sarjax.models.attention import Triplet
 from sarjax.models.cost import flop_count
-from sarjax.models.frequency import FourierMixer, FrequencyFilter, FrequencyFusion
 from sarjax.models.operations import convolve_depthwise, stock_operations
 from sarjax.models.parts import PRESETS
 from sarjax.models.pyramid import TopDown
-from sarjax.models.refinement import DilatedBranches, ParallelBranches
 from sarjax.models.yolo import Architecture, Yolo, parameter_count
 
 RANDOM = np.random.default_rng(0)

@@ -5,7 +5,7 @@ from flax import nnx
 from scipy.signal import correlate2d
 
 from sarjax.errors import InputError
-from sarjax.models.complex_valued import ComplexConvolution, ComplexStem
+from sarjax.models.layers import ComplexConvolution, ComplexStem
 from sarjax.models.yolo import Architecture
 
 pytestmark = pytest.mark.unoptimised

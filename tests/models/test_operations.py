@@ -7,10 +7,7 @@ from scipy import ndimage
 
 from sarjax.models import operations
 
-
-@pytest.fixture(params=[True, False], ids=["tuned", "stock"], autouse=True)
-def either_form(request, monkeypatch):
-    monkeypatch.setattr(operations, "tuned_for_cpu", lambda: request.param)
+pytestmark = [pytest.mark.usefixtures("either_side", "full_precision"), pytest.mark.unoptimised]
 
 
 def normal(*shape):

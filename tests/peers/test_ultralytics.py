@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sarjax import boxes as geometry
 from sarjax.boxes import Boxes
 from sarjax.detection.losses import LossSettings, detection_loss
-from sarjax.models.assignment import AssignmentSettings, assign
 from sarjax.models.blocks import C2f
 from sarjax.models.layers import Convolution, Projection
+from sarjax.models.losses import AssignmentSettings, assign
 from sarjax.models.yolo import Architecture, Yolo
 
 HEIGHT, WIDTH, CLASSES = 128, 160, 2

@@ -5,94 +5,44 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from accuracy import TARGET_DB, corner_db, image_error_db, six_motions_db, waves_db
 from fleets import (
     REGIMES,
     SIX_MOTIONS,
     acquisition_of,
     imaged_at,
-    pixel_at,
     pixels_of,
     point,
-    scene_of,
     ship,
     six_motions,
 )
-from oracle import Oracle, error_db, exact, prescribed_motion, wave_motion
+from oracle import Oracle, error_db
 
 from sarjax.formats.scenes.file import scene_from
 from sarjax.physics.presets import PRESETS
-from sarjax.physics.seakeeping import response
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.simulation import simulate
 
-TARGET_DB = -45.0
-PIXELS = 200
-
-
-def image_error_db(acquisition, vessel, motion=prescribed_motion):
-    """On pixels drawn about the places where the ship's energy lands, three cells either way."""
-    oracle, grid, random = Oracle(acquisition.sensor), acquisition.grid, np.random.default_rng(0)
-    cloud = np.reshape(pixel_at(acquisition, *oracle.cloud(vessel, motion, 1001)), (2, -1)).T
-    places = (
-        random.choice(cloud, PIXELS)
-        + random.normal(0, 3, (PIXELS, 2)) * acquisition.sensor.cell_pixels
-    )
-    inside = np.all((places >= 0) & (places <= np.subtract(grid.shape, 1)), axis=1)
-    assert inside.mean() > 0.8, "the ship is not in the image"
-    rows, columns = np.round(places[inside]).astype(int).T
-    # In spotlight, a pulse for each cell between a pixel and a landing avoids aliases; take three.
-    pulses = 2000 + round(3 * np.ptp(cloud[:, 0]) / acquisition.sensor.cell_pixels[0])
-    expected = oracle.image(vessel, grid.azimuth_m[rows], grid.range_m[columns], motion, pulses)
-    return error_db(pixels_of(acquisition, vessel)[rows, columns], expected)
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("regime", REGIMES)
 def test_a_ship_with_all_six_motions(regime, record_property):
-    acquisition = acquisition_of(regime)
-    part = 0.1 if regime == "ultra_long_cpi" else 1.0  # so that the smear fits a small scene
-    vessel = imaged_at(acquisition, ship(6.0 * part, 0.7, **six_motions(part)), 0, 0)
-    error = image_error_db(acquisition, vessel)
+    error = six_motions_db(regime)
     record_property(f"oracle, {regime}, six motions, dB", f"{error:.1f}")
     assert error < TARGET_DB
 
 
-@pytest.mark.parametrize(
-    ("regime", "extent_m", "heading", "azimuth_m", "slant_m"),
-    [
-        ("short_cpi", (4e3, 4e3), 2.0, 1850, 1930),
-        ("radarsat1", (4e3, 4e3), -1.0, -1800, 1900),
-        ("long_cpi", None, 2.0, 5500, -110),
-        ("long_cpi_stripmap", None, -0.4, -5500, 150),
-        ("ultra_long_cpi", (40e3, 2400.0), 2.0, 3000, 850),
-    ],
-    ids=REGIMES,
-)
-def test_at_20_metres_a_second_in_the_corner(
-    regime, extent_m, heading, azimuth_m, slant_m, record_property
-):
-    acquisition = acquisition_of(regime, extent_m)
-    vessel = imaged_at(acquisition, ship(20.0, heading, **SIX_MOTIONS), azimuth_m, slant_m)
-    error = image_error_db(acquisition, vessel)
+@pytest.mark.parametrize("regime", REGIMES)
+def test_at_20_metres_a_second_in_the_corner(regime, record_property):
+    error = corner_db(regime)
     record_property(f"oracle, {regime}, 20 m/s in the corner, dB", f"{error:.1f}")
     assert error < TARGET_DB
 
 
 @pytest.mark.parametrize("regime", ["short_cpi", "radarsat1", "long_cpi"])
 def test_a_ship_driven_by_waves(regime, record_property):
-    acquisition, vessel = acquisition_of(regime), ship(8.0, 0.5, riding=1.0)
-    sea = scene_of(vessel).sea
-
-    def rao(frequency, bearing):
-        with jax.enable_x64(True):
-            hull = jax.tree.map(exact, vessel.seaway.hull)
-            return np.asarray(compiled(hull, frequency, bearing, exact(vessel.speed)))
-
-    def motion(vessel, time):
-        return wave_motion(vessel, sea, rao, time)
-
-    compiled = jax.jit(response)
-    assert motion(vessel, np.linspace(0, 60, 61))[2].std() > 0.05
-    error = image_error_db(acquisition, imaged_at(acquisition, vessel, 100, -20, motion), motion)
+    error = waves_db(regime)
     record_property(f"oracle, {regime}, driven by waves, dB", f"{error:.1f}")
     assert error < TARGET_DB
 

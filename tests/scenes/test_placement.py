@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from sarjax.scenes.placement import _free_centres
+from sarjax.scenes.draw import _free_centres
 
 pytestmark = pytest.mark.unoptimised
 

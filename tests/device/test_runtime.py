@@ -40,6 +40,7 @@ def environment(monkeypatch, tmp_path):
     private = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "JAX_PLATFORMS": "cpu"}
     private.pop("XLA_FLAGS", None)
     monkeypatch.setattr(os, "environ", private)
+    monkeypatch.setattr(runtime, "process", process)
     monkeypatch.setattr(process, "keep_freed_memory", lambda: None)
     return private
 
@@ -57,6 +58,7 @@ def test_a_tuned_process_still_computes_correctly(environment, tmp_path):
     assert Path(report["cache"]).is_relative_to(tmp_path / "sarjax")
 
 
+@pytest.mark.slow
 def test_a_flag_that_xla_does_not_know_is_left_out(environment, monkeypatch):
     monkeypatch.setattr(process, "_FUSION_FLAG", "--xla_cpu_withdrawn_option=reduce")
     runtime.tune_process()
