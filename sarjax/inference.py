@@ -1,167 +1,259 @@
-"""Choosing the detector that suits a product, and running it."""
+"""`detect`: choose the detector that suits an input, run it, and measure the ships."""
 
+import contextlib
 import dataclasses
 import functools
+import math
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+from flax import nnx
 
 from sarjax.boxes import Boxes
-from sarjax.detection import rasters
+from sarjax.detection import THRESHOLD
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.detector import Detector
-from sarjax.detection.scanning import Pair, scan
-from sarjax.detection.survey import Survey
+from sarjax.detection.measure import measure
+from sarjax.detection.metrics import coco_boxes
+from sarjax.detection.raster import ArrayLike, Raster, ShipDetector, as_raster
+from sarjax.detection.tiling import checked
 from sarjax.errors import InputError
-from sarjax.formats.documents import known
+from sarjax.formats.documents import known, naming
 from sarjax.formats.grey_image import SUFFIXES
-from sarjax.formats.products.own import Picture
+from sarjax.formats.products.arrays import Picture
+from sarjax.formats.products.opening import open_product, products_in, read_land_mask
+from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
-from sarjax.formats.weights import DEFAULT, holds_detector, read_cascade, read_detector
+from sarjax.formats.results.ships import FORMAT_VERSION
+from sarjax.formats.weights import (
+    DEFAULT,
+    holds_detector,
+    read_cascade,
+    read_detector,
+    weights_path,
+)
+from sarjax.imaging.image import Image
 from sarjax.physics.ship import STATES
-from sarjax.progress import progress
 
 METHODS = ("network", "cfar", "cfar-first")
 WITHOUT_PHASE = "ssdd"
-FINEST_M = 1.5
-"""Finer pixels are averaged for the bundled weights, to which a ship is 200 pixels at most."""
+
+Source = ArrayLike | Image | Raster | str | os.PathLike[str]
+Weights = str | os.PathLike[str] | ShipDetector | Callable[[Raster, float], Boxes]
+
+
+def detect(
+    source: Source,
+    *,
+    weights: Weights | None = None,
+    threshold: float = THRESHOLD,
+    method: str = "network",
+    cfar: Cfar | None = None,
+    land: str | os.PathLike[str] | None = None,
+    values: str | None = None,
+    incidence_deg: float | None = None,
+) -> Boxes:
+    """Finds the ships in an image, as `sarjax detect` does, and writes nothing.
+
+    Args:
+        source: A NumPy or JAX array, an `Image`, an open product, your own `Raster`, or a path. An
+            8-bit array is taken as a PNG would be, and any other as an `.npy` file would be.
+        weights: A bundled name, a weights file, a run's folder, any `ShipDetector`, or a function
+            of a raster and a threshold. By default, the bundled weights that suit the source.
+        threshold: The lowest score kept, from 0 to 1.
+        method: `network`, `cfar`, or `cfar-first` for CFAR as a cascade's first stage.
+        cfar: The settings of those last two methods.
+        land: A land mask in GeoJSON, TIFF or PNG.
+        values: What a real array or file holds: `amplitude`, `power` or `db`.
+        incidence_deg: The incidence angle, which gives lengths in an SLC with no georeferencing.
+
+    Returns:
+        The ships, best first, with `boxes` in the source's own pixels. Each column of
+        detections.csv is a field, with NaN for what is unknown. A cascade adds the field `chips`,
+        and its first stage's `regions`.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> amplitude = np.random.default_rng(0).rayleigh(size=(128, 128))
+        >>> amplitude[40:70, 60:68] = 30
+        >>> ships = sarjax.detect(amplitude, method="cfar")
+        >>> ships.boxes.tolist(), ships.state.tolist()
+        ([[60.0, 40.0, 68.0, 70.0]], ['unknown'])
+    """
+    search = Search(weights, threshold, method, cfar, land, incidence_deg)
+    options = ProductOptions(values=values)
+
+    def ships_of(raster: Raster, image_id: int = 0) -> Boxes:
+        raster, choice = search.prepare(raster)
+        name = raster.path.name if isinstance(raster, Product) else ""
+        return in_input_pixels(search.run(raster, choice, image_id, name), raster)
+
+    if not isinstance(source, str | os.PathLike):
+        return ships_of(as_raster(source, options.values))
+    parts = []
+    for image_id, (path, own) in enumerate(products_in(source, options)):
+        with open_product(path, own) as product, naming(path):
+            parts.append(ships_of(product, image_id))
+    if len(parts) == 1:
+        return parts[0]
+    shared = [name for name in parts[0].fields if all(name in part.fields for part in parts)]
+    ships = Boxes.concatenate([p.replace(fields={n: p.fields[n] for n in shared}) for p in parts])
+    return ships[np.argsort(-ships.scores, kind="stable")]
 
 
 @dataclass(frozen=True)
-class Found:
-    """The ships of one product, best first, in its pixels."""
+class Choice:
+    """The detector for one raster, its name in the results, and any remark on why it was chosen."""
 
-    ships: Boxes
-    weights: str
-    classes: tuple[str, ...] = ()
-    """Their names, where the classes are not states."""
-    chips: np.ndarray | None = None
-    padding_px: tuple[float, float] = (0.0, 0.0)
-    """How far a box stands outside its ship along x and y."""
+    detector: ShipDetector
+    name: str
     note: str = ""
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.classes or STATES
-
-    def only(self, kept: np.ndarray) -> "Found":
-        chips = None if self.chips is None else self.chips[kept]
-        return dataclasses.replace(self, ships=self.ships[kept], chips=chips)
 
 
 class Search:
-    """The user's choice of detector, with each set of weights read once."""
+    """The arguments of `detect`, checked and read once for any number of rasters."""
 
     def __init__(
         self,
-        weights: str | os.PathLike[str] | None,
+        weights: object,
         threshold: float,
         method: str,
         cfar: Cfar | None,
+        land: str | os.PathLike[str] | None,
+        incidence_deg: float | None,
     ) -> None:
+        if not 0 <= threshold <= 1:
+            raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
+        if incidence_deg is not None and not 0 < incidence_deg < 90:
+            raise InputError(f"incidence_deg is {incidence_deg:g}. Give an angle between 0 and 90.")
         if known(method, METHODS, "method") == "cfar" and weights is not None:
             raise InputError("--method cfar uses no weights. Leave out --weights.")
         if method == "network" and cfar is not None:
             raise InputError("--false-alarm-rate is for CFAR. Add --method cfar or cfar-first.")
-        self.weights = None if weights is None else os.fspath(weights)
-        self.threshold, self.method = threshold, method
-        self.cfar = None if method == "network" else cfar or Cfar()
-        self._model = functools.cache(_model)
-        model = None if self.weights is None else self._model(self.weights)
-        if method == "cfar-first" and isinstance(model, Detector):
-            raise InputError(f"--method cfar-first needs a cascade, and {weights} is not one.")
+        self.threshold, self.method, self.cfar = threshold, method, cfar or Cfar()
+        self.incidence = None if incidence_deg is None else math.radians(incidence_deg)
+        self.given = given = None if weights is None else _named(weights)
+        if method == "cfar-first" and given and not isinstance(given.detector, Cascade):
+            raise InputError(f"--method cfar-first needs a cascade, and {given.name} is not one.")
+        self.mask = None if land is None else read_land_mask(land)
 
-    def as_trained(self, product: Product) -> Product:
-        """With the user's own weights, a plain TIFF is read as pictures were in training."""
-        own = self.weights not in (None, WITHOUT_PHASE) and product.values == "amplitude"
-        plain = product.geolocation is None and product.path.suffix.lower() in SUFFIXES
-        if own and plain and not isinstance(product, Picture):
-            with suppress(InputError):  # Pillow reads fewer kinds and sizes of TIFF than GDAL.
-                return Picture(product.path)
-        return product
+    def prepare(self, raster: Raster) -> tuple[Raster, Choice]:
+        """The raster to search and its detector. Objections come here, before a pixel is read."""
+        choice = self._choose(raster)
+        if isinstance(choice.detector, Detector) and choice.name != WITHOUT_PHASE:
+            raster = _as_in_training(raster)
+        return raster if self.mask is None else raster.masked(self.mask(raster)), choice
 
-    def prepare(self, product: Product) -> Callable[[Survey], Found]:
-        """What searches a product. Any objection is raised here, before a pixel is read."""
-        run = self._chosen(product)
+    def run(self, raster: Raster, choice: Choice, image_id: int, file_name: str) -> Boxes:
+        """The ships with all their fields, best first, with `boxes` in the raster's pixels."""
+        detector, names = choice.detector, tuple(choice.detector.classes)
+        ships = checked(detector.detect(raster, self.threshold))
+        if ((ships.classes < 0) | (ships.classes >= len(names))).any():
+            raise InputError(f"{choice.name} gave a class beyond {names}. Name all in `classes`.")
+        ships = ships.replace(boxes=ships.boxes.astype(float))
+        ships = ships[np.argsort(-ships.scores, kind="stable")]
+        ships = ships[ships.scores >= np.float32(self.threshold)]
+        if raster.land is not None:
+            ships = ships[~raster.land.holds(ships.boxes)]
 
-        def search(survey: Survey) -> Found:
-            found = run(survey)
-            good = found.ships.scores >= np.float32(self.threshold)
-            return found.only(good & survey.afloat(found.ships.boxes))
-
-        return search
-
-    def _chosen(self, product: Product) -> Callable[[Survey], Found]:
-        if self.method == "cfar":
-            return self._by_cfar
-        if self.method == "cfar-first" and not product.has_phase:
-            raise InputError("it has no phase for the second stage. Use --method cfar.")
-        name = self.weights or (DEFAULT if product.has_phase else WITHOUT_PHASE)
-        if isinstance(model := self._model(name), Detector):
-            return functools.partial(self._by_detector, name, "")
-        if not product.has_phase:
-            raise InputError(
-                f"the weights {name} are for images with phase. Leave out --weights, or give "
-                "weights that were trained on pictures."
-            )
-        if model.suits(product.radar, product.grid.middle_range_m):
-            return functools.partial(self._by_cascade, model, name)
-        if self.weights is not None or self.cfar is not None:
-            model.view_for(product.radar, product.grid.middle_range_m)  # It raises the objection.
-        note = "no bundled cascade suits its radar, so states are unknown"
-        return functools.partial(self._by_detector, WITHOUT_PHASE, note)
-
-    def _by_cascade(self, cascade: Cascade, name: str, survey: Survey) -> Found:
-        windows = survey.windows()
-        found = cascade(windows, self.threshold, cfar=self.cfar, coarsen=True, progress=progress)
-        y, x = np.divide(found.padding_m, survey.product.grid.step_m).tolist()
-        return Found(found.ships, f"cfar+{name}" if self.cfar else name, (), found.chips, (x, y))
-
-    def _by_detector(self, name: str, note: str, survey: Survey) -> Found:
-        product, detector = survey.product, self._model(name)
-        assert isinstance(detector, Detector)
-        if isinstance(product, Picture):
-            grey = survey.amplitude((0, 0), product.shape)
-            whole = np.array_equal(grey, grey.round())
-            ships = detector(grey.astype(np.uint8) if whole else grey, self.threshold)
-        else:
-            looks = _looks(spacing_m(product)) if name == WITHOUT_PHASE else (1, 1)
-            tiles = rasters.on_tiles(detector, self.threshold, stretch=not product.for_the_eye)
-            ships = scan(tiles, survey.amplitude, survey.inside, looks, progress)
-        return Found(ships, name, detector.classes, note=note)
-
-    def _by_cfar(self, survey: Survey) -> Found:
-        assert self.cfar is not None
-        spacing = spacing_m(survey.product)
-        looks = _looks(spacing)
-        tiles = self.cfar.on_tiles(None if spacing is None else spacing * looks)
-        return Found(
-            scan(tiles, survey.amplitude, survey.inside, looks, progress), "cfar", ("ship",)
+        count, named = len(ships), np.array(names)[ships.classes]
+        has_states = names == STATES and raster.has_phase and not isinstance(detector, Detector)
+        state = named if has_states else np.full(count, "unknown")
+        same = {"image_id": image_id, "file_name": file_name, "part": raster.part}
+        same |= {"weights": choice.name, "version": FORMAT_VERSION}
+        x, y, width, height = coco_boxes(raster.to_input(ships.boxes)).round(3).T
+        padding = ships.fields.get("padding_px", 0.0)
+        return ships.with_fields(
+            **{name: np.full(count, value) for name, value in same.items()},
+            ship=np.arange(1, count + 1),
+            score=ships.scores.astype(float).round(4),
+            state=state,
+            category=np.full(count, "ship") if has_states else named,
+            x=x,
+            y=y,
+            width=width,
+            height=height,
+            **measure(raster, ships.boxes, state == "moving", padding, self.incidence),
         )
 
+    def _choose(self, raster: Raster) -> Choice:
+        if self.method == "cfar":
+            return Choice(self.cfar, "cfar")
+        if self.method == "cfar-first" and not raster.has_phase:
+            raise InputError("it has no phase for the second stage. Use --method cfar.")
+        choice = self.given or _named(DEFAULT if raster.has_phase else WITHOUT_PHASE)
+        if not isinstance(cascade := choice.detector, Cascade):
+            return choice
+        if not raster.has_phase:
+            raise InputError(
+                f"the weights {choice.name} are for images with phase. Leave out --weights, or "
+                "give weights that were trained on such images."
+            )
+        # A product asks for what it lacks of its radar. A bare array has no way to be told.
+        bare = not isinstance(raster, Product) and not raster.has_radar
+        if bare or cascade.suited(raster) is None:
+            if self.given is not None or self.method == "cfar-first":
+                cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
+            note = "no bundled cascade suits its radar, so states are unknown"
+            return dataclasses.replace(_named(WITHOUT_PHASE), note=note)
+        if self.method == "cfar-first":
+            return Choice(cascade.with_cfar(self.cfar), f"cfar+{choice.name}")
+        return choice
 
-def spacing_m(product: Product) -> np.ndarray | None:
-    """Between rows and between columns: on the ground, or else in the slant plane, if known."""
-    if product.geolocation is not None:
-        return product.geolocation.spacing_m(np.array([product.shape[::-1]]) / 2)[0, ::-1]
-    with suppress(InputError):
-        return np.array(product.grid.step_m)
-    return None
+
+def in_input_pixels(ships: Boxes, raster: Raster) -> Boxes:
+    """The ships and their regions in the pixels of the raster's file, which may be transposed."""
+    regions = None if ships.regions is None else in_input_pixels(ships.regions, raster)
+    return ships.replace(boxes=raster.to_input(ships.boxes), regions=regions)
 
 
-def _looks(spacing: np.ndarray | None) -> Pair:
-    """What makes pixels about square, and no finer than about `FINEST_M`."""
-    if spacing is None or not (spacing > 0).all():
-        return 1, 1
-    rows, columns = np.clip(max(*spacing, FINEST_M) / spacing + 0.25, 1, 8).astype(int).tolist()
-    return rows, columns
+@dataclass(frozen=True)
+class _Function:
+    function: Callable[..., Boxes]
+    classes: Sequence[str]
+
+    def detect(self, raster: Raster, threshold: float) -> Boxes:
+        return checked(self.function(raster, threshold))
 
 
-def _model(weights: str) -> Cascade | Detector:
-    if holds_detector(weights):
-        return read_detector(weights)[0]
-    return read_cascade(weights)[0]
+def _named(weights: object) -> Choice:
+    if isinstance(weights, str | os.PathLike):
+        name, path = os.fspath(weights), weights_path(weights).resolve()
+        status = path.stat()
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns
+        return Choice(_read(path, name == WITHOUT_PHASE, stamp), name)
+    name = getattr(weights, "__name__", type(weights).__name__)
+    if isinstance(weights, Cascade | Detector):
+        return Choice(weights, name)
+    function = getattr(weights, "detect", weights)
+    if not callable(function) or isinstance(weights, type) or isinstance(function, nnx.Module):
+        raise InputError(
+            f"weights is a {type(weights).__name__}. Give a bundled name, a path, a function of a "
+            "raster and a threshold, or a detector such as sarjax.Detector(network, ...)."
+        )
+    return Choice(_Function(function, getattr(weights, "classes", ("ship",))), name)
+
+
+@functools.lru_cache(maxsize=8)
+def _read(path: Path, multilook: bool, _stamp: tuple[int, ...]) -> Cascade | Detector:
+    """A weights file is read again only if it has changed."""
+    if not holds_detector(path):
+        return read_cascade(path)[0]
+    detector = read_detector(path)[0]
+    detector.multilook = multilook
+    return detector
+
+
+def _as_in_training(raster: Raster) -> Raster:
+    """A plain TIFF of amplitudes as the images of a labelled folder are read."""
+    if isinstance(raster, Product) and not raster.letterboxed and raster.values == "amplitude":
+        plain = raster.geolocation is None and raster.opened_with == ProductOptions()
+        if plain and raster.path.suffix.lower() in SUFFIXES:
+            with contextlib.suppress(InputError):  # Pillow reads fewer kinds of TIFF than GDAL.
+                return Picture(raster.path)
+    return raster

@@ -1,13 +1,13 @@
-"""Finding the ships in products: `detections.json`, a table, a map, pictures and a report."""
+"""`sarjax detect`: from files to `detections.json`, a table, a map, pictures and a report."""
 
 import dataclasses
-import math
 import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -15,20 +15,15 @@ from sarjax.boxes import Boxes
 from sarjax.cli.output import Outcome
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
-from sarjax.detection.measure import sightings
-from sarjax.detection.survey import Survey
 from sarjax.errors import InputError
-from sarjax.figures.illustrate import illustrate
-from sarjax.figures.report import write_report
+from sarjax.figures.report import illustrate, write_report
 from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
-from sarjax.formats.labels.coco import DetectedImage, write_detections
-from sarjax.formats.products.land_mask import LandMask, read_land_mask
+from sarjax.formats.labels.coco import write_detections
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
-from sarjax.formats.products.own import Picture
-from sarjax.formats.results.ships import Sighting, write_csv, write_geojson
-from sarjax.inference import Search
+from sarjax.formats.results.ships import write_csv, write_geojson
+from sarjax.inference import Search, Weights, in_input_pixels
 from sarjax.progress import progress
 
 DETECTIONS, TABLE, MAP = "detections.json", "detections.csv", "detections.geojson"
@@ -41,12 +36,15 @@ MOST_COMPLAINTS = 10
 
 @dataclass
 class Report:
+    """What `detect_files` found."""
+
     found: list[tuple[Path, str, dict[str, int]]] = field(default_factory=list)
     """Each usable image's path, the weights' name, and the number of ships in each class."""
     failures: list[str] = field(default_factory=list)
     remarks: list[list[str]] = field(default_factory=list)
     """What else to know of each of `found`, such as its swath and how much of it is land."""
-    ships: list[Sighting] = field(default_factory=list)
+    ships: list[SimpleNamespace] = field(default_factory=list)
+    """A record of each ship with the columns of detections.csv, and None for what is unknown."""
     georeferenced: bool = False
 
 
@@ -66,7 +64,7 @@ def detect_files(
     inputs: Sequence[str | os.PathLike[str]],
     out: str | os.PathLike[str],
     *,
-    weights: str | os.PathLike[str] | None = None,
+    weights: Weights | None = None,
     threshold: float = THRESHOLD,
     method: str = "network",
     cfar: Cfar | None = None,
@@ -74,22 +72,39 @@ def detect_files(
     options: ProductOptions = ProductOptions(),
     incidence_deg: float | None = None,
 ) -> Report:
-    """Searches each image of each input, by default with the bundled weights that suit it.
+    """Runs `detect` on each image of each input, and writes the results, pictures and a report.
 
-    An input that cannot be used is reported, and the rest go on.
+    An input that cannot be used is listed in the result's `failures`, and the rest go on.
+
+    Args:
+        inputs: Files and products' folders.
+        out: A new or empty folder.
+        weights: As for `detect`.
+        threshold: The lowest score kept, from 0 to 1.
+        method: `network`, `cfar`, or `cfar-first` for CFAR as a cascade's first stage.
+        cfar: The settings of those last two methods.
+        land: A land mask in GeoJSON, TIFF or PNG.
+        options: What the inputs do not say themselves, and which band or swath to read.
+        incidence_deg: The incidence angle, which gives lengths in an SLC with no georeferencing.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> amplitude = np.random.default_rng(0).rayleigh(size=(128, 128))
+        >>> amplitude[40:70, 60:68] = 30
+        >>> np.save("harbour.npy", amplitude)
+        >>> report = sarjax.detect_files(["harbour.npy"], "harbour_ships", method="cfar")
+        >>> [(ship.x, ship.y, ship.longitude) for ship in report.ships]
+        [(60.0, 40.0, None)]
     """
-    if incidence_deg is not None and not 0 < incidence_deg < 90:
-        raise InputError(f"incidence_deg is {incidence_deg:g}. Give an angle between 0 and 90.")
-    incidence = None if incidence_deg is None else math.radians(incidence_deg)
-    search = Search(weights, threshold, method, cfar)
-    mask = None if land is None else read_land_mask(land)
+    search = Search(weights, threshold, method, cfar, land, incidence_deg)
     jobs, report = _jobs(inputs, options), Report()
     sections: list[str] = []
-    results: list[DetectedImage | None] = [None] * len(jobs)
+    results: list[Boxes | None] = [None] * len(jobs)
     with results_folder(out) as place:
         for job in progress(jobs, "detecting", "image") if len(jobs) > 1 else jobs:
             try:
-                results[job.image_id], section = _run(job, search, mask, incidence, place, report)
+                results[job.image_id], section = _run(job, search, place, report)
                 if sum(map(len, sections)) < MOST_PAGE_BYTES:
                     sections.append(section)
             except InputError as error:
@@ -107,37 +122,26 @@ def detect_files(
 
 
 def _run(
-    job: _Job,
-    search: Search,
-    mask: LandMask | None,
-    incidence: float | None,
-    place: Callable[[str], Path],
-    report: Report,
-) -> tuple[DetectedImage, str]:
-    """Draws one image and adds it to `report`. Returns its results and its part of the page."""
+    job: _Job, search: Search, place: Callable[[str], Path], report: Report
+) -> tuple[Boxes, str]:
+    """Draws one image and adds it to `report`. Returns its ships and its part of the page."""
     if job.failure:
         raise InputError(job.failure)
-    with open_product(job.path, job.options) as opened, naming(job.path):
-        product = search.as_trained(opened) if job.options == ProductOptions() else opened
-        if job.options.values is not None and not isinstance(product, Picture):
-            product.for_the_eye = False  # Even eight bits are what the user says that they are.
-        find = search.prepare(product)
-        survey = Survey(product, mask)
-        found = find(survey)
-        ships = sightings(survey, found, job.image_id, job.file_name, incidence)
-        title = f"{job.file_name} {product.part}".strip()
-        section = illustrate(place(job.picture), title, survey, found, ships)
+    with open_product(job.path, job.options) as product, naming(job.path):
+        raster, choice = search.prepare(product)
+        ships = search.run(raster, choice, job.image_id, job.file_name)
+        title = f"{job.file_name} {raster.part}".strip()
+        section = illustrate(place(job.picture), title, raster, ships, choice)
 
-    boxes, scores, classes = found.ships.boxes, found.ships.scores, found.ships.classes
-    counts = np.bincount(classes, minlength=len(found.names)).tolist()
-    report.found.append((job.path, found.weights, dict(zip(found.names, counts, strict=True))))
-    masked = "" if survey.land_share is None else f"{survey.land_share:.0%} masked as land"
-    report.remarks.append([remark for remark in (product.part, masked, found.note) if remark])
+    ships.fields.pop("chips", None)  # They would add up over a data set.
+    ships, names = in_input_pixels(ships, raster), choice.detector.classes
+    counts = np.bincount(ships.classes, minlength=len(names)).tolist()
+    report.found.append((job.path, choice.name, dict(zip(names, counts, strict=True))))
+    masked = raster.land and f"{raster.land.share_of(raster.overview):.0%} masked as land"
+    report.remarks.append([remark for remark in (raster.part, masked, choice.note) if remark])
     report.ships += ships
-    report.georeferenced |= product.geolocation is not None
-    own = Boxes.of(product.to_input(boxes.astype(float)), classes, scores)
-    named = found.classes, product.part
-    return DetectedImage(job.file_name, own, found.weights, not found.classes, *named), section
+    report.georeferenced |= raster.geolocation is not None
+    return ships, section
 
 
 def _jobs(inputs: Sequence[str | os.PathLike[str]], options: ProductOptions) -> list[_Job]:
@@ -182,9 +186,6 @@ def _summary(report: Report, shown: int) -> str:
 
 
 def run(options: Namespace) -> Outcome:
-    from sarjax.detection.cfar import Cfar
-    from sarjax.formats.products.options import ProductOptions
-
     report = detect_files(
         options.inputs,
         options.out,

@@ -1,41 +1,50 @@
-"""The two-stage detector: screen intensity tiles, backtrack each region, then judge its chip."""
+"""The two-stage detector: screen intensity tiles, backtrack each region, then classify its chip."""
 
+import copy
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jaxtyping import Array, Float
 
 from sarjax._backend.compiled import compiled
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
-from sarjax.detection.coarsening import Coarsening
-from sarjax.detection.scanning import SAME_SHIP, Progress, unwatched
-from sarjax.detection.screening import BATCH, Screen, regions_of
-from sarjax.detection.tiling import distinct
-from sarjax.detection.view import View, suitable_view
-from sarjax.detection.windows import Windows
+from sarjax.detection.metrics import LOWEST_SCORE
+from sarjax.detection.preprocessing import Downsampled, Preprocessing, best_preprocessing
+from sarjax.detection.raster import Pair, Raster, as_raster, watched
+from sarjax.detection.suppression import suppress
+from sarjax.detection.tiling import SAME_SHIP, TileDetector, distinct
 from sarjax.errors import InputError
-from sarjax.imaging.features import CHANNELS
-from sarjax.imaging.image import Image
-from sarjax.models.yolo import Yolo
+from sarjax.imaging.backtracking import still_turns
+from sarjax.imaging.detected import log_scaled
+from sarjax.imaging.features import CHANNELS, ChipSettings, chip, chip_frame, patch_index
+from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
+from sarjax.physics.ship import STATES
+
+SCREENING_THRESHOLD = 0.25
+"""The lowest score of a region that goes on to the second stage."""
+
+MOST_PER_TILE = 64
+BATCH = 2
+"""Tiles or chips in a call. It is fixed, so that each network compiles once."""
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What a cascade found in one image, best first. Classes index `STATES`."""
+    """What calling a cascade gives: the ships, their SAR, TFD and RID, and the proposed regions."""
 
     ships: Boxes
-    chips: Float[np.ndarray, "ships size size 3"]
-    regions: Boxes
-    """What the first stage proposed."""
-    padding_m: tuple[float, float]
-    """A box stands so far outside its ship in azimuth and slant range: one resolution cell."""
+    chips: Float[np.ndarray, "ships size size 3"] | None
+    regions: Boxes | None
 
 
 @dataclass(frozen=True)
@@ -50,124 +59,230 @@ class Proposals:
     """The box of the image that holds data."""
 
 
-class Judge:
-    """The second network, in evaluation mode."""
-
-    def __init__(self, network: Yolo) -> None:
-        self._best = compiled(_best, network)
-
-    def __call__(self, proposals: Proposals, view: View) -> Boxes:
-        """One ship for each region. Its score is the geometric mean of the two stages' scores, to
-        the view's `score_power`.
-        """
-        chips, frames = proposals.chips, proposals.frames
-        if not len(chips):
-            return proposals.regions
-        order = np.arange(len(chips) + -len(chips) % BATCH) % len(chips)
-        parts = jax.device_get([self._best(chips[batch]) for batch in order.reshape(-1, BATCH)])
-        within, by_state = (np.concatenate(part)[: len(chips)] for part in zip(*parts, strict=True))
-        static, moving = by_state.T
-        classes = (moving > view.moving_odds * static).astype(int)
-        scores = np.sqrt(proposals.regions.scores * np.where(classes, moving, static))
-        corner = np.tile(frames[:, :2], 2)
-        boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / view.chips.size
-        return Boxes.of(boxes, classes, scores**view.score_power)
-
-
 class Cascade:
-    """Two networks in evaluation mode, and the views of the radars that they were trained for."""
+    """A `ShipDetector` for SLCs that tells static ships from moving ones.
 
-    def __init__(self, screening: Yolo, classifying: Yolo, views: Sequence[View]) -> None:
-        self.screening, self.classifying, self.views = screening, classifying, tuple(views)
-        self._screen, self._judge = Screen(screening), Judge(classifying)
+    Networks are NNX modules in evaluation mode that return `Predictions`. Their weights are taken
+    as they are now.
 
-    def view_of(self, image: Image) -> View:
-        return self.view_for(image.radar, image.grid.middle_range_m)
+    Args:
+        screening: What proposes regions in tiles of intensity: a network, or a `Cfar`.
+        classifying: The network that gives each region's chip a box, a state and a score. With
+            None, the regions are the ships.
+        preprocessing: One for each radar that the networks were trained on.
 
-    def view_for(self, radar: Radar, range_m: float) -> View:
-        if (view := suitable_view(self.views, radar, range_m)) is None:
+    Example:
+        >>> import sarjax
+        >>> cascade, training = sarjax.read_cascade()
+        >>> sensor = sarjax.PRESETS["short_cpi"]
+        >>> cascade.classes, cascade.preprocessing_for(sensor.radar, sensor.range_m).name
+        (('static', 'moving'), 'short_cpi')
+    """
+
+    def __init__(
+        self,
+        screening: nnx.Module | Cfar,
+        classifying: nnx.Module | None,
+        preprocessing: Sequence[Preprocessing],
+    ) -> None:
+        if not preprocessing:
+            raise InputError("A cascade needs the preprocessing of at least one radar.")
+        self.screening, self.classifying = screening, classifying
+        self.preprocessing = tuple(preprocessing)
+        self._screen = screening if isinstance(screening, Cfar) else compiled(_screen, screening)
+        self._classify = None if classifying is None else compiled(_classify, classifying)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The states, unless there is no second stage and the first has only one class."""
+        stated = getattr(getattr(self.screening, "architecture", None), "classes", len(STATES))
+        stateless = isinstance(self.screening, Cfar) or stated == 1
+        return ("ship",) if self.classifying is None and stateless else STATES
+
+    def with_cfar(self, cfar: Cfar) -> "Cascade":
+        """The same second stage, after CFAR."""
+        changed = copy.copy(self)
+        changed.screening = changed._screen = cfar
+        return changed
+
+    def preprocessing_for(self, radar: Radar, range_m: float) -> Preprocessing:
+        """That of the trained radar which is most like this one. An unlike radar is refused."""
+        if (best := best_preprocessing(self.preprocessing, radar, range_m)) is None:
+            names = ", ".join(known.name for known in self.preprocessing)
             raise InputError(
-                f"the weights are for radars like {', '.join(view.name for view in self.views)}, "
+                f"the weights are for radars like {names}, "
                 f"and this is {radar.mode} with pixels of {radar.azimuth_step_m:.3g} x "
                 f"{radar.range_step_m:.3g} m at {radar.carrier_hz / 1e9:.3g} GHz; train a cascade "
                 "for it with `sarjax train`, and give that with --weights"
             )
-        return view
+        return best
 
-    def suits(self, radar: Radar, range_m: float) -> bool:
-        """Whether it knows a radar like this one, or like this one coarsened."""
-        return bool(suitable_view(self.views, radar, range_m) or self._coarsening(radar, range_m))
+    def suited(self, raster: Raster) -> Raster | None:
+        """The raster, downsampled if need be, if its radar is then like a trained one."""
+        range_m = raster.grid.middle_range_m
+        tried = [raster, *(Downsampled(raster, known.radar) for known in self.preprocessing)]
+        suits = (r for r in tried if best_preprocessing(self.preprocessing, r.radar, range_m))
+        return next(suits, None)
+
+    def detect(self, raster: Raster | Image, threshold: float = THRESHOLD) -> Boxes:
+        """The ships that score `threshold` or more, best first, in the raster's pixels.
+
+        Regions are joined across tiles before they are classified, so a smear is seen whole. A
+        finely sampled stripmap is downsampled first.
+
+        Returns:
+            Boxes with the first stage's `regions`, and two fields: `chips`, each ship's SAR, TFD
+            and RID, and `padding_px`, the resolution cell by which a box stands outside its ship.
+        """
+        raster = as_raster(raster)
+        seen = self.suited(raster) or raster
+        preprocessing = self.preprocessing_for(seen.radar, raster.grid.middle_range_m)
+        ships = regions = self._regions(seen, preprocessing, threshold)
+        if self.classifying is not None:
+            # A few at a time, so that a large scene holds only the chips of the ships that pass.
+            starts = watched(range(0, max(len(regions), 1), BATCH), "classifying", "batch")
+            some = (_proposals(seen, preprocessing, regions[at : at + BATCH]) for at in starts)
+            ships = Boxes.concatenate([self._scored(p, preprocessing, threshold) for p in some])
+        if seen is not raster:
+            ships, regions = (b.replace(boxes=seen.to_input(b.boxes)) for b in (ships, regions))
+        ships = _distinct(ships[ships.scores >= threshold], raster.inside)
+        padding = np.tile(np.divide(_cell_m(seen), raster.grid.step_m)[::-1], (len(ships), 1))
+        return ships.with_fields(padding_px=padding).replace(regions=regions)
 
     def __call__(
         self,
-        image: Image | Windows,
+        image: Raster | Image,
         threshold: float = THRESHOLD,
         *,
         cfar: Cfar | None = None,
         coarsen: bool = False,
-        progress: Progress = unwatched,
     ) -> Findings:
-        """Find the ships.
+        """`detect`, with `cfar` as the first stage if given. It downsamples only with `coarsen`."""
+        if not coarsen:
+            self.preprocessing_for(image.radar, image.grid.middle_range_m)
+        ships = (self if cfar is None else self.with_cfar(cfar)).detect(image, threshold)
+        return Findings(ships, ships.fields.get("chips"), ships.regions)
 
-        Regions are joined across tiles before they are judged, so a smear is judged whole. A
-        `cfar` takes the place of the first network. With `coarsen`, an image that is finer than
-        any view's is cut down to one, where that is possible, and otherwise it is refused.
-        """
-        windows = Windows.of(image) if isinstance(image, Image) else image
-        range_m = windows.grid.middle_range_m
-        coarsening = self._coarsening(windows.radar, range_m) if coarsen else None
-        seen = windows if coarsening is None else coarsening(windows)
-        view = self.view_for(seen.radar, range_m)
-        regions = regions_of(seen, view, cfar or self._screen, progress)
-        ships, chips = self._ships(seen, view, regions, threshold, progress)
-        if coarsening is not None:
-            ships, regions = (
-                dataclasses.replace(found, boxes=coarsening.to_fine(found.boxes))
-                for found in (ships, regions)
-            )
-        ships, kept = settled(ships, windows.inside)
-        return Findings(ships, chips[kept], _clipped(regions, windows.inside), seen.cell_m)
+    def propose(self, raster: Raster | Image) -> Proposals:
+        """The first stage alone, with each region's chip. It does not downsample."""
+        raster = as_raster(raster)
+        preprocessing = self.preprocessing_for(raster.radar, raster.grid.middle_range_m)
+        return _proposals(raster, preprocessing, self._regions(raster, preprocessing, LOWEST_SCORE))
 
-    def _coarsening(self, radar: Radar, range_m: float) -> Coarsening | None:
-        """What makes a radar that suits no view suit one, if anything does."""
-        if suitable_view(self.views, radar, range_m) is not None:
-            return None
-        tried = (Coarsening.toward(view, radar, range_m) for view in self.views)
-        return next((c for c in tried if suitable_view(self.views, c.radar, range_m)), None)
+    def classify(
+        self, proposals: Proposals, preprocessing: Preprocessing, threshold: float = THRESHOLD
+    ) -> Boxes:
+        """The second stage alone. After `propose`, it gives the ships that `detect` does."""
+        ships = _distinct(self._scored(proposals, preprocessing, threshold), proposals.inside)
+        return ships.replace(regions=proposals.regions)
 
-    def _ships(
-        self, windows: Windows, view: View, regions: Boxes, threshold: float, progress: Progress
-    ) -> tuple[Boxes, np.ndarray]:
-        """The regions that pass the second stage, and their SAR, TFD and RID."""
-        found = []
-        chips = [np.empty((0, view.chips.size, view.chips.size, len(CHANNELS)), np.float32)]
-        for first in progress(range(0, len(regions.boxes), BATCH), "judging", "batch"):
-            proposals = propose(windows, view, regions[slice(first, first + BATCH)])
-            ships = self._judge(proposals, view)
-            found.append(ships[kept := ships.scores >= threshold])
-            chips.append(proposals.chips[kept, ..., : len(CHANNELS)])
-        return Boxes.concatenate(found), np.concatenate(chips)
+    def _regions(self, raster: Raster, preprocessing: Preprocessing, threshold: float) -> Boxes:
+        """The boxes from every scale, in order down the image, as files are read."""
+        screen, step = self._screen, np.array(raster.grid.step_m)
+        lowest = np.float32(threshold if self.classifying is None else SCREENING_THRESHOLD)
 
+        def amplitude(corner: Pair, shape: Pair) -> np.ndarray:
+            return np.abs(raster.image(corner, shape).pixels)
 
-def propose(windows: Windows, view: View, regions: Boxes) -> Proposals:
-    chips, frames = windows.chips(regions.boxes, view.chips, view.radar, view.range_m)
-    return Proposals(regions, chips, frames, windows.inside)
+        def tiled(looks: Pair) -> TileDetector:
+            if isinstance(screen, Cfar):
+                return screen.tiled(step, looks)
+            return TileDetector(functools.partial(screen, lowest), preprocessing.tile, BATCH, looks)
 
+        scales = [tiled(looks).scan(amplitude, raster.inside) for looks in preprocessing.looks]
+        regions = Boxes.concatenate(scales)
+        if isinstance(screen, Cfar):  # Labels are padded by a resolution cell.
+            padding = np.kron([[-1, 1]], (_cell_m(raster) / step)[::-1])
+            regions = regions.replace(boxes=regions.boxes + padding)
+        return regions[np.argsort(regions.boxes[:, 1], kind="stable")]
 
-def settled(found: Boxes, inside: np.ndarray) -> tuple[Boxes, np.ndarray]:
-    """One box for each ship, within `inside` and best first, and their places in `found`."""
-    found = _clipped(found, inside)
-    kept = distinct(found.boxes, found.scores, SAME_SHIP)
-    return found[kept], kept
-
-
-def _clipped(found: Boxes, inside: np.ndarray) -> Boxes:
-    low, high = np.tile(inside.reshape(2, 2), 2)
-    return dataclasses.replace(found, boxes=np.clip(found.boxes, low, high))
+    def _scored(self, proposals: Proposals, known: Preprocessing, threshold: float) -> Boxes:
+        """The regions that pass. A score is the two stages' geometric mean, to `score_power`."""
+        ships, chips, frames = proposals.regions, proposals.chips, proposals.frames
+        if self._classify is not None and len(chips):
+            order = np.arange(len(chips) + -len(chips) % BATCH) % len(chips)
+            parts = jax.device_get([self._classify(chips[b]) for b in order.reshape(-1, BATCH)])
+            within, by_state = (np.concatenate(p)[: len(chips)] for p in zip(*parts, strict=True))
+            static, moving = by_state.T
+            classes = (moving > known.moving_odds * static).astype(int)
+            scores = np.sqrt(ships.scores * np.where(classes, moving, static))
+            corner = np.tile(frames[:, :2], 2)
+            boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / known.chips.size
+            ships = Boxes.of(boxes, classes, scores**known.score_power)
+        return ships.with_fields(chips=chips[..., : len(CHANNELS)])[ships.scores >= threshold]
 
 
-def _best(network: Yolo, chips: Array) -> tuple[Array, Array]:
+def cut_chips(
+    raster: Raster,
+    regions: Float[np.ndarray, "regions 4"],
+    settings: ChipSettings,
+    radar: Radar,
+    range_m: float,
+) -> tuple[Float[np.ndarray, "regions size size channels"], Float[np.ndarray, "regions 4"]]:
+    """Each region's chip, and the box of the raster that it shows.
+
+    An image's radar and axes are compiled in. So each patch is given the phase that it would have
+    at `range_m` from `radar`, and one program serves every place in every image.
+    """
+    step = radar.azimuth_step_m, radar.range_step_m
+
+    def cut(region: np.ndarray, shape: Pair) -> tuple[Array, Array, np.ndarray]:
+        middle = np.array(shape) // 2
+        corner = np.round((region[:2] + region[2:]) / 2).astype(int)[::-1] - middle
+        place = np.add(raster.grid.origin_m, (corner + middle) * raster.grid.step_m)
+        turns = still_turns(raster.radar, shape[0], *place)
+        turns = turns - still_turns(radar, shape[0], 0.0, range_m)
+        pixels = np.asarray(raster.image(tuple(corner.tolist()), shape).pixels)
+        # With a peak of one, squaring is safe in any unit.
+        pixels = (pixels / (np.abs(pixels).max() or 1)).astype(np.complex64, copy=False)
+        patch: Any = pixels * np.exp(2j * np.pi * turns).astype(np.complex64)[:, None]
+        grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
+        own, offset = dataclasses.replace(settings, patches=(shape,)), np.tile(corner[::-1], 2)
+        return *_chip(Image(patch, grid, radar), (region - offset).astype(np.float32), own), offset
+
+    shapes = [settings.patches[_patch_index(box, settings)] for box in regions.astype(np.float32)]
+    chips = np.empty((len(regions), *[settings.size] * 2, len(settings.channels)), np.float32)
+    frames = np.empty((len(regions), 4))
+    for index, (values, frame, offset) in enumerate(jax.device_get([*map(cut, regions, shapes)])):
+        chips[index], frames[index] = values, frame + offset
+    return chips, frames
+
+
+def _proposals(raster: Raster, known: Preprocessing, regions: Boxes) -> Proposals:
+    chips, frames = cut_chips(raster, regions.boxes, known.chips, known.radar, known.range_m)
+    return Proposals(regions, chips, frames, raster.inside)
+
+
+def _cell_m(raster: Raster) -> np.ndarray:
+    """The resolution in azimuth and slant range."""
+    radar, range_m = raster.radar, raster.grid.middle_range_m
+    return np.array([radar.azimuth_resolution_m(range_m), radar.range_resolution_m])
+
+
+def _distinct(found: Boxes, inside: np.ndarray) -> Boxes:
+    """One box for each ship, clipped to `inside`, best first."""
+    found = found.replace(boxes=np.clip(found.boxes, *np.tile(inside.reshape(2, 2), 2)))
+    return found[distinct(found.boxes, found.scores, SAME_SHIP)]
+
+
+def _screen(network: Any, threshold: Array, amplitudes: Array) -> Boxes:
+    # With a peak of one, squaring is safe in any unit.
+    tiles = jnp.square(amplitudes / amplitudes.max((1, 2), keepdims=True))
+    found = network(jax.vmap(log_scaled)(tiles))
+    best = functools.partial(suppress, threshold=threshold, iou_threshold=0.5, limit=MOST_PER_TILE)
+    return jax.vmap(best)(found.boxes, found.scores)
+
+
+def _classify(network: Any, chips: Array) -> tuple[Array, Array]:
     """Each chip's one best box, with its score in each state: a chip is about one ship."""
     found = network(chips)
     best = jnp.arange(len(chips)), found.scores.max(-1).argmax(-1)
     return found.boxes[best], found.scores[best]
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _chip(patch: Image, region: Array, settings: ChipSettings) -> tuple[Array, Array]:
+    return chip(patch, region, settings), chip_frame(region, settings)
+
+
+_patch_index = jax.jit(patch_index, static_argnums=1)

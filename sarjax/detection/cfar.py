@@ -1,17 +1,28 @@
-"""Constant false-alarm rate detection in K-distributed clutter: the classical baseline."""
+"""Constant false-alarm rate (CFAR) detection in K-distributed clutter: the classical baseline.
 
+Intensity is `I = (t + n) s`: a Gamma texture `t` of shape `nu` and mean one, plus thermal noise of
+power `n`, times Gamma speckle `s` of `L` looks and mean one. With Q the regularised upper
+incomplete Gamma function, `P(I > x) = E_s[Q(nu, nu (x / s - n))]`. In `ln x` that is a
+convolution, which holds for any real `L`.
+"""
+
+import functools
+import itertools
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+import scipy.special
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
 from sarjax.boxes import Boxes
-from sarjax.detection.blocks import block_sums, data_box
-from sarjax.detection.k_distribution import extrapolate
-from sarjax.detection.scanning import TileDetector
+from sarjax.detection import THRESHOLD
+from sarjax.detection.raster import Pair, Raster
+from sarjax.detection.tiling import TileDetector
 from sarjax.errors import InputError
+from sarjax.imaging.detected import block_sums, data_box
 
 FALSE_ALARM_RATE = 1e-6
 RATES = (1e-12, 1e-2)
@@ -34,19 +45,39 @@ CENSORING_RATE = 1e-8
 SIDELOBES_DB = 25.0
 """Pixels so far below a ship's peak do not widen its box."""
 
+LOOKS = np.geomspace(1, 32, 16).tolist()
+SHAPES = np.geomspace(0.1, 1000, 49).tolist()
+NOISES = (0.0, 0.3, 1.0, 3.0)
+
+_STEP = 0.05
+_LOG_INTENSITY = _STEP * np.arange(-280, 201)
+_LOG_SPECKLE = _STEP * np.arange(-240, 81)
 _BIN, _REACH = 0.01, 25.0
 Amplitude = Float[np.ndarray, "rows columns"]
 
 
 @dataclass(frozen=True)
 class Cfar:
-    """A detector for amplitudes in any unit and of any number of looks. Zeros are no data."""
+    """A CFAR detector for amplitudes in any unit and of any number of looks. Zeros are no data.
+
+    Args:
+        false_alarm_rate: The part of the clutter's pixels that pass the threshold.
+        gap_m: Pixels that pass are one ship if no more than this, or two pixels, lies between.
+        least_pixels: The fewest that make a ship.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> amplitude = np.random.default_rng(0).rayleigh(size=(128, 128))
+        >>> amplitude[40:70, 60:68] = 30
+        >>> sarjax.Cfar(false_alarm_rate=1e-7)(amplitude).boxes.tolist()
+        [[60.0, 40.0, 68.0, 70.0]]
+    """
 
     false_alarm_rate: float = FALSE_ALARM_RATE
-    """The part of the clutter's pixels that pass the threshold."""
     gap_m: float = 25.0
-    """Pixels that pass are one ship if no more than this, or `LEAST_GAP`, lies between them."""
     least_pixels: int = 3
+    classes: ClassVar[tuple[str, ...]] = ("ship",)
 
     def __post_init__(self) -> None:
         if not RATES[0] <= self.false_alarm_rate <= RATES[1]:
@@ -77,16 +108,19 @@ class Cfar:
             sea, quantiles = clear if clear.sum() > valid.sum() / 10 else sea, TAIL
         return ratio - np.float32(_threshold(ratio[sea], TAIL, self.false_alarm_rate))
 
-    def on_tiles(self, spacing_m: np.ndarray | None = None) -> TileDetector:
-        """For `scan`, with rows and columns so far apart, if that is known."""
+    def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
+        """The ships of a raster of any size, which is multilooked to about square pixels."""
+        return self.tiled(raster.spacing_m, raster.square_looks).detect(raster, threshold)
 
-        def find(tiles: np.ndarray) -> Boxes:
+    def tiled(self, spacing_m: np.ndarray | None, looks: Pair) -> TileDetector:
+        """Itself on tiles, for rows and columns that lie `spacing_m` apart before multilooking."""
+
+        def find(tile: np.ndarray) -> Boxes:
             # A small image's tile is mostly padding, which would only cost time.
-            _, _, columns, rows = data_box(tiles[0].any(1), tiles[0].any(0))
-            found = self(tiles[0, :rows, :columns], spacing_m)
-            return found[None]
+            _, _, columns, rows = data_box(tile.any(1), tile.any(0))
+            return self(tile[:rows, :columns], None if spacing_m is None else spacing_m * looks)
 
-        return TileDetector(find, TILE, 1)
+        return TileDetector(find, TILE, looks=looks)
 
     def __call__(self, amplitude: Amplitude, spacing_m: np.ndarray | None = None) -> Boxes:
         """A box for each cluster of pixels that pass. With `r` the sum of their intensities over
@@ -138,3 +172,45 @@ def _threshold(ratios: np.ndarray, exceeded: tuple[float, ...], rate: float) -> 
 
 def _spread(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)[: shape[0], : shape[1]]
+
+
+def log_quantiles(
+    looks: float, shape: float, noise: float, exceeded: tuple[float, ...]
+) -> Float[np.ndarray, " exceeded"]:
+    """`ln x` for which `P(I > x)` is each of `exceeded`."""
+    return np.interp(-np.log(exceeded), _rarity(looks, shape, noise), _LOG_INTENSITY)
+
+
+def extrapolate(
+    measured: Float[np.ndarray, " exceeded"], exceeded: tuple[float, ...], rate: float
+) -> float:
+    """The `ln x` that is exceeded at `rate`, in the distribution of any mean, looks, shape and
+    noise whose `log_quantiles` come nearest to those `measured`.
+
+    Unlike moments, quantiles are hardly moved by a few bright pixels.
+    """
+    table = _table((*exceeded, rate))
+    errors = measured[None] - table[:, :-1]
+    best = errors.var(axis=1).argmin()
+    return float(table[best, -1] + errors[best].mean())
+
+
+@functools.cache
+def _table(exceeded: tuple[float, ...]) -> np.ndarray:
+    family = itertools.product(LOOKS, SHAPES, NOISES)
+    return np.array([log_quantiles(a, b, c, exceeded) for a, b, c in family])
+
+
+@functools.cache
+def _rarity(looks: float, shape: float, noise: float) -> np.ndarray:
+    """`-ln P(I > x)` at each `_LOG_INTENSITY`."""
+    density = np.exp(looks * (_LOG_SPECKLE - np.expm1(_LOG_SPECKLE)))
+    survival = np.convolve(_texture_survival(shape, noise), density / density.sum(), "valid")
+    return -np.log(np.maximum(survival, np.finfo(float).tiny))
+
+
+@functools.cache
+def _texture_survival(shape: float, noise: float) -> np.ndarray:
+    steps = np.arange(_LOG_INTENSITY.size + _LOG_SPECKLE.size - 1)
+    texture = np.exp(_LOG_INTENSITY[0] - _LOG_SPECKLE[-1] + _STEP * steps) - noise
+    return scipy.special.gammaincc(shape, shape * np.maximum(texture, 0))

@@ -1,83 +1,141 @@
-"""One network that finds ships in images without phase, of any size."""
+"""A one-stage detector for images without phase, of any size."""
 
-import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import PIL.Image
+from flax import nnx
 from jaxtyping import Array, Real
 
 from sarjax._backend.compiled import compiled
+from sarjax._backend.devices import on_cpu
 from sarjax.boxes import Boxes
+from sarjax.detection import THRESHOLD
 from sarjax.detection.letterbox import WHITE, Framing, letterbox
+from sarjax.detection.raster import ArrayRaster, Raster
 from sarjax.detection.suppression import suppress
-from sarjax.detection.tiling import EDGE, join_strong, tile_corners
+from sarjax.detection.tiling import TileDetector
 from sarjax.errors import InputError
-from sarjax.models.yolo import Yolo
+from sarjax.imaging.detected import data_box, to_8bit
 
 IOU_THRESHOLD = 0.7
 MOST_PER_TILE = 300
 
+SIDE = 640
+"""The network's input for a scene's tiles, which then overlap by 96 of its pixels or more."""
+
+CANDIDATES = 1024
+"""Only so many of the best anchors in a scene's tile go to NMS. A ship has about ten."""
+
 
 class Detector:
-    """A network in evaluation mode, the names of its classes, and how images are fitted to it."""
+    """A `ShipDetector` made of one network that was trained on 8-bit images.
 
-    def __init__(self, network: Yolo, classes: Sequence[str], framing: Framing) -> None:
-        architecture = network.architecture
-        if (architecture.channels, architecture.classes) != (1, len(classes)):
+    Args:
+        network: Any NNX module in evaluation mode that maps `[batch, height, width, 1]`, from 0 to
+            1, to `Predictions`. Its weights are taken as they are now.
+        classes: The names of its classes.
+        framing: Its input size, and the sizes of the images that it was trained on.
+        multilook: Whether to average a raster's pixels, where their size is known, until they are
+            about square and no finer than about 1.5 m.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> detector, training = sarjax.read_detector("ssdd")
+        >>> detector.classes, len(detector(np.zeros((64, 64), np.uint8), threshold=0.25))
+        (('ship',), 0)
+    """
+
+    def __init__(
+        self, network: nnx.Module, classes: Sequence[str], framing: Framing, multilook: bool = False
+    ) -> None:
+        stated = getattr(network, "architecture", None)
+        if getattr(stated, "channels", 1) != 1:
             raise InputError(f"Give a network of one channel and {len(classes)} classes.")
+        _check_classes(getattr(stated, "classes", len(classes)), len(classes))
         self.network, self.classes, self.framing = network, tuple(classes), framing
-        self._find = compiled(_find, network)
+        self.multilook = multilook
+        self._find = compiled(_find, network, len(classes), None)
+        self._find_in_scene = compiled(_find, network, len(classes), CANDIDATES)
 
-    def __call__(self, pixels: Real[np.ndarray, "rows columns"], threshold: float) -> Boxes:
+    def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
+        """The ships that score `threshold` or more, best first, in the raster's pixels.
+
+        An ordinary image is letterboxed as in training. Any other raster is cut into tiles, each
+        of which is scaled to 8 bits and resized as a typical training image was.
+        """
+        if raster.letterboxed:
+            grey = raster.amplitude((0, 0), raster.shape)
+            whole = np.array_equal(grey, grey.round())
+            return self(grey.astype(np.uint8) if whole else grey, threshold)
+        tile = round(SIDE / self.framing.scale)
+
+        def find(tiles: np.ndarray) -> Boxes:
+            greys = (PIL.Image.fromarray(to_8bit(each, not raster.for_the_eye)) for each in tiles)
+            squares = [grey.resize((SIDE, SIDE), PIL.Image.Resampling.BILINEAR) for grey in greys]
+            return self._find_in_scene(np.array(squares), *np.float32([threshold, tile / SIDE]))
+
+        looks = raster.square_looks if self.multilook else (1, 1)
+        return TileDetector(find, tile, batch_size(), looks).detect(raster, threshold)
+
+    def __call__(
+        self, pixels: Real[np.ndarray, "rows columns"], threshold: float = THRESHOLD
+    ) -> Boxes:
         """The ships of an image from 0 to 255, best first. A border of zeros has no data."""
-        rows, columns = (np.flatnonzero(pixels.any(axis)) for axis in (1, 0))
-        if not rows.size:
+        inside = data_box(pixels.any(1), pixels.any(0))
+        if not inside.any():
             return Boxes.of(scores=())
-        pixels = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        window = self.framing.window(pixels.shape)
-        corners = tile_corners(pixels.shape, window)
-        found = [
-            self._in_tile(pixels[y : y + window, x : x + window], window, threshold)
-            for y, x in corners
-        ]
-        ships = found[0] if len(found) == 1 else _joined(found, corners, window, pixels.shape)
-        return Boxes.of(ships.boxes + [columns[0], rows[0]] * 2, ships.classes, ships.scores)
+        x0, y0, x1, y1 = inside.tolist()
+        window = self.framing.window((y1 - y0, x1 - x0))
 
-    def _in_tile(self, pixels: np.ndarray, window: int, threshold: float) -> Boxes:
-        square, gain, offset = letterbox(pixels, self.framing.size, window)
-        found = jax.device_get(self._find(square, np.float32(threshold)))
-        boxes = np.clip((found.boxes - offset) / gain, 0, pixels.shape[::-1] * 2)
-        kept = found.valid & (boxes[:, 2:] > boxes[:, :2]).all(-1)
-        return Boxes.of(boxes[kept], found.classes[kept], found.scores[kept])
+        def find(tile: np.ndarray) -> Boxes:
+            tile = tile[: y1 - y0, : x1 - x0].astype(pixels.dtype, copy=False)
+            square, gain, offset = letterbox(tile, self.framing.size, window)
+            found = jax.device_get(self._find(square[None], *np.float32([threshold, 1])))[0]
+            boxes = np.clip((found.boxes - offset) / gain, 0, tile.shape[::-1] * 2)
+            return found.replace(boxes=boxes)[found.valid & (boxes[:, 2:] > boxes[:, :2]).all(-1)]
+
+        if max(y1 - y0, x1 - x0) > window:
+            return TileDetector(find, window).scan(ArrayRaster(pixels).amplitude, inside)
+        ships = find(pixels[y0:y1, x0:x1])
+        return ships.replace(boxes=ships.boxes + [x0, y0] * 2)
 
 
-def _find(network: Yolo, square: Array, threshold: Array) -> Boxes:
-    found = network(square[None, :, :, None].astype(jnp.float32) / WHITE)
-    return suppress(
-        found.boxes[0],
-        found.scores[0],
-        threshold=threshold,
-        iou_threshold=IOU_THRESHOLD,
-        limit=MOST_PER_TILE,
-    )
+def batch_size() -> int:
+    """A CPU is kept busy by one tile, whose features then stay in its cache."""
+    return 1 if on_cpu() else 8
 
 
-def _joined(
-    found: Sequence[Boxes], corners: np.ndarray, window: int, shape: tuple[int, ...]
+def _check_classes(predicted: int, named: int) -> None:
+    if predicted != named:
+        raise InputError(f"The network has {predicted} classes. Give a name for each, not {named}.")
+
+
+def _find(
+    network: Any,
+    classes: int,
+    candidates: int | None,
+    squares: Array,
+    threshold: Array,
+    scale: Array,
 ) -> Boxes:
-    """One box for each ship. A weak box counts only in the tile whose middle is nearest to it."""
-    origins = corners[:, ::-1].astype(float)
-    frames = np.hstack([origins, np.minimum(origins + window, shape[::-1])])
-    tile = np.repeat(np.arange(len(found)), [len(part.scores) for part in found])
-    ships = Boxes.concatenate(found)
-    boxes = ships.boxes + np.tile(origins[tile], 2)
-    own = (np.abs(boxes - frames[tile]) > EDGE).all(-1)
-    for axis in 0, 1:
-        starts = np.unique(origins[:, axis])
-        borders = [(a + b + window) / 2 for a, b in itertools.pairwise(starts)]
-        nearest = np.searchsorted(borders, (boxes[:, axis] + boxes[:, axis + 2]) / 2)
-        own &= starts[nearest] == origins[tile, axis]
-    ships = join_strong(Boxes.of(boxes, ships.classes, ships.scores), frames[tile], own)
-    return ships[np.argsort(-ships.scores, kind="stable")]
+    found = network(squares[..., None].astype(jnp.float32) / WHITE)
+    _check_classes(found.scores.shape[-1], classes)
+
+    def best(boxes: Array, scores: Array) -> Boxes:
+        if candidates is not None:
+            _, chosen = jax.lax.top_k(jnp.max(scores, -1), min(candidates, len(scores)))
+            boxes, scores = boxes[chosen], scores[chosen]
+        return suppress(
+            boxes * scale,
+            scores,
+            threshold=threshold,
+            iou_threshold=IOU_THRESHOLD,
+            limit=MOST_PER_TILE,
+        )
+
+    return jax.vmap(best)(found.boxes, found.scores)

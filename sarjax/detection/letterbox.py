@@ -1,4 +1,4 @@
-"""Fitting an image without phase to a network's square input."""
+"""Letterboxing: resizing an 8-bit image to a network's square input, and padding the rest."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,14 +8,13 @@ import PIL.Image
 from jaxtyping import Real, UInt8
 
 from sarjax.errors import InputError
+from sarjax.imaging.detected import WHITE as WHITE
 
 PADDING = 114
 """The grey that surrounds an image."""
 
-WHITE = 255.0
-"""The network sees pixels divided by this."""
-
 LEEWAY = 1.25
+"""An image up to so many times the largest training image is not tiled."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,17 +1,12 @@
-"""From a product's boxes to each ship's place, length and radial speed."""
+"""Measuring a detected ship: its place, length and radial speed, and where it truly is."""
 
 import math
-from typing import Any
 
 import numpy as np
+from jaxtyping import Complex, Float
 
-from sarjax.detection import kinematics
-from sarjax.detection.metrics import coco_boxes
-from sarjax.detection.survey import Survey
-from sarjax.formats.products.product import Product
-from sarjax.formats.results.ships import Sighting
-from sarjax.inference import Found
-from sarjax.physics.ship import STATES
+from sarjax.detection.raster import Raster
+from sarjax.physics.radar import Radar
 
 SEA_MARGIN = 32
 """The sea's Doppler is taken from so many pixels on each side of a box."""
@@ -19,88 +14,139 @@ SEA_MARGIN = 32
 LEAST_DOPPLER_GAIN = 0.1
 """Below this, as in a staring spotlight, a ship has the Doppler of the place where it appears."""
 
+BEAM = 1 / 7
+"""A usual ship's, over its length."""
 
-def sightings(
-    survey: Survey, found: Found, image_id: int, file_name: str, incidence: float | None = None
-) -> list[Sighting]:
-    """`incidence` gives lengths to a complex product that is not georeferenced."""
-    product, ships = survey.product, found.ships
-    if not len(ships.boxes):
-        return []
-    boxes = ships.boxes.astype(float)
+SEA_BELOW = 20.0
+"""Pixels with more than so many times the median's power are not taken for the sea."""
+
+_BINS, _TRIALS = 1024, 257
+_MOTION = {
+    "radial_speed_mps": 2,
+    "unambiguous_speed_mps": 2,
+    "corrected_x": 1,
+    "corrected_y": 1,
+    "corrected_longitude": 7,
+    "corrected_latitude": 7,
+}
+"""Each field of a moving ship, and the decimals that it keeps."""
+
+
+def measure(
+    raster: Raster,
+    boxes: Float[np.ndarray, "ships 4"],
+    moving: np.ndarray,
+    padding_px: np.ndarray | float = 0.0,
+    incidence: float | None = None,
+) -> dict[str, np.ndarray]:
+    """Each ship's place, length and motion, by the names of detections.csv. NaN is unknown.
+
+    Args:
+        raster: What the ships were found in.
+        boxes: Their boxes, in its pixels.
+        moving: Whether to measure each one's radial speed.
+        padding_px: How far each box stands outside its ship, along x and y.
+        incidence: In radians. It gives lengths to an SLC that is not georeferenced.
+    """
     middles = (boxes[:, :2] + boxes[:, 2:]) / 2
-    sides = boxes[:, 2:] - boxes[:, :2] - 2 * np.array([found.padding_px])
-    lengths = kinematics.lengths(sides * _ground_spacing_m(product, middles, incidence))
-    places, own = _on_ground(product, middles), coco_boxes(product.to_input(boxes)).round(3)
-
-    states = ["unknown" if found.classes else STATES[index] for index in ships.classes]
-    # In order down the image, as files are read.
-    order = np.argsort(boxes[:, 1]).tolist()
-    motions = {i: _motion(survey, boxes[i]) if states[i] == "moving" else {} for i in order}
-    return [
-        Sighting(
-            image_id=image_id,
-            file_name=file_name,
-            part=product.part,
-            ship=index + 1,
-            score=round(float(ships.scores[index]), 4),
-            state=states[index],
-            category=found.classes[ships.classes[index]] if found.classes else "ship",
-            x=x,
-            y=y,
-            width=width,
-            height=height,
-            weights=found.weights,
-            longitude=_rounded(places[index, 0], 7),
-            latitude=_rounded(places[index, 1], 7),
-            length_m=_rounded(lengths[index], 1),
-            **motions[index],
-        )
-        for index, (x, y, width, height) in enumerate(own.tolist())
-    ]
+    sides = boxes[:, 2:] - boxes[:, :2] - 2 * padding_px
+    longitude, latitude = _on_ground(raster, middles).round(7).T
+    length = lengths(sides * _ground_spacing_m(raster, middles, incidence)).round(1)
+    motion = np.full((len(_MOTION), len(boxes)), np.nan)
+    if moving.any() and raster.doppler_response[0] >= LEAST_DOPPLER_GAIN:
+        # In order down the image, as files are read.
+        for index in sorted(np.flatnonzero(moving), key=lambda index: boxes[index, 1]):
+            motion[:, index] = _motion(raster, boxes[index])
+    rounded = {name: row.round(_MOTION[name]) for name, row in zip(_MOTION, motion, strict=True)}
+    return {"longitude": longitude, "latitude": latitude, "length_m": length} | rounded
 
 
-def _motion(survey: Survey, box: np.ndarray) -> dict[str, Any]:
-    product, focusing = survey.product, survey.product.focusing
-    if (gain := focusing.doppler_gain) < LEAST_DOPPLER_GAIN:
-        return {}
-    radar, grid, middle = focusing.radar, focusing.grid, (box[:2] + box[2:]) / 2
+def _motion(raster: Raster, box: np.ndarray) -> np.ndarray:
+    radar, grid, (gain, band) = raster.radar, raster.grid, raster.doppler_response
+    middle = (box[:2] + box[2:]) / 2
     range_m = grid.origin_m[1] + (middle[0] - 0.5) * grid.step_m[1]
     x, y = (box[:2].astype(int) - SEA_MARGIN).tolist()
     columns, rows = ((box[2:] - box[:2]).astype(int) + 2 * SEA_MARGIN).tolist()
-    pixels = survey.windows().read((y, x), (rows, columns))
-    band = 1.0 if focusing.weighting[0] is None else min(focusing.weighting[0].band, 1.0)
-    shift = kinematics.doppler_shift_hz(pixels, box - [x, y, x, y], radar, range_m, band)
-    speed = kinematics.radial_speed_mps(shift / gain, radar)
-
-    displaced = np.divide(kinematics.displacement_m(speed, radar, range_m), grid.step_m)
-    true = (middle - displaced[::-1])[None]
-    (place,), (own,) = _on_ground(product, true), product.to_input(np.tile(true, 2))
-    limit = kinematics.radial_speed_mps(-band * radar.prf_hz / 2 / gain, radar)
-    return {
-        "radial_speed_mps": _rounded(speed, 2),
-        "unambiguous_speed_mps": _rounded(limit, 2),
-        "corrected_x": _rounded(own[0], 1),
-        "corrected_y": _rounded(own[1], 1),
-        "corrected_longitude": _rounded(place[0], 7),
-        "corrected_latitude": _rounded(place[1], 7),
-    }
+    pixels = np.asarray(raster.image((y, x), (rows, columns)).pixels)
+    shift = doppler_shift_hz(pixels, box - [x, y, x, y], radar, range_m, band)
+    speed = radial_speed_mps(shift / gain, radar)
+    limit = radial_speed_mps(-band * radar.prf_hz / 2 / gain, radar)
+    true = (middle - np.divide(displacement_m(speed, radar, range_m), grid.step_m)[::-1])[None]
+    return np.r_[
+        speed, limit, raster.to_input(np.tile(true, 2))[0, :2], _on_ground(raster, true)[0]
+    ]
 
 
-def _on_ground(product: Product, pixels: np.ndarray) -> np.ndarray:
-    if product.geolocation is None:
+def _on_ground(raster: Raster, pixels: np.ndarray) -> np.ndarray:
+    if raster.geolocation is None or not len(pixels):
         return np.full(pixels.shape, np.nan)
-    return product.geolocation.to_ground(pixels)
+    return raster.geolocation.to_ground(pixels)
 
 
-def _ground_spacing_m(product: Product, pixels: np.ndarray, incidence: float | None) -> np.ndarray:
-    if product.geolocation is not None:
-        return product.geolocation.spacing_m(pixels)
-    if incidence is None or not product.has_phase:
+def _ground_spacing_m(raster: Raster, pixels: np.ndarray, incidence: float | None) -> np.ndarray:
+    if len(pixels) and raster.geolocation is not None:
+        return raster.geolocation.spacing_m(pixels)
+    if not len(pixels) or incidence is None or not raster.has_phase:
         return np.full((1, 2), np.nan)
-    azimuth, slant = product.grid.step_m
+    azimuth, slant = raster.grid.step_m
     return np.array([[slant / math.sin(incidence), azimuth]])
 
 
-def _rounded(value: float, digits: int) -> float | None:
-    return round(float(value), digits) if math.isfinite(value) else None
+def lengths(sides: Float[np.ndarray, "ships 2"]) -> Float[np.ndarray, " ships"]:
+    """The length of a hull whose box has these sides, whatever its heading.
+
+    A rectangle of `L` by `r L` at an angle has `w + h = L (1 + r) (cos + sin)` and
+    `w - h = L (1 - r) (cos - sin)`, and the squares of the two last factors add up to 2.
+    """
+    width, height = np.maximum(sides, 0).T
+    return np.hypot((width + height) / (1 + BEAM), (width - height) / (1 - BEAM)) / math.sqrt(2)
+
+
+def doppler_shift_hz(
+    pixels: Complex[np.ndarray, "rows columns"],
+    box: Float[np.ndarray, " 4"],
+    radar: Radar,
+    range_m: float,
+    band: float = 1.0,
+) -> float:
+    """How far the Doppler centroid of the ship in `box` lies from that of a still one.
+
+    The centroid is the phase of `sum z[n + 1] conj(z[n])`, less the sea's share of that sum. It
+    falls short of the shift, since the part of a shifted spectrum that leaves the processed `band`
+    of the PRF is imaged elsewhere. So the result is the shift, within half a PRF, that would give
+    the beam's spectrum that phase.
+    """
+    pixels = pixels / (np.abs(pixels).max() or 1)
+    products = pixels[1:] * pixels[:-1].conj()
+    x, y = np.arange(products.shape[1]) + 0.5, np.arange(len(products)) + 1.0
+    ship = np.outer((box[1] <= y) & (y <= box[3]), (box[0] <= x) & (x <= box[2]))
+    total, around = products[ship].sum(), products[~ship & (products != 0)]
+    if around.size:
+        sea = around[np.abs(around) <= SEA_BELOW * np.median(np.abs(around))]
+        total -= np.count_nonzero(products[ship]) * sea.mean()
+    phase = np.angle(total * np.exp(-2j * np.pi * radar.doppler_centroid_hz / radar.prf_hz))
+
+    frequency = band * ((np.arange(_BINS) + 0.5) / _BINS - 0.5)
+    shifts = np.linspace(-band / 2, band / 2, _TRIALS)
+    beam = radar.doppler_bandwidth_hz(range_m) / radar.prf_hz
+    off_beam = (frequency[None] - shifts[:, None]) / beam
+    power = np.sinc(off_beam) ** 4 if radar.integration_s is None else np.abs(off_beam) <= 0.5
+    expected = np.angle(power @ np.exp(2j * np.pi * frequency))
+    return float(np.interp(phase, expected, shifts)) * radar.prf_hz
+
+
+def radial_speed_mps(doppler_hz: float, radar: Radar) -> float:
+    """`v = -lambda f / 2`, positive away from the radar."""
+    return -radar.wavelength_m * doppler_hz / 2
+
+
+def displacement_m(speed_mps: float, radar: Radar, range_m: float) -> tuple[float, float]:
+    """Where a ship's image at `range_m` lies from the ship, in azimuth and slant range.
+
+    Focusing takes Doppler for an angle. So the image keeps the ship's distance, and is turned from
+    the beam's squint `a` to `sin(b) = sin(a) - v / V`. At broadside that is `-R v / V` in azimuth.
+    """
+    true = radar.squint()
+    seen = math.asin(math.sin(true) - speed_mps / radar.velocity_mps)
+    distance = range_m / math.cos(seen)
+    return distance * (math.sin(seen) - math.sin(true)), range_m - distance * math.cos(true)

@@ -1,4 +1,4 @@
-"""Non-maximum suppression with static shapes, so that it runs under `jit` and `vmap`."""
+"""Non-maximum suppression (NMS) with static shapes, so that it runs under `jit` and `vmap`."""
 
 import jax
 import jax.numpy as jnp

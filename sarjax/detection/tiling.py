@@ -1,15 +1,21 @@
-"""Cutting an image's intensity into tiles for the first stage, and joining what it finds."""
+"""The tiler: runs a function of one tile over a raster of any size, and merges its boxes."""
 
 import itertools
 import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-import jax.numpy as jnp
+import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Float, Int
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from sarjax.boxes import Boxes
+from sarjax.detection import THRESHOLD
+from sarjax.detection.raster import Pair, Raster, Read, watched
+from sarjax.errors import InputError
+from sarjax.imaging.detected import multilook_amplitude
 
 OVERLAP = 0.15
 SAME_SHIP_IOU = 0.4
@@ -22,28 +28,114 @@ JOINED_FROM = 0.1
 STUB = 0.7
 """A cut box with more than this part of it inside a whole one is a piece of that ship."""
 
-
-def multilook(intensity: Float[ArrayLike, "rows columns"], looks: tuple[int, int]) -> Array:
-    """The mean over blocks of `looks` pixels. Those at the far edges may be smaller."""
-    intensity = jnp.asarray(intensity)
-    for axis, count in enumerate(looks):
-        length = intensity.shape[axis]
-        sizes = np.minimum(count, length - np.arange(0, length, count))
-        widths = [(0, -length % count if other == axis else 0) for other in (0, 1)]
-        shape = (*intensity.shape[:axis], sizes.size, count, *intensity.shape[axis + 1 :])
-        total = jnp.pad(intensity, widths).reshape(shape).sum(axis + 1)
-        intensity = total / np.expand_dims(sizes, 1 - axis)
-    return intensity
+SAME_SHIP = 0.7
+"""Two results are one ship if they share more than this part of the smaller box."""
 
 
-def scaled(tile: Float[ArrayLike, "rows columns"]) -> Float[Array, "rows columns 1"]:
-    """The network's input: intensity in units of 20 dB over the tile's geometric mean, so that
-    calibration does not matter. Pixels without data, which are zero, sit at that mean.
+@dataclass(frozen=True)
+class TileDetector:
+    """Makes a `ShipDetector` for scenes of any size from a function that searches one tile.
+
+    Tiles overlap by 15 % or more, and a ship that several of them see gets one box.
+
+    Args:
+        find: From `[tile, tile]` float32 amplitudes, in which zero is no data, to `Boxes` with
+            scores in the tile's pixels. A tile without any data is passed over.
+        tile: A tile's side, in multilooked pixels.
+        batch: If given, `find` takes `[batch, tile, tile]` and gives padded, batched `Boxes`.
+        looks: The rows and columns that are averaged into each of a tile's pixels.
+        classes: The names of the class indices.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> from scipy import ndimage
+        >>> def blobs(tile):
+        ...     found = ndimage.find_objects(ndimage.label(tile > 5)[0])
+        ...     boxes = [[x.start, y.start, x.stop, y.stop] for y, x in found]
+        ...     return sarjax.Boxes.of(boxes, scores=np.ones(len(boxes)))
+        >>> pixels = np.ones((300, 300))
+        >>> pixels[20:250, 40:50] = 10
+        >>> sarjax.detect(pixels, weights=sarjax.TileDetector(blobs, tile=64)).boxes.tolist()
+        [[40.0, 20.0, 50.0, 250.0]]
     """
-    valid = jnp.asarray(tile) > 0
-    level = jnp.log10(jnp.where(valid, tile, 1.0))
-    mean = level.sum() / jnp.maximum(valid.sum(), 1)
-    return jnp.where(valid, jnp.clip((level - mean) / 2, -1.5, 3.5), 0.0)[..., None]
+
+    find: Callable[[np.ndarray], Boxes]
+    tile: int = 512
+    batch: int | None = None
+    looks: Pair = (1, 1)
+    classes: Sequence[str] = ("ship",)
+
+    def __post_init__(self) -> None:
+        sizes = self.tile, 1 if self.batch is None else self.batch, *self.looks
+        if len(sizes) != 4 or not all(isinstance(n, int | np.integer) and n > 0 for n in sizes):
+            raise InputError("tile, batch and the two looks must be whole numbers from 1 up.")
+
+    def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
+        """The ships that score `threshold` or more, best first, in the raster's pixels."""
+        ships = self.scan(raster.amplitude, raster.inside)
+        return ships[ships.scores >= np.float32(threshold)]
+
+    def scan(self, amplitude: Read, inside: np.ndarray) -> Boxes:
+        """One box for each ship within the box `inside`, best first.
+
+        Tiles start at that box's corner, so that a border without data changes nothing.
+        """
+        tile, looks = self.tile, (self.looks[0], self.looks[1])
+        scale, origin = np.array(looks[::-1]), inside[:2]
+        extent = -((origin - inside[2:]) // scale)
+        corners = tile_corners(tuple(extent[::-1].tolist()), tile)[:, ::-1] if extent.all() else ()
+
+        def tiles() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for corner in watched(list(corners), "searching", "tile"):
+                x, y = (origin + corner * scale).tolist()
+                if (window := amplitude((y, x), (tile * looks[0], tile * looks[1]))).any():
+                    yield corner, multilook_amplitude(window, looks)
+
+        parts, frames = [], [np.empty((0, 4))]
+        for corner, found in self._found(tiles()):
+            boxes = np.clip(found.boxes.astype(float), 0, tile) + np.tile(corner, 2)
+            kept = (boxes[:, :2] < np.minimum(boxes[:, 2:], extent)).all(-1)
+            parts.append(found.replace(boxes=boxes)[kept])
+            frames.append(np.tile(np.r_[corner, corner + tile], (kept.sum(), 1)))
+        found = Boxes.concatenate([part for part in parts if len(part)] or parts[:1])
+        ships = merge_tiles(found, np.concatenate(frames))
+        boxes = ships.boxes * np.tile(scale, 2) + np.tile(origin, 2)
+        return ships.replace(boxes=np.minimum(boxes, np.tile(inside[2:], 2)))
+
+    def _found(
+        self, tiles: Iterator[tuple[np.ndarray, np.ndarray]]
+    ) -> Iterator[tuple[np.ndarray, Boxes]]:
+        """Each tile's corner and detections. A batch is read while the device works on the last."""
+        if (size := self.batch) is None:
+            yield from ((corner, checked(self.find(pixels))) for corner, pixels in tiles)
+            return
+
+        def started() -> Iterator[tuple[Sequence[np.ndarray], Boxes]]:
+            while batch := list(itertools.islice(tiles, size)):
+                corners, pixels = zip(*batch, strict=True)
+                yield corners, self.find(np.stack(pixels + pixels[:1] * (size - len(batch))))
+            yield (), Boxes.of()
+
+        for (corners, found), _ in itertools.pairwise(started()):
+            found = jax.device_get(found)
+            is_batch = isinstance(found, Boxes) and np.shape(found.boxes)[:-2] == (size,)
+            if not is_batch:
+                raise InputError(f"With batch={size}, `find` must give Boxes of [{size}, n, 4].")
+            yield from ((corner, checked(found[index])) for index, corner in enumerate(corners))
+
+
+def checked(found: object) -> Boxes:
+    """A detector's result for one image, on the host and unpadded. It may be a user's."""
+    if not isinstance(found, Boxes) or np.ndim(found.boxes) != 2:
+        kind = "a batch" if isinstance(found, Boxes) else f"a {type(found).__name__}"
+        raise InputError(f"the detector gave {kind}. Return sarjax.Boxes.of(boxes, scores=scores).")
+    ships = found.unpadded()
+    if ships.scores is None and len(ships):
+        raise InputError("the detector gave no scores. Return Boxes.of(boxes, scores=scores).")
+    scores = () if ships.scores is None else ships.scores
+    whole = Boxes.of(ships.boxes, ships.classes, scores, **ships.fields)
+    return whole.replace(regions=ships.regions)
 
 
 def tile_corners(shape: tuple[int, ...], tile: int) -> Int[np.ndarray, "tiles 2"]:
@@ -95,16 +187,17 @@ def join_tiles(found: Boxes, tiles: Float[np.ndarray, "found 4"]) -> Boxes:
         within = _area(_shared(extent, boxes[other])) > STUB * _area(extent)
         stub[ship[piece[within & whole[other]]]] = True
     stub[seen_whole] = False
-    return Boxes.of(joined, best.classes, best.scores)[~stub]
+    return best.replace(boxes=joined)[~stub]
 
 
-def join_strong(found: Boxes, tiles: Float[np.ndarray, "found 4"], weak: np.ndarray) -> Boxes:
-    """`join_tiles` of the boxes that score `JOINED_FROM` or more, whatever their classes, with
-    those of the others that are marked `weak`.
-    """
+def merge_tiles(found: Boxes, tiles: Float[np.ndarray, "found 4"]) -> Boxes:
+    """`join_tiles` of the strong boxes, with the weak ones that are `distinct`, best first."""
     strong = found.scores >= JOINED_FROM
-    joined = join_tiles(found[strong], tiles[strong])
-    return Boxes.concatenate([found[weak & ~strong], joined])
+    ships = Boxes.concatenate([found[~strong], join_tiles(found[strong], tiles[strong])])
+    # A strong box may lie within another, as a boat does beside a ship that lies at an angle.
+    kept = ships.scores >= JOINED_FROM
+    kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True
+    return ships[np.flatnonzero(kept)[np.argsort(-ships.scores[kept], kind="stable")]]
 
 
 def distinct(

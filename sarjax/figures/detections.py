@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from numpy.typing import ArrayLike
 
+from sarjax.boxes import Boxes
 from sarjax.formats.files import atomic
 from sarjax.formats.grey_image import intensity, shades
 from sarjax.imaging.features import CHANNELS
@@ -31,37 +31,22 @@ BOX_MARGIN = 0.035
 
 
 def draw_detections(
-    path: str | os.PathLike[str],
-    image: Image,
-    boxes: ArrayLike,
-    classes: ArrayLike,
-    scores: ArrayLike,
-    chips: ArrayLike | None = None,
-    title: str = "",
+    path: str | os.PathLike[str], image: Image, ships: Boxes, title: str = ""
 ) -> None:
     """Writes `detections_figure` in the format that the suffix of `path` names."""
-    figure = detections_figure(image, boxes, classes, scores, chips, title)
+    figure = detections_figure(image, ships, title)
     with atomic(path) as temporary:
         figure.savefig(temporary, dpi=DOTS_PER_INCH, facecolor=PAPER)
 
 
-def detections_figure(
-    image: Image,
-    boxes: ArrayLike,
-    classes: ArrayLike,
-    scores: ArrayLike,
-    chips: ArrayLike | None = None,
-    title: str = "",
-) -> Figure:
-    """Ships are numbered from 1 in the order given, and the first `MOST_CARDS` show their chips.
+def detections_figure(image: Image, ships: Boxes, title: str = "") -> Figure:
+    """Ships are numbered from 1 in the order given, and the first `MOST_CARDS` show any `chips`.
 
-    `boxes` are x0, y0, x1, y1 in the image's pixels, and `classes` index `STATES`. Azimuth runs
-    across the page, as scenes are mostly longer that way.
+    Their boxes are in the image's pixels, and their classes index `STATES`. Azimuth runs across
+    the page, as scenes are mostly longer that way.
     """
-    states = [STATES[int(index)] for index in np.asarray(classes)]
-    cards: np.ndarray = (
-        np.empty((0, 0, 0, 0)) if chips is None else np.asarray(chips, np.float32)[:MOST_CARDS]
-    )
+    states = [STATES[index] for index in ships.classes]
+    cards = ships.fields.get("chips", ())[:MOST_CARDS]
     length, depth = np.multiply(image.grid.shape, image.grid.step_m)
     width = WIDTH - LEFT - RIGHT
     scene_height = float(np.clip(width * depth / length, *SCENE_HEIGHT))
@@ -72,7 +57,7 @@ def detections_figure(
     figure = Figure((WIDTH, HEADER + scene_height + FOOTER + below), facecolor=PAPER)
     scene = _panel(figure, LEFT, HEADER, width, scene_height)
     _draw_scene(scene, image, (width, scene_height))
-    _draw_boxes(scene, image, np.asarray(boxes, float).reshape(-1, 4), states)
+    _draw_boxes(scene, image, ships.boxes, states)
     _draw_heading(scene, title, states)
     for index, chip in enumerate(cards):
         row, column = divmod(index, CARDS_PER_ROW)
@@ -82,7 +67,7 @@ def detections_figure(
             _panel(figure, left + place * (side + PANEL_GAP), top, side, side)
             for place in range(len(CHANNELS))
         ]
-        _draw_card(panels, chip, index + 1, states[index], float(np.asarray(scores)[index]))
+        _draw_card(panels, chip, index + 1, states[index], float(ships.scores[index]))
     return figure
 
 

@@ -1,4 +1,4 @@
-"""An image without phase, with its ships boxed, and with a map of heat over it."""
+"""An image without phase, with its ships boxed, and any heat map or land mask over it."""
 
 import os
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def draw_grey_detections(
 
 
 def backdrop(grey: np.ndarray, land: np.ndarray | None) -> PIL.Image.Image:
-    """Eight-bit grey levels in colour, with the land tinted."""
+    """An 8-bit image in colour, with the land tinted."""
     picture = PIL.Image.fromarray(grey).convert("RGB")
     if land is not None:
         picture.paste(LAND, PIL.Image.fromarray((128 * land).astype(np.uint8)).resize(picture.size))

@@ -1,6 +1,7 @@
-"""One HTML page with each input's overview and each ship's pictures, which needs no other file.
+"""Each searched raster's picture, and one HTML page with its overview and each ship's chips.
 
-It has no script, and its policy lets it load nothing. Every name in it passes through `escape`.
+The page needs no other file. It has no script, and its policy lets it load nothing. Every name in
+it passes through `escape`.
 """
 
 import base64
@@ -8,17 +9,32 @@ import io
 import os
 from collections.abc import Sequence
 from html import escape
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import matplotlib
 import numpy as np
 import PIL.Image
 
-from sarjax.figures.detections import COLOURS, FAINT, INK, PAPER, SEA, black_level
-from sarjax.figures.grey_detections import COLOUR
+from sarjax.boxes import Boxes
+from sarjax.detection.cascade import cut_chips
+from sarjax.detection.raster import Raster, watched
+from sarjax.figures.detections import COLOURS, FAINT, INK, PAPER, SEA, black_level, draw_detections
+from sarjax.figures.grey_detections import COLOUR, LEAST_DRAWN, backdrop, draw_grey_detections
 from sarjax.formats.files import atomic
-from sarjax.formats.results.ships import FORMAT_VERSION, Sighting
-from sarjax.imaging.features import CHANNELS
+from sarjax.formats.grey_image import shades
+from sarjax.formats.results.ships import FORMAT_VERSION
+from sarjax.imaging.features import CHANNELS, ChipSettings
+from sarjax.imaging.image import Image
+from sarjax.inference import Choice
 
+MOST_FIGURE_PIXELS = 2**24
+"""A larger complex image is not held whole, and gets the plain overview."""
+
+MOST_CARDS = 1000
+MOST_ASPECT = 4.0
+CHIPS = ChipSettings()
 LONGEST_SIDE = 1400
 MOST_NUMBERS = 100
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -47,33 +63,42 @@ dd {{ margin: 0; font-variant-numeric: tabular-nums }}
 """
 
 
-def section(
-    title: str,
-    summary: str,
-    overview: PIL.Image.Image,
-    aspect: float,
-    ships: Sequence[tuple[Sighting, np.ndarray, np.ndarray]],
-) -> str:
-    """One input. `aspect` is its width over its height. With each ship go its box, in parts of the
-    overview's sides, and its chip, from 0 to 1, whose channels are the first of `CHANNELS`.
-    """
+def illustrate(picture: Path, title: str, raster: Raster, ships: Boxes, choice: Choice) -> str:
+    """Writes a raster's picture, and returns its section of the page. Boxes are in its pixels."""
+    overview, land = raster.overview, raster.land and raster.land.overview
+    grey = np.round(255 * _shades(overview.amplitude, raster.for_the_eye)).astype(np.uint8)
+    boxes, chips = ships.boxes / np.tile(overview.looks[::-1], (1, 2)), ships.fields.get("chips")
+    if chips is not None and np.prod(raster.shape) <= MOST_FIGURE_PIXELS:
+        pixels: Any = raster.samples((0, 0), raster.shape)
+        draw_detections(picture, Image(pixels, raster.grid, raster.radar), ships, title)
+    else:
+        shown = ships.replace(boxes=boxes)
+        draw_grey_detections(picture, grey, shown, choice.detector.classes, land=land)
+
+    count = min(int(np.sum(ships.scores >= LEAST_DRAWN)), MOST_CARDS)
+    best, spacing = list(ships[:count]), raster.spacing_m
+    chips = _chips(raster, ships.boxes[:count]) if chips is None else chips[:count]
+    tall, wide = np.multiply(raster.shape, 1 if spacing is None else spacing)
+    aspect = float(np.clip(np.nan_to_num(wide / tall), 1 / MOST_ASPECT, MOST_ASPECT))
     size = np.round(LONGEST_SIDE * np.minimum([aspect, 1 / aspect], 1)).astype(int)
     width, height = size.tolist()
-    stored = overview.resize(np.minimum(size, overview.size).tolist(), PIL.Image.Resampling.BOX)
-    outlines = [_outline(ship, box * np.tile(size, 2)) for ship, box, _ in reversed(ships)]
-    cards = [_card(ship, chip) for ship, _, chip in ships]
+    stored = np.minimum(size, grey.shape[::-1]).tolist()
+    background = backdrop(grey, land).resize(stored, PIL.Image.Resampling.BOX)
+    outlines = list(map(_outline, best, boxes * np.tile(size / grey.shape[::-1], (1, 2))))
+    summary = _summary(raster, choice, len(ships), count)
     return (
         f"<section><h2>{escape(title)}</h2><p>{escape(summary)}</p>\n"
         f'<svg viewBox="0 0 {width} {height}" role="group" aria-label="Overview">'
         f'<image width="{width}" height="{height}" preserveAspectRatio="none" '
-        f'href="{_embedded(stored)}"/>\n{"".join(outlines)}</svg>\n'
-        f'<div class="ships">{"".join(cards)}</div></section>\n'
+        f'href="{_embedded(background)}"/>\n{"".join(reversed(outlines))}</svg>\n'
+        f'<div class="ships">{"".join(map(_card, best, chips))}</div></section>\n'
     )
 
 
 def write_report(
     path: str | os.PathLike[str], summary: str, sections: Sequence[str], failures: Sequence[str]
 ) -> None:
+    """Writes the page, from what `illustrate` gave and why the other inputs failed."""
     listed = "".join(f"<li>{escape(failure)}</li>" for failure in failures)
     head = (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -91,7 +116,7 @@ def write_report(
         file.writelines([head, unused, *sections, "</body></html>\n"])
 
 
-def _outline(ship: Sighting, box: np.ndarray) -> str:
+def _outline(ship: SimpleNamespace, box: np.ndarray) -> str:
     """It stands a little outside the box, so as not to hide a small ship."""
     x0, y0, x1, y1 = box + np.array([-5, -5, 5, 5])
     baseline = y0 - 6 if y0 > 26 else y1 + 22
@@ -103,7 +128,7 @@ def _outline(ship: Sighting, box: np.ndarray) -> str:
     )
 
 
-def _card(ship: Sighting, chip: np.ndarray) -> str:
+def _card(ship: SimpleNamespace, chip: np.ndarray) -> str:
     panels = "".join(
         f'<figure><img alt="{name} of ship {ship.ship}" src="{_embedded(_coloured(values, name))}">'
         f"<figcaption>{name}</figcaption></figure>"
@@ -118,7 +143,7 @@ def _card(ship: Sighting, chip: np.ndarray) -> str:
     )
 
 
-def _facts(ship: Sighting) -> list[tuple[str, str]]:
+def _facts(ship: SimpleNamespace) -> list[tuple[str, str]]:
     middle = ship.x + ship.width / 2, ship.y + ship.height / 2
     facts = [("Seen at", _place(ship.longitude, ship.latitude, *middle))]
     if ship.length_m is not None:
@@ -140,7 +165,7 @@ def _place(
     return f"{abs(latitude):.5f}° {north}, {abs(longitude):.5f}° {east}"
 
 
-def _anchor(ship: Sighting) -> str:
+def _anchor(ship: SimpleNamespace) -> str:
     return f"ship-{ship.image_id}-{ship.ship}"
 
 
@@ -153,3 +178,38 @@ def _embedded(picture: PIL.Image.Image) -> str:
     encoded = io.BytesIO()
     picture.save(encoded, "JPEG", quality=85)
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+def _summary(raster: Raster, choice: Choice, total: int, shown: int) -> str:
+    sentences = [f"{raster.shape[1]:,} by {raster.shape[0]:,} pixels."]
+    if raster.has_phase:
+        sentences.append("Azimuth runs down, and range across.")
+    if raster.land is not None:
+        share = raster.land.share_of(raster.overview)
+        sentences.append(f"{share:.0%} is masked as land, in green.")
+    sentences.append(f"{total:,} found by {'; '.join(filter(None, (choice.name, choice.note)))}.")
+    if shown < total:
+        sentences.append(f"The best {shown:,} are shown, and detections.csv lists all.")
+    return " ".join(sentences)
+
+
+def _shades(amplitude: np.ndarray, for_the_eye: bool) -> np.ndarray:
+    return amplitude / 255 if for_the_eye else shades(np.square(amplitude / (amplitude.max() or 1)))
+
+
+def _chips(raster: Raster, boxes: np.ndarray) -> Sequence[np.ndarray]:
+    """All three channels where there is phase and the radar is known, and otherwise the first."""
+    chips, has_radar = {}, raster.has_radar
+    # In order down the image, as files are read.
+    for index in watched(np.argsort(boxes[:, 1]).tolist(), "drawing", "ship"):
+        box = boxes[index].astype(float)
+        if has_radar:
+            own = raster.radar, raster.grid.middle_range_m
+            chips[index] = cut_chips(raster, box[None], CHIPS, *own)[0][0]
+            continue
+        side = round(CHIPS.context * max(box[2:] - box[:2])) + 2 * min(CHIPS.margin)
+        x, y = np.round((box[:2] + box[2:] - side) / 2).astype(int).tolist()
+        levels = _shades(raster.amplitude((y, x), (side, side), with_land=True), raster.for_the_eye)
+        small = PIL.Image.fromarray(levels.astype(np.float32)).resize((CHIPS.size,) * 2)
+        chips[index] = np.asarray(small)[..., None]
+    return [chips[index] for index in range(len(boxes))]

@@ -1,4 +1,4 @@
-"""JPEG and PNG images, and others that Pillow reads, as one channel from 0 to 255."""
+"""8-bit images: reading JPEG, PNG and the like as one channel, and writing an SLC's quicklook."""
 
 import os
 import warnings
@@ -17,12 +17,29 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 WHITE_OVER_MEAN = 25.0
 """Deeper images saturate at this multiple of their mean, or at their peak if that is less."""
 
+BLACK_BELOW_SEA_DB = 6.0
+SPAN_DB = (25.0, 50.0)
+"""The least and the most that lies between black and white."""
+
+OUTLIERS = 4
+"""So many of the brightest pixels have no say in the scale."""
+
 
 def read_grey(path: str | os.PathLike[str]) -> Real[np.ndarray, "rows columns"]:
-    """The pixels as stored, whatever EXIF says of their orientation.
+    """Reads an image's pixels from 0 to 255, as stored, whatever EXIF says of their orientation.
 
-    Eight bits are taken to be scaled for the eye already, and colour becomes its luma. More bits
-    are amplitudes in any unit, and come back as floats whose scale does not depend on it.
+    Eight bits are taken to be scaled already, and colour becomes its luma. More bits are
+    amplitudes in any unit, and come back as floats whose scale does not depend on it.
+
+    Args:
+        path: A JPEG, PNG, BMP or TIFF.
+
+    Example:
+        >>> import sarjax
+        >>> import PIL.Image
+        >>> PIL.Image.new("RGB", (2, 1), "white").save("white.png")
+        >>> sarjax.read_grey("white.png").tolist()
+        [[255, 255]]
     """
     try:
         with warnings.catch_warnings():
@@ -56,14 +73,6 @@ def _deep_luma(image: PIL.ImageFile.ImageFile, path: str | os.PathLike[str]) -> 
         swapped.tile = [swapped.tile[0]._replace(args=f"{image.mode};16L")]
         colour = 256 * np.asarray(image, np.float32) + np.asarray(swapped)
     return colour[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)
-
-
-BLACK_BELOW_SEA_DB = 6.0
-SPAN_DB = (25.0, 50.0)
-"""The least and the most that lies between black and white."""
-
-OUTLIERS = 4
-"""So many of the brightest pixels have no say in the scale."""
 
 
 def intensity(image: Image) -> Float[np.ndarray, "rows columns"]:

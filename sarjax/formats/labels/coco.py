@@ -21,30 +21,8 @@ from sarjax.physics.ship import STATES
 
 FORMAT_VERSION = 1
 
-
-@dataclasses.dataclass(frozen=True)
-class LabelledImage:
-    """An image to list in a truth file."""
-
-    file_name: str
-    height: int
-    width: int
-    labels: Boxes
-
-
-@dataclasses.dataclass(frozen=True)
-class DetectedImage:
-    """What the named weights found in one input. Without phase, a ship's state is unknown."""
-
-    file_name: str
-    detections: Boxes
-    weights: str
-    has_phase: bool = True
-    """False too where the phase was not used."""
-    classes: Sequence[str] = ()
-    """Their names, where the classes are not states."""
-    part: str = ""
-    """Which of the input's images this is, if it has several."""
+Labelled = tuple[str, tuple[int, int], Boxes]
+"""An image's file name, its height and width, and its labels."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -175,28 +153,32 @@ def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Boxes]:
     ]
 
 
-def write_truth(path: str | os.PathLike[str], images: Callable[[], Iterable[LabelledImage]]) -> int:
+def write_truth(
+    path: str | os.PathLike[str],
+    images: Callable[[], Iterable[Labelled]],
+    classes: Sequence[str] = STATES,
+) -> int:
     """Writes a COCO truth file, with images and categories numbered from 0, and returns the number
     of boxes. It goes twice through `images()` and holds none of them.
     """
     info = {"description": "Written by sarjax", "version": str(FORMAT_VERSION)}
     listed = (
-        {"id": number, "file_name": m.file_name, "height": m.height, "width": m.width}
-        for number, m in enumerate(images())
+        {"id": number, "file_name": name, "height": height, "width": width}
+        for number, (name, (height, width), _) in enumerate(images())
     )
     # From 1, since pycocotools takes an id of 0 to mean "unmatched".
     boxes = ({"id": number} | entry for number, entry in enumerate(_annotations(images()), 1))
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8") as file:
         file.write(f'{{"info": {json.dumps(info)}')
-        _write_list(file, "categories", ({"id": i, "name": n} for i, n in enumerate(STATES)))
+        _write_list(file, "categories", ({"id": i, "name": n} for i, n in enumerate(classes)))
         _write_list(file, "images", listed)
         count = _write_list(file, "annotations", boxes)
         file.write("}\n")
     return count
 
 
-def _annotations(images: Iterable[LabelledImage]) -> Iterator[dict[str, Any]]:
-    for number, labels in enumerate(image.labels for image in images):
+def _annotations(images: Iterable[Labelled]) -> Iterator[dict[str, Any]]:
+    for number, (_, _, labels) in enumerate(images):
         rows = zip(_rounded(labels.boxes), labels.classes, labels.crowd, strict=True)
         for box, category, crowd in rows:
             entry = {"image_id": number, "category_id": int(category), "bbox": box}
@@ -212,31 +194,28 @@ def _write_list(file: TextIO, key: str, entries: Iterable[dict[str, Any]]) -> in
     return count
 
 
-def write_detections(path: str | os.PathLike[str], images: Sequence[DetectedImage | None]) -> None:
-    """Writes a COCO results list. Images are numbered from 0, as `write_truth` numbers them, and
-    None keeps the number of an input that could not be used.
+def write_detections(path: str | os.PathLike[str], ships: Sequence[Boxes | None]) -> None:
+    """Writes a COCO results list from what `detect` gave for each image.
+
+    Images are numbered from 0, as `write_truth` numbers them, and None keeps the number of an input
+    that could not be used.
     """
-    results = []
-    for image_id, image in enumerate(images):
-        if image is None:
-            continue
-        found = image.detections
-        results += [
-            {
-                "image_id": image_id,
-                "file_name": image.file_name,
-                "bbox": box,
-                "score": float(score),
-                "category_id": int(category),
-                "state": STATES[category] if image.has_phase else "unknown",
-                "weights": image.weights,
-            }
-            | ({"category": image.classes[category]} if image.classes else {})
-            | ({"part": image.part} if image.part else {})
-            for box, score, category in zip(
-                _rounded(found.boxes), found.scores, found.classes, strict=True
-            )
-        ]
+    results = [
+        {
+            "image_id": image_id,
+            "file_name": ship.file_name,
+            "bbox": box,
+            "score": float(score),
+            "category_id": ship.category_id,
+            "state": ship.state,
+            "weights": ship.weights,
+        }
+        | ({"category": ship.category} if ship.state == "unknown" else {})
+        | ({"part": ship.part} if ship.part else {})
+        for image_id, found in enumerate(ships)
+        if found is not None
+        for ship, box, score in zip(found, _rounded(found.boxes), found.scores, strict=True)
+    ]
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 

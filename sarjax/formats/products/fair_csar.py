@@ -10,8 +10,8 @@ from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming
 from sarjax.formats.labels.annotations import read_marks
-from sarjax.formats.labels.coco import LabelledImage, Truth, write_truth
-from sarjax.formats.products.matrix import Matrix
+from sarjax.formats.labels.coco import Truth, write_truth
+from sarjax.formats.products.arrays import Matrix
 from sarjax.formats.products.metadata import Metadata
 from sarjax.physics.ship import STATES
 
@@ -90,5 +90,5 @@ def write_patch_truth(folder: str | os.PathLike[str], out: str | os.PathLike[str
         for patch in patches(folder):
             meta = Metadata.read(_beside(patch, METADATA, ".xml"))
             height, width = (round(meta.positive(f".//size/{n}")) for n in ("height", "width"))
-            images.append(LabelledImage(patch.name, height, width, _ships(patch)))
+            images.append((patch.name, (height, width), _ships(patch)))
     return write_truth(out, lambda: images)

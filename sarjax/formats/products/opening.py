@@ -4,21 +4,23 @@ import dataclasses
 import os
 import struct
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from PIL.TiffImagePlugin import TiffImageFile
 
+from sarjax.detection.raster import Raster, Read
 from sarjax.errors import InputError
 from sarjax.formats import grey_image
 from sarjax.formats.documents import naming
 from sarjax.formats.products import fair_csar, safe
-from sarjax.formats.products.limits import has_extra, require_extra
-from sarjax.formats.products.matrix import Matrix
+from sarjax.formats.products.arrays import Matrix, OwnImage, Picture
+from sarjax.formats.products.metadata import has_extra, require_extra
 from sarjax.formats.products.options import ProductOptions
-from sarjax.formats.products.own import OwnImage, Picture
 from sarjax.formats.products.product import Product
 
 TIFF, NITF, MATRIX = (".tif", ".tiff", ".gtiff"), (".nitf", ".ntf", ".sicd"), (".npy", ".mat")
+GEOJSON, LAND_RASTERS = (".geojson", ".json"), (".tif", ".tiff", ".png")
 _GEO_TAGS = {33550, 33922, 34264, 42112, 42113}
 """A TIFF's scale, tie points and transform, and GDAL's metadata and no-data value."""
 
@@ -26,8 +28,19 @@ _GEO_TAGS = {33550, 33922, 34264, 42112, 42113}
 def products_in(
     path: str | os.PathLike[str], options: ProductOptions | None = None
 ) -> list[tuple[Path, ProductOptions]]:
-    """The arguments of `open_product` for each image of an input: every swath of a Sentinel-1
-    product, every patch of a FAIR-CSAR folder, and otherwise the input itself.
+    """The arguments of `open_product` for each image of an input.
+
+    Those are every swath of a Sentinel-1 product, every patch of a FAIR-CSAR folder, and otherwise
+    the input itself.
+
+    Args:
+        path: A file or a product's folder.
+        options: What the input does not say itself. A swath named here is the only one listed.
+
+    Example:
+        >>> import sarjax
+        >>> [path.name for path, options in sarjax.products_in("harbour.tif")]
+        ['harbour.tif']
     """
     path, options = Path(path), options or ProductOptions()
     with naming(path):
@@ -40,7 +53,21 @@ def products_in(
 
 
 def open_product(path: str | os.PathLike[str], options: ProductOptions | None = None) -> Product:
-    """One image, for use in a `with` block. Errors raised here name the file."""
+    """Opens one image as a `Product`, for use in a `with` block. Errors raised here name the file.
+
+    Args:
+        path: A GeoTIFF, a SICD, a Sentinel-1 folder or zip, a Gaofen-3 folder, a JPEG or PNG, or
+            an `.npz`, `.npy` or `.mat` file.
+        options: What the file does not say itself, and which band or swath to read.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> np.save("sigma0.npy", np.full((40, 60), 20.0))
+        >>> with sarjax.open_product("sigma0.npy", sarjax.ProductOptions(values="db")) as product:
+        ...     product.amplitude(corner=(0, 0), shape=(1, 2)).round().tolist()
+        [[10.0, 10.0]]
+    """
     path, options = Path(path), options or ProductOptions()
     try:
         path.stat()
@@ -51,9 +78,29 @@ def open_product(path: str | os.PathLike[str], options: ProductOptions | None = 
                 raise InputError(f"{path} is a picture, not {options.values}. Leave out --values.")
             return Picture(path)
         with naming(path):
-            return _opened(path, options)
+            product = _opened(path, options)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    product.opened_with = options
+    product.for_the_eye &= options.values is None  # Even 8 bits are what the user says they are.
+    return product
+
+
+def read_land_mask(path: str | os.PathLike[str]) -> Callable[[Raster], Read]:
+    """From a raster to its `is_land`. Errors name the mask, as do those of laying it over one."""
+    path = Path(path)
+    if path.suffix.lower() not in GEOJSON + LAND_RASTERS:
+        raise InputError(
+            f"{path} is no kind of land mask that sarjax reads. Give GeoJSON, a TIFF or a PNG. "
+            "ogr2ogr -t_srs EPSG:4326 land.geojson land.shp converts a shapefile."
+        )
+    try:
+        from sarjax.formats.products.land_mask import LandPolygons, LandRaster
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"A land mask needs {error.name}. In sarjax's clone: pip install '.[products]'"
+        ) from error
+    return LandPolygons(path) if path.suffix.lower() in GEOJSON else LandRaster(path)
 
 
 def _is_picture(path: Path) -> bool:

@@ -1,0 +1,145 @@
+"""How a cascade prepares one kind of radar's images, and downsampling a finer SLC to suit it."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+from jaxtyping import Float
+
+from sarjax.detection.raster import Pair, Raster
+from sarjax.errors import InputError
+from sarjax.imaging.features import ChipSettings
+from sarjax.imaging.image import Grid
+from sarjax.physics.radar import Radar
+
+RUN = 16
+"""So many downsampled pixels span a whole number of fine ones. As many are read on each side."""
+
+LIKENESS = 1.5
+"""Weights suit an image whose every scale is within this factor of those they were trained on."""
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """A radar that a cascade was trained on, and how its images become the networks' inputs."""
+
+    name: str
+    radar: Radar
+    range_m: float
+    looks: tuple[tuple[int, int], ...]
+    """Azimuth and range looks of each scale that the first stage screens, finest first."""
+    tile: int
+    chips: ChipSettings
+    moving_odds: float = 1.0
+    """A ship is called moving if that scores more than so many times its score as static."""
+    score_power: float = 1.0
+    """Scores are raised to this. That keeps their order, and over 1 passes fewer at a threshold."""
+
+    def __post_init__(self) -> None:
+        if not self.looks or any(len(pair) != 2 or min(pair) < 1 for pair in self.looks):
+            raise InputError(f"looks is {self.looks}; give pairs of whole numbers, as ((2, 2),)")
+        for name in "moving_odds", "score_power":
+            if not 0 < (value := getattr(self, name)) < math.inf:
+                raise InputError(f"{name} is {value}; give a number above 0")
+        if self.tile < 64 or self.tile % 32:
+            raise InputError(f"tile is {self.tile}; give a multiple of 32 from 64 up")
+
+    def unlikeness(self, radar: Radar, range_m: float) -> float:
+        """The greatest factor by which another radar's scales differ from this one's."""
+        if radar.mode != self.radar.mode:
+            return math.inf
+        pairs = zip(_scales(radar, range_m), _scales(self.radar, self.range_m), strict=True)
+        return max(max(theirs / ours, ours / theirs) for theirs, ours in pairs)
+
+
+def best_preprocessing(
+    candidates: Sequence[Preprocessing], radar: Radar, range_m: float
+) -> Preprocessing | None:
+    """The candidate whose radar is most like this one, if any is within `LIKENESS` of it."""
+    best = min(candidates, key=lambda candidate: candidate.unlikeness(radar, range_m))
+    return best if best.unlikeness(radar, range_m) <= LIKENESS else None
+
+
+def _scales(radar: Radar, range_m: float) -> tuple[float, ...]:
+    """Pixels and resolution, which size a ship, and the radial speed that a TFD's width spans."""
+    return (
+        radar.azimuth_step_m,
+        radar.range_step_m,
+        radar.azimuth_resolution_m(range_m),
+        radar.range_resolution_m,
+        radar.wavelength_m * radar.prf_hz / 2,
+    )
+
+
+class Downsampled(Raster):
+    """A stripmap SLC, downsampled toward the resolution that a cascade was trained on.
+
+    The middle of an image's spectrum is exactly the image of a radar with a shorter chirp and a
+    lower PRF. The beam's Doppler band is kept whole, since its shift is the cue for motion. The
+    first pixel lies on the fine image's.
+    """
+
+    values = "complex"
+
+    def __init__(self, source: Raster, toward: Radar) -> None:
+        radar, self._source = source.radar, source
+        spare = radar.prf_hz / radar.doppler_bandwidth_hz(source.grid.middle_range_m)
+        along = round(RUN * toward.azimuth_step_m / radar.azimuth_step_m)
+        rows = RUN if radar.spotlight else max(min(along, math.floor(RUN * spare)), RUN)
+        columns = max(round(RUN * toward.range_step_m / radar.range_step_m), RUN)
+        self.fine = np.array([rows, columns])
+        """The source's rows and columns in each `RUN` of these."""
+        sample_rate = radar.sample_rate_hz * RUN / columns
+        bandwidth = min(radar.bandwidth_hz, toward.bandwidth_hz, 0.99 * sample_rate)
+        self.radar = dataclasses.replace(
+            radar,
+            prf_hz=radar.prf_hz * RUN / rows,
+            sample_rate_hz=sample_rate,
+            pulse_s=radar.pulse_s * bandwidth / radar.bandwidth_hz,
+        )
+        self.shape = (
+            math.ceil(source.shape[0] * RUN / rows),
+            math.ceil(source.shape[1] * RUN / columns),
+        )
+        step = self.radar.azimuth_step_m, self.radar.range_step_m
+        self.grid = Grid(source.grid.origin_m, step, self.shape)
+
+    @property
+    def inside(self) -> np.ndarray:
+        return np.ceil((self._source.inside - 0.5) * RUN / np.tile(self.fine[::-1], 2)).astype(int)
+
+    def to_input(self, boxes: Float[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4"]:
+        """Its boxes in the source's pixels."""
+        return (boxes - 0.5) * np.tile(self.fine[::-1], (1, 2)) / RUN + 0.5
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        return self._slc((rows.start, columns.start), shape)
+
+    def _slc(self, corner: Pair, shape: Pair) -> np.ndarray:
+        radar, fine = self.radar, self.fine
+        centres = radar.doppler_centroid_hz / radar.prf_hz, 0.0
+        bands = 1.0, radar.bandwidth_hz / radar.sample_rate_hz
+        first = np.array(corner) // RUN - 1
+        runs = -(-np.add(corner, shape) // RUN) + 1 - first
+        window = tuple((first * fine).tolist()), tuple((runs * fine).tolist())
+        pixels = np.asarray(self._source.image(*window).pixels)
+        valid = pixels != 0
+        for axis, count in enumerate((RUN * runs).tolist()):
+            wanted = corner[axis] - RUN * first[axis] + np.arange(shape[axis])
+            pixels = _resampled(pixels, axis, count, centres[axis], bands[axis]).take(wanted, axis)
+            valid = valid.take(np.round(wanted * fine[axis] / RUN).astype(int), axis)
+        return np.where(valid, pixels, 0)
+
+
+def _resampled(pixels: np.ndarray, axis: int, count: int, centre: float, band: float) -> np.ndarray:
+    """`count` samples over the same length, of `band` cycles a sample about `centre`."""
+    width = round(band * count)
+    cycles = round(centre * count) + np.arange(width) - width // 2
+    spectrum = np.moveaxis(scipy.fft.fft(pixels, axis=axis, norm="forward"), axis, 0)
+    kept = np.zeros((count, spectrum.shape[1]), spectrum.dtype)
+    kept[cycles % count] = spectrum[cycles % len(spectrum)]
+    return np.moveaxis(scipy.fft.ifft(kept, axis=0, norm="forward"), 0, axis)

@@ -1,0 +1,390 @@
+"""The two interfaces of detection: a `Raster` is read by windows, and a `ShipDetector` takes one.
+
+A window is its first row and column, and its shape. It may reach past any edge of the raster.
+"""
+
+import copy
+import functools
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+import PIL.Image
+from jaxtyping import Float
+
+from sarjax.boxes import Boxes
+from sarjax.errors import InputError
+from sarjax.imaging.detected import block_sums, data_box, multilook_amplitude, padded_window
+from sarjax.imaging.image import Grid, Image
+from sarjax.physics.radar import Radar
+from sarjax.progress import progress
+
+Pair = tuple[int, int]
+Read = Callable[[Pair, Pair], np.ndarray]
+"""From a window to its pixels."""
+
+VALUES = ("complex", "amplitude", "power", "db")
+OVERVIEW_SIDES = (256, 4096)
+"""The overview's longer side is at most the second. The other is not shrunk below the first."""
+
+BLOCK = (512, 4096)
+FINEST_M = 1.5
+"""Finer pixels are multilooked for CFAR, and for `ssdd`, to which a ship is 200 pixels at most."""
+
+_NO_RADAR = "its radar is not known. Give an Image, or a raster that has `radar` and `grid`."
+
+
+@runtime_checkable
+class ArrayLike(Protocol):
+    """A NumPy or JAX array, or what slices like one, such as an HDF5 or Zarr data set."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def __getitem__(self, window: Any, /) -> Any: ...
+
+
+class Georeferencing(Protocol):
+    """Between a raster's x, y and WGS84 longitude, latitude in degrees, both as `[points, 2]`."""
+
+    def to_ground(self, pixels: np.ndarray) -> np.ndarray: ...
+
+    def to_pixels(self, places: np.ndarray) -> np.ndarray: ...
+
+    def spacing_m(self, pixels: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What one pass over a raster's pixels gives."""
+
+    amplitude: np.ndarray
+    """Multilooked by `looks`, with any land."""
+    looks: Pair
+    inside: np.ndarray
+    """The box x0, y0, x1, y1 of the raster that holds data."""
+
+
+class Raster(ABC):
+    """An image of any size that is read a window at a time. Subclass it for your own reader.
+
+    A reader sets `shape` and defines `read`. The other attributes add what it knows. Zeros and NaN
+    are no data. Where there is phase, rows are azimuth and columns are range.
+
+    Attributes:
+        shape: Rows and columns.
+        values: What the pixels are: `amplitude`, `power`, `db` or `complex`.
+        radar: The `Radar` of an SLC, which a cascade needs.
+        grid: An SLC's axes in metres, as an `Image` has them.
+        geolocation: Its place on the Earth, which gives ships a longitude, latitude and length.
+        part: Which part of its input this is, such as `IW2 VV`, if that has several.
+        for_the_eye: Whether its amplitudes are scaled from 0 to 255 already.
+        letterboxed: Whether it is also an ordinary image, such as a JPEG, which a `Detector`
+            resizes as it did its training images.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> class Decibels(sarjax.Raster):
+        ...     shape, values = (100, 200), "db"
+        ...
+        ...     def read(self, rows, columns):
+        ...         return np.full(self.shape, 20.0)[rows, columns]
+        >>> Decibels().amplitude(corner=(0, 198), shape=(1, 4)).round().tolist()
+        [[10.0, 10.0, 0.0, 0.0]]
+    """
+
+    shape: Pair
+    values: str = "amplitude"
+    geolocation: Georeferencing | None = None
+    part: str = ""
+    for_the_eye: bool = False
+    letterboxed: bool = False
+    land: "Land | None" = None
+    _unit: float = 1.0
+    """The amplitude whose intensity is one."""
+
+    @abstractmethod
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        """The pixels of a window that lies inside the raster, in any numeric type."""
+
+    @functools.cached_property
+    def radar(self) -> Radar:
+        raise InputError(_NO_RADAR)
+
+    @functools.cached_property
+    def grid(self) -> Grid:
+        raise InputError(_NO_RADAR)
+
+    @property
+    def has_phase(self) -> bool:
+        return self.values == "complex"
+
+    @property
+    def has_radar(self) -> bool:
+        """Whether `radar` and `grid` are known. Asking for them otherwise raises `InputError`."""
+        try:
+            return self.radar is not None and self.grid is not None
+        except InputError:
+            return False
+
+    @property
+    def doppler_response(self) -> tuple[float, float]:
+        """A ship's Doppler centroid over `-2 v / lambda`, and the share of the PRF processed."""
+        return float(not self.radar.spotlight), 1.0
+
+    @property
+    def spacing_m(self) -> np.ndarray | None:
+        """Between rows and between columns: on the ground, or else in the slant plane, if known."""
+        if self.geolocation is not None:
+            return self.geolocation.spacing_m(np.array([self.shape[::-1]]) / 2)[0, ::-1]
+        return np.array(self.grid.step_m) if self.has_radar else None
+
+    @property
+    def square_looks(self) -> Pair:
+        """The looks that make its pixels about square, and no finer than about `FINEST_M`."""
+        if (spacing := self.spacing_m) is None or not (spacing > 0).all():
+            return 1, 1
+        rows, columns = np.clip(max(*spacing, FINEST_M) / spacing + 0.25, 1, 8).astype(int).tolist()
+        return rows, columns
+
+    @property
+    def input_shape(self) -> Pair:
+        """The rows and columns of its file, as GDAL shows it."""
+        return self.shape
+
+    def to_input(self, boxes: Float[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4"]:
+        """Boxes x0, y0, x1, y1 of the raster, in the pixels of its file as GDAL shows it."""
+        return boxes
+
+    def samples(self, corner: Pair, shape: Pair) -> np.ndarray:
+        """A window's values as stored, in float32 or complex64, with NaN where there are none."""
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            pixels = np.asarray(self.read(rows, columns))
+            wanted = rows.stop - rows.start, columns.stop - columns.start
+            if pixels.shape != wanted or (np.iscomplexobj(pixels) and not self.has_phase):
+                raise InputError(
+                    f"`read` gave {pixels.dtype} of shape {pixels.shape} for {wanted} pixels of "
+                    f"{self.values}. Return just that window, and set `values` to what it holds."
+                )
+            return pixels
+
+        nothing = np.complex64(np.nan) if self.has_phase else np.float32(np.nan)
+        return padded_window(read, self.shape, corner, shape, nothing)
+
+    def intensity(self, corner: Pair, shape: Pair) -> Float[np.ndarray, "rows columns"]:
+        """A window's power, as float32 in the raster's own unit, with zeros for no data."""
+        window = self.samples(corner, shape)
+        if self._unit != 1:
+            window /= self._unit
+        window[~np.isfinite(window)] = 0
+        if self.values in ("amplitude", "power") and window.min() < 0:
+            raise InputError(
+                f"it has negative values, which are no {self.values}. If they are decibels, "
+                "give --values db. If they fill a border, make that the file's no-data value."
+            )
+        with np.errstate(over="ignore"):
+            if self.values == "db":
+                # Tools fill the border of a raster in decibels with zeros too.
+                window = np.where(window == 0, 0, np.exp(window * np.float32(np.log(10) / 10)))
+            elif self.values == "complex":
+                window = window.real**2 + window.imag**2
+            elif self.values == "amplitude":
+                window *= window
+        if np.isinf(window.max()):
+            raise InputError(
+                f"as {self.values} its power overflows float32. Check --values and the file's "
+                "no-data value."
+            )
+        return window
+
+    def amplitude(self, corner: Pair, shape: Pair, *, with_land: bool = False) -> np.ndarray:
+        """A window's amplitudes as float32, with zeros for no data and for masked land."""
+        if self.has_phase:  # Not by way of its power, which may leave float32's range.
+            window = np.nan_to_num(np.abs(self.samples(corner, shape)), False, posinf=0)
+        else:
+            window = np.sqrt(self.intensity(corner, shape))
+        return window if with_land or self.land is None else self.land.hide(window, corner)
+
+    def image(self, corner: Pair, shape: Pair) -> Image:
+        """A window of an SLC as sarjax's own focusing would give it, with zeros for no data.
+
+        That is unweighted, in sarjax's sign convention, and with still targets at the Doppler that
+        `radar` implies.
+        """
+        radar, (azimuth, slant), step = self.radar, self.grid.origin_m, self.grid.step_m
+        grid = Grid((azimuth + corner[0] * step[0], slant + corner[1] * step[1]), step, shape)
+        pixels: Any = self._slc(corner, shape)
+        return Image(pixels if self.land is None else self.land.hide(pixels, corner), grid, radar)
+
+    @functools.cached_property
+    def overview(self) -> Overview:
+        """Reads every pixel once, so that a damaged file is refused before a long search begins."""
+        looks = down, across = _overview_looks(self.shape)
+        small = np.zeros((-(-self.shape[0] // down), -(-self.shape[1] // across)), np.float32)
+        has_rows, has_columns = (np.zeros(side, bool) for side in self.shape)
+        for (y, x), (rows, columns), place in _blocks(self.shape, "reading"):
+            amplitude = self.amplitude((y, x), (rows, columns), with_land=True)
+            has_rows[y : y + rows] |= amplitude.any(1)
+            has_columns[x : x + columns] |= amplitude.any(0)
+            small[place] = multilook_amplitude(amplitude, looks)
+        return Overview(small, looks, data_box(has_rows, has_columns))
+
+    @property
+    def inside(self) -> np.ndarray:
+        """The box x0, y0, x1, y1 that holds its data."""
+        return self.overview.inside
+
+    def masked(self, is_land: Read) -> Self:
+        """A copy in which land is no data. `is_land` gives booleans for a window."""
+        masked = copy.copy(self)
+        masked.land = Land(self.shape, is_land)
+        return masked
+
+    def _slc(self, corner: Pair, shape: Pair) -> np.ndarray:
+        samples = self.samples(corner, shape)
+        samples[~np.isfinite(samples)] = 0
+        return samples
+
+
+@runtime_checkable
+class ShipDetector(Protocol):
+    """Anything that finds ships in a raster. `sarjax.detect` takes one as its `weights`.
+
+    Attributes:
+        classes: The names of its class indices. In an SLC, `("static", "moving")` are states.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> class Brightest:
+        ...     classes = ("glint",)
+        ...
+        ...     def detect(self, raster, threshold):
+        ...         pixels = raster.amplitude((0, 0), raster.shape)
+        ...         y, x = np.unravel_index(pixels.argmax(), pixels.shape)
+        ...         return sarjax.Boxes.of([[x, y, x + 1, y + 1]], scores=[1.0])
+        >>> sarjax.detect(np.diag([1.0, 9.0, 2.0]), weights=Brightest()).boxes.tolist()
+        [[1.0, 1.0, 2.0, 2.0]]
+    """
+
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+    def detect(self, raster: Raster, threshold: float) -> Boxes:
+        """The ships that score `threshold` or more, in the raster's pixels."""
+
+
+class Land:
+    """A raster's land, at one bit a pixel. `overview` is its share of each overview pixel."""
+
+    def __init__(self, shape: Pair, is_land: Read) -> None:
+        self._shape, looks = shape, _overview_looks(shape)
+        self._bits = np.zeros((shape[0], -(-shape[1] // 8)), np.uint8)
+        self.overview = np.zeros(-(-np.array(shape) // looks), np.float32)
+        for (y, x), size, place in _blocks(shape, "masking"):
+            land = is_land((y, x), size)
+            self._bits[y : y + size[0], x // 8 : -(-(x + size[1]) // 8)] = np.packbits(land, axis=1)
+            self.overview[place] = block_sums(land, looks) / math.prod(looks)
+
+    def share_of(self, overview: Overview) -> float:
+        """The part of a raster's data that is land."""
+        has_data = overview.amplitude > 0
+        return float(self.overview[has_data].sum() / max(has_data.sum(), 1))
+
+    def holds(self, boxes: np.ndarray) -> np.ndarray:
+        """Whether the middle of each box is on land."""
+        last = np.array([self._shape[::-1]]) - 1
+        x, y = np.clip((boxes[:, :2] + boxes[:, 2:]) / 2, 0, last).astype(int).T
+        return self._bits[y, x // 8] & (128 >> x % 8) != 0
+
+    def hide(self, window: np.ndarray, corner: Pair) -> np.ndarray:
+        """The window with zeros for land."""
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            bits = self._bits[rows, columns.start // 8 : -(-columns.stop // 8)]
+            land = np.unpackbits(bits, axis=1)[:, columns.start % 8 :]
+            return land[:, : columns.stop - columns.start]
+
+        land = padded_window(read, self._shape, corner, window.shape, np.False_)
+        return np.where(land, 0, window) if land.any() else window
+
+
+class ArrayRaster(Raster):
+    """An array. Eight bits are an ordinary image, unless `values` says power or decibels."""
+
+    def __init__(self, pixels: Any, values: str | None = None) -> None:
+        dtype = np.dtype(pixels.dtype)
+        self.letterboxed = self.for_the_eye = dtype == np.uint8 and values in (None, "amplitude")
+        if self.letterboxed and pixels.shape[2:] in ((3,), (4,)) and 0 not in pixels.shape:
+            pixels = np.asarray(PIL.Image.fromarray(np.asarray(pixels)).convert("L"))
+        if len(pixels.shape) != 2 or 0 in pixels.shape or dtype.kind not in "cfiu":
+            raise InputError(
+                f"the array is {dtype} of shape {pixels.shape}. Give one image of real or complex "
+                "numbers as [rows, columns], or of 8-bit colour as [rows, columns, 3]."
+            )
+        if np.ma.isMaskedArray(pixels):
+            pixels = pixels.filled(0)
+        # One copy from the device, where slicing there would compile for each window.
+        self._pixels = np.asarray(pixels) if hasattr(pixels, "block_until_ready") else pixels
+        self.shape = pixels.shape[0], pixels.shape[1]
+        self.values = "complex" if dtype.kind == "c" else values or "amplitude"
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        return np.asarray(self._pixels[rows, columns])
+
+
+def as_raster(source: object, values: str | None = None) -> Raster:
+    """A raster itself, or an `Image` or an array as one. `values` says what a real array holds."""
+    if isinstance(source, Raster):
+        shape = getattr(source, "shape", ())
+        if len(shape) != 2 or min(shape) < 1 or source.values not in VALUES:
+            raise InputError(
+                f"the raster has shape {shape} and values {source.values!r}. Set `shape` to its "
+                f"rows and columns, and `values` to one of {', '.join(VALUES)}."
+            )
+        if values not in (None, source.values) and not source.has_phase:
+            raise InputError(f"the raster holds {source.values}. Give values= where it is opened.")
+        return source
+    if isinstance(source, Image):
+        raster = ArrayRaster(np.asarray(source.pixels, np.complex64))
+        raster.radar, raster.grid = source.radar, source.grid
+        return raster
+    if not isinstance(source, ArrayLike):
+        raise InputError(
+            f"a {type(source).__name__} is no image. Give an array, an Image, an open product, a "
+            "path, or a subclass of sarjax.Raster."
+        )
+    try:
+        return ArrayRaster(source, values)
+    except TypeError as error:
+        raise InputError(f"{error}. Give a NumPy or JAX array.") from error
+
+
+def watched(items: Sequence[Any], doing: str, unit: str) -> Iterable[Any]:
+    """The items, with a progress bar if they are many."""
+    return progress(items, doing, unit) if len(items) > 16 else items
+
+
+def _overview_looks(shape: Pair) -> Pair:
+    most = math.ceil(max(shape) / OVERVIEW_SIDES[1])
+    down, across = (min(most, max(side // OVERVIEW_SIDES[0], 1)) for side in shape)
+    return down, across
+
+
+def _blocks(shape: Pair, doing: str) -> Iterable[tuple[Pair, Pair, tuple[slice, ...]]]:
+    """Windows that cover a raster in whole looks and bytes, with their places in its overview."""
+    down, across = _overview_looks(shape)
+    tall, wide = (n * math.ceil(a / n) for a, n in zip(BLOCK, (down, 8 * across), strict=True))
+    corners = list(itertools.product(range(0, shape[0], tall), range(0, shape[1], wide)))
+    for y, x in watched(corners, doing, "block"):
+        place = np.s_[y // down : (y + tall) // down, x // across : (x + wide) // across]
+        yield (y, x), (min(tall, shape[0] - y), min(wide, shape[1] - x)), place
