@@ -6,110 +6,43 @@ With t an anchor's target score from the assigner, and T = max(sum t, 1) over th
     classification = gain sum BCE(score, t) / T,    over every anchor and class
     distribution   = gain sum t DFL / T,            DFL averaged over the four sides
 
-AFN-YOLO's has GIoU in place of CIoU, and focal loss in place of BCE. To add another, put it in
-`BOX_LOSSES` or `CLASSIFICATION_LOSSES` before naming it in `LossSettings`.
+AFN-YOLO's has GIoU in place of CIoU, and focal loss in place of BCE.
 """
 
-import dataclasses
 import functools
-import math
-from collections.abc import Callable
 
+import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
-import optax
-from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from sarjax.boxes import Boxes, complete_iou, generalised_iou
-from sarjax.errors import InputError
-from sarjax.models.assignment import AssignmentSettings, assign
+from sarjax.boxes import Boxes
 from sarjax.models.head import Predictions
+from sarjax.models.losses import (
+    BOX_LOSSES,
+    CLASSIFICATION_LOSSES,
+    LossSettings,
+    LossTerms,
+    assign,
+    distribution_focal_loss,
+)
 
 Targets = Boxes
-"""What a loss is measured against: a batch of true boxes. What padding holds is ignored."""
-
-
-def focal_loss(
-    logits: Float[Array, "*scores"],
-    targets: Float[Array, "*scores"],
-    gamma: float,
-    alpha: float | None,
-) -> Float[Array, "*scores"]:
-    """alpha_t (1 - p_t)^gamma BCE(p, t), for a soft target t.
-
-    p_t = t p + (1 - t)(1 - p),    alpha_t = t alpha + (1 - t)(1 - alpha), or 1 without alpha
-    """
-    wrong = targets * jax.nn.sigmoid(-logits) + (1 - targets) * jax.nn.sigmoid(logits)
-    balance = 1 if alpha is None else targets * alpha + (1 - targets) * (1 - alpha)
-    # The floor keeps the gradient finite for a gamma below 1.
-    focus = jnp.maximum(wrong, 1e-12) ** gamma
-    return balance * focus * optax.sigmoid_binary_cross_entropy(logits, targets)
-
-
-# From predicted and true boxes [..., 4] to a loss [...].
-BOX_LOSSES: dict[str, Callable[[Array, Array], Array]] = {
-    "ciou": lambda boxes, wanted: 1 - complete_iou(boxes, wanted),
-    "giou": lambda boxes, wanted: 1 - generalised_iou(boxes, wanted),
-}
-# From logits, target scores and the settings to a loss for each logit.
-CLASSIFICATION_LOSSES: dict[str, Callable[[Array, Array, "LossSettings"], Array]] = {
-    "bce": lambda logits, wanted, _: optax.sigmoid_binary_cross_entropy(logits, wanted),
-    "focal": lambda logits, wanted, s: focal_loss(logits, wanted, s.focal_gamma, s.focal_alpha),
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class LossSettings:
-    """The weight and form of each term, and how anchors are assigned."""
-
-    box_gain: float = 7.5
-    classification_gain: float = 0.5
-    distribution_gain: float = 1.5
-    assignment: AssignmentSettings = dataclasses.field(default_factory=AssignmentSettings)
-    box: str = "ciou"
-    classification: str = "bce"
-    focal_gamma: float = 1.5
-    focal_alpha: float | None = 0.25
-
-    def __post_init__(self) -> None:
-        for name, known in ("box", list(BOX_LOSSES)), ("classification", [*CLASSIFICATION_LOSSES]):
-            if (form := getattr(self, name)) not in known:
-                raise InputError(
-                    f"The loss's {name} is {form!r}; use one of {', '.join(known)}. "
-                    "A loss of your own must be registered first."
-                )
-        if self.focal_alpha is not None and not 0 < self.focal_alpha < 1:
-            raise InputError(
-                f"The loss's focal_alpha is {self.focal_alpha}; use a number between 0 and 1, "
-                "or None for no class weight."
-            )
-        for name in ("box_gain", "classification_gain", "distribution_gain", "focal_gamma"):
-            if not 0 <= (value := getattr(self, name)) < math.inf:
-                raise InputError(f"The loss's {name} is {value}; use 0 or more.")
-
-
-@struct.dataclass
-class LossTerms:
-    """The loss's terms with their gains applied. They do not grow with the batch's size."""
-
-    box: Float[Array, "*steps"]
-    classification: Float[Array, "*steps"]
-    distribution: Float[Array, "*steps"]
-
-    @property
-    def total(self) -> Float[Array, "*steps"]:
-        return self.box + self.classification + self.distribution
-
-
-_DEFAULTS = LossSettings()
+"""A batch of true boxes, padded to one length. The loss ignores the padding's values."""
 
 
 def detection_loss(
-    predictions: Predictions, targets: Targets, settings: LossSettings = _DEFAULTS
+    predictions: Predictions, targets: Targets, settings: LossSettings = LossSettings()
 ) -> LossTerms:
-    """The loss of a batch of predictions."""
+    """The loss of a batch of predictions. Its `total` is the sum of the three weighted terms.
+
+    Args:
+        predictions: A `Yolo`'s output.
+        targets: Boxes as `[batch, n, 4]` in input pixels, with classes and a mask as `[batch, n]`.
+        settings: The form and weight of each term.
+    """
+    chex.assert_shape(targets.boxes, (len(predictions.class_logits), None, 4))
+    chex.assert_equal_shape_prefix([targets.boxes, targets.classes, targets.valid], 2)
     boxes, logits = predictions.boxes, predictions.class_logits
     true_boxes, true_classes, valid = _with_clean_padding(targets)
     match = functools.partial(assign, predictions.anchors, settings=settings.assignment)
@@ -131,24 +64,6 @@ def detection_loss(
         classification=settings.classification_gain * classification.sum() / total_weight,
         distribution=settings.distribution_gain * distribution.sum() / total_weight,
     )
-
-
-def distribution_focal_loss(
-    logits: Float[Array, "*sides bins"], distances: Float[Array, "*sides"], bins: tuple[int, ...]
-) -> Float[Array, "*sides"]:
-    """Cross-entropy against the two bins either side of a distance, weighted to average to it.
-
-    A distance beyond the bins counts as the nearest that they can express.
-    """
-    values = np.asarray(bins, np.float32)
-    gaps = np.diff(values)
-    centre, gap_below, gap_above = (
-        jnp.broadcast_to(row, logits.shape) for row in (values, np.r_[1, gaps], np.r_[gaps, 1])
-    )
-    # Like YOLOv8, stop just short of the last bin, where the best logits would be infinite.
-    offset = jnp.clip(distances, bins[0], bins[-1] - 0.01)[..., None] - centre
-    shares = jnp.maximum(1 - jnp.maximum(-offset / gap_below, offset / gap_above), 0)
-    return optax.softmax_cross_entropy(logits, shares)
 
 
 def _with_clean_padding(targets: Targets) -> tuple[Array, Array, Array]:

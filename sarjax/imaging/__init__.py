@@ -1,1 +1,1 @@
-"""The complex image: focusing echoes into it, and backtracking regions out of it."""
+"""The SLC image: focusing raw echoes, and extracting features from its regions."""

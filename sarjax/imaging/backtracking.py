@@ -1,7 +1,12 @@
-"""From a region of a focused image back to its slow-time signal."""
+"""Backtracking: from a patch of an SLC to its slow-time signal and that signal's STFT.
+
+The signal is periodic, because its Doppler spectrum is sampled. The short-time Fourier transform
+(STFT) has a Hamming window, is zero-padded to twice its length, and has zero Doppler in the middle.
+"""
 
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,12 +21,12 @@ from sarjax.physics.radar import Radar
 
 
 class Patch(struct.PyTreeNode):
-    """A window of fixed size, cut from an image at a place that may be traced."""
+    """A fixed-size window of an SLC, at a position that may be traced."""
 
     pixels: Complex[Array, "*batch azimuth range"]
     azimuth_m: Float[Array, "*batch"]
     range_m: Float[Array, "*batch"]
-    """The place of its middle pixel."""
+    """The position of its middle pixel."""
     radar: Radar = struct.field(pytree_node=False)
 
 
@@ -42,16 +47,19 @@ def cut_patch(image: Image, corner: Int[Array, " 2"], shape: tuple[int, int]) ->
 
 
 def slow_time_s(radar: Radar, range_m: float, rows: int) -> np.ndarray:
-    """The times of `backtrack`'s rows, from the moment at which the beam's nominal centre crosses
-    the patch's middle row, or from the middle of a spotlight's stare.
+    """The slow time of each row of `backtrack`'s result, in seconds.
+
+    Zero is the beam-centre crossing of the patch's middle row, or a spotlight's mid-aperture.
     """
     step = radar.prf_hz / (rows * radar.azimuth_rate_hz_per_s(range_m))
     return step * (np.arange(rows) - rows // 2)
 
 
 def backtrack(patch: Patch) -> Complex[Array, "time range"]:
-    """The range-compressed, migration-corrected signal, deramped by that of a stationary point in
-    the patch's middle row, and decimated to the bandwidth that the patch's length holds.
+    """Undo azimuth compression, giving the patch's deramped slow-time signal in each range cell.
+
+    The signal is range-compressed and corrected for range migration. It is deramped by the chirp
+    of a stationary point in the middle row, and decimated to the patch's Doppler bandwidth.
 
     Undoing the azimuth filter is a convolution with the chirp `exp(-j pi Ka t^2)`, far longer
     than the patch. With the ramp taken off, it is one short FFT:
@@ -62,6 +70,7 @@ def backtrack(patch: Patch) -> Complex[Array, "time range"]:
     Radial speed moves it along the time axis, and acceleration makes it a chirp. A spotlight
     lights everything at once, so there every tone is centred on `t = 0`.
     """
+    chex.assert_rank(patch.pixels, 2)
     rows = patch.pixels.shape[0]
     turns = still_turns(patch.radar, rows, patch.azimuth_m, patch.range_m)
     # Two ramps stand in for the shifts that put time zero in the middle row.
@@ -81,10 +90,65 @@ def baseband(patch: Patch) -> Complex[Array, "range azimuth"]:
 def still_turns(
     radar: Radar, rows: int, azimuth_m: ArrayLike, range_m: ArrayLike, deramp: bool = True
 ) -> Any:
-    """By row of a patch whose middle is at this place, what undoes the Doppler centroid there,
-    and perhaps a ramp of `Ka`. Plain numbers give NumPy's float64.
+    """The phase per row, in turns, that removes the Doppler centroid of a patch centred here.
+
+    With `deramp`, it removes the azimuth chirp `Ka` too. Plain numbers give NumPy's float64.
     """
     u = (np.arange(rows) - rows // 2) / radar.prf_hz
     rate = radar.azimuth_rate_hz_per_s(1.0) / range_m
     turns = -(rate * (deramp * u**2 / 2)) + fraction(-radar.doppler_centroid_hz * u)
     return turns - rate * azimuth_m / radar.velocity_mps * u if radar.spotlight else turns
+
+
+def spectrum_at(
+    signal: Complex[Array, "time range"], window: int, centre: int
+) -> Complex[Array, "range doppler"]:
+    """Range-instantaneous Doppler (RID): each range cell's spectrum about sample `centre`."""
+    chex.assert_rank(signal, 2)
+    frame = _rows(signal, centre - window // 2, window)
+    return fourier.fft(frame.T * jnp.asarray(_weights(window))[None], 2 * window)
+
+
+def spectrogram(
+    signal: Complex[Array, "time range"], window: int, hop: int
+) -> Float[Array, "frame doppler"]:
+    """Time-frequency distribution (TFD): the STFT's power every `hop` samples, summed over range.
+
+    The sum is taken first, in the products `R(t, l) = sum_r s(t + l, r) s*(t, r)`, which leaves
+    one transform for a frame rather than one for each of its range cells:
+
+        P(c, f) = sum_l exp(-j 2 pi f l) sum_a w(a) w(a + l) R(c + a, l)
+    """
+    chex.assert_rank(signal, 2)
+    frames, spans = -(-len(signal) // hop), -(-window // hop)
+    products = _rows(_lag_products(signal, window), -(window // 2), (frames + spans - 1) * hop)
+    weights = np.pad(_weights(window), (0, spans * hop))
+    pairs = np.stack([weights[a] * weights[a : a + window] for a in range(spans * hop)])
+    pairs[:, 1:] *= 2  # The negative lags are the conjugates of these.
+    products, pairs = products.reshape(-1, hop, window), pairs.reshape(spans, 1, hop, window)
+    lags = sum(products[span : span + frames] * jnp.asarray(pairs[span]) for span in range(spans))
+    return jnp.maximum(fourier.fft(jnp.sum(lags, axis=1), 2 * window).real, 0)
+
+
+def _lag_products(signal: Complex[Array, "time range"], lags: int) -> Complex[Array, "time lag"]:
+    """From matrix products of each run of `lags` samples with itself and the next."""
+    runs = -(-len(signal) // lags)
+    longer = _rows(signal, 0, (runs + 1) * lags).T.reshape(-1, runs + 1, lags)
+    both = jnp.concatenate([longer[:, :-1], longer[:, 1:]], axis=2)
+    # TF32, a GPU's default, is too coarse: the spectrogram is a difference of these products.
+    gram = jnp.einsum("rna,rnb->nab", longer[:, :-1].conj(), both, precision="highest")
+    # Reading with rows that are one longer turns the diagonals into columns.
+    skewed = jnp.pad(gram.reshape(runs, -1), [(0, 0), (0, lags)]).reshape(runs * lags, -1)
+    return skewed[: len(signal), :lags]
+
+
+def _rows(values: Array, first: int, count: int) -> Array:
+    """`count` rows from `first` on, wrapping around."""
+    head = values.T[:, first % len(values) :][:, :count]
+    laps, rest = divmod(count - head.shape[1], len(values))
+    return jnp.concatenate([head, *[values.T] * laps, values.T[:, :rest]], axis=1).T
+
+
+def _weights(window: int) -> np.ndarray:
+    # Alternate signs put zero Doppler in the middle at no cost.
+    return np.hamming(window + 1)[:-1] * (-1.0) ** (np.arange(window) - window // 2)

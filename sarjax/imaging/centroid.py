@@ -1,4 +1,4 @@
-"""The Doppler centroid of echoes or of an image, from the phase between one line and the next.
+"""Doppler centroid estimation, for raw echoes or an SLC, by the lag-one azimuth correlation.
 
 The correlation at a lag of one line is the first Fourier coefficient of the azimuth power
 spectrum, so its angle is the spectrum's centre (Madsen, 1989), to within whole PRFs:
@@ -10,15 +10,15 @@ import numpy as np
 from jaxtyping import Complex, Float
 
 SIGNIFICANCE = 5.0
-"""How many times what white noise would give a correlation must be, to show a centroid."""
+"""A correlation counts only above this many standard deviations of white noise's."""
 
 _LINES_AT_ONCE = 256
 
 
 def baseband_centroid(echoes: Complex[np.ndarray, "pulse sample"]) -> float | None:
-    """In PRFs, from -1/2 to 1/2. None if the spectrum is flat.
+    """The baseband Doppler centroid in PRFs, from -1/2 to 1/2, or None for a flat spectrum.
 
-    The receiver's offset is taken off first, as it would pull the estimate toward zero.
+    The receiver's DC offset is removed first, as it would pull the estimate toward zero.
     """
     offset, total, variance = echoes.mean(dtype=np.complex128), 0j, 0.0
     for first in range(0, len(echoes) - 1, _LINES_AT_ONCE):
@@ -39,7 +39,7 @@ def centroid_line(
 ) -> tuple[float, float] | None:
     """An image's centroid at row 0 and its change per row, in PRFs, from strips about `rows`.
 
-    Only phases count, so that a bright ship under way weighs no more than as much sea.
+    Only phases are used, so a bright moving ship weighs no more than the same area of sea.
     """
     phases = np.sign(np.where(np.isfinite(strips), strips, 0).astype(np.complex128))
     products = phases[:, 1:] * phases[:, :-1].conj()

@@ -10,28 +10,29 @@ worked out in float64, with whole turns dropped, so no table of the image's size
 import math
 from collections.abc import Sequence
 
+import chex
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Complex
 
 from sarjax._backend import fourier
 from sarjax.imaging.image import Grid, Image, doppler_offsets_hz
-from sarjax.imaging.spotlight import unfolded_spectrum
-from sarjax.physics.block import Block
-from sarjax.physics.echo import Echo
+from sarjax.physics.echo import Block, Echo, Spot
 from sarjax.physics.phasor import fraction, phasor
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar
 
 
 def reference_range_m(radar: Radar, block: Block) -> float:
-    """Closest range of the middle one of the points whose whole pulse is in the block."""
+    """The reference range: closest approach at the middle of the fully compressed swath."""
     middle = max(block.shape[1] - radar.pulse_samples, 0) / 2
     return (block.near_range_m + middle * radar.range_step_m) * math.cos(radar.squint())
 
 
 def focused_grid(radar: Radar, block: Block) -> Grid:
-    """The axes of `focus`: shifted so that a point stays near the pulse at which the beam crosses
-    it and the sample at which its echo begins, by whole pixels.
+    """The axes of `focus`'s image.
+
+    They are shifted by whole pixels, so that a point stays near its beam-centre pulse and near the
+    leading edge of its echo.
     """
     reference, squint = reference_range_m(radar, block), radar.squint()
     rows = round(reference * math.tan(squint) / radar.azimuth_step_m)
@@ -52,10 +53,15 @@ def _lines(block: Block) -> tuple[int | float, int]:
 
 
 def focus(echo: Echo, columns: slice = slice(None)) -> Image:
-    """Focus one block, unweighted, over the whole sampled band. The convolution is circular.
+    """Focus raw data into an SLC, with no window, over the whole sampled band.
 
-    Only `columns` of the image are finished and returned.
+    The convolution is circular: see `margins` for the padding that prevents wrap-around.
+
+    Args:
+        echo: One block of stripmap or spotlight data.
+        columns: The range columns to compress in azimuth and return.
     """
+    chex.assert_shape(echo.samples, echo.block.shape)
     radar, block = echo.radar, echo.block
     grid, reference = focused_grid(radar, block), reference_range_m(radar, block)
     (first, pulses), samples = _lines(block), block.shape[1]
@@ -131,3 +137,29 @@ def _phase(x: np.ndarray, coefficients: Sequence[np.ndarray]) -> Array:
         turns = (turns + jnp.asarray((term - term.mean()) * scale ** (k + 1))[:, None]) * unit
     row, column = jnp.asarray(fraction(constant)), jnp.asarray(fraction(np.asarray(shared)))
     return phasor(turns + row[:, None] + column[None])
+
+
+def unfolded_spectrum(
+    samples: Complex[Array, "pulse sample"], radar: Radar, spot: Spot
+) -> Complex[Array, "doppler sample"]:
+    """A spotlight echo's azimuth spectrum at the full PRF, by the two-step method.
+
+    Deramping by the scene centre's chirp leaves a bandwidth that is set by the scene's length and
+    not by the aperture, so few pulses sample it (Lanari and others, 2001). With
+    `g(t) = exp(j pi k t^2)`, the convolution `(s * g)(u) = g(u) FT[s g](k u)` is one FFT for
+    `k = PRF x pulse rate / lines`. Its spectrum is that of `s` times that of `g`.
+    """
+    pulses, lines = samples.shape[0], spot.lines
+    k = radar.prf_hz * spot.prf_hz / lines
+    pulse, line = np.arange(pulses), np.arange(lines) - lines // 2
+    middle = (pulses - 1) / 2
+    # Alternate signs put the scene's centre in the middle line.
+    deramp = np.exp(1j * np.pi * (k * ((pulse - middle) / spot.prf_hz) ** 2 + pulse))
+    reramp = np.exp(1j * np.pi * (k * (line / radar.prf_hz) ** 2 + 2 * line * middle / lines))
+    doppler = np.fft.fftfreq(lines, 1 / radar.prf_hz)
+    divide = math.sqrt(k) / spot.prf_hz * np.exp(1j * np.pi * (doppler**2 / k - 1 / 4))
+
+    convolved = (
+        fourier.fft(samples.T * jnp.asarray(deramp)[None], lines) * jnp.asarray(reramp)[None]
+    )
+    return (fourier.fft(convolved) * jnp.asarray(divide)[None]).T

@@ -1,20 +1,27 @@
-"""The channels that the second stage sees of a region: SAR, TFD, RID and any extras."""
+"""Chips: a region of an SLC as the channels that a classifier sees.
+
+The first three are the SAR intensity, the time-frequency distribution (TFD) and the
+range-instantaneous Doppler image (RID). The optional extras are aligned with the SAR channel's
+pixels. The motion extras are power-weighted local means, which fade to zero over open sea.
+"""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Complex, Float
 
 from sarjax import boxes
+from sarjax._backend import fourier
 from sarjax._backend.batching import stored
 from sarjax.errors import InputError
-from sarjax.imaging.aligned import complex_maps, motion_maps
-from sarjax.imaging.backtracking import backtrack, baseband, cut_patch
+from sarjax.imaging.backtracking import backtrack, baseband, cut_patch, spectrogram, spectrum_at
 from sarjax.imaging.image import Image, power
-from sarjax.imaging.time_frequency import spectrogram, spectrum_at
+from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar
 
 CHANNELS = ("SAR", "TFD", "RID")
@@ -26,19 +33,50 @@ DYNAMIC_RANGE_DB = (60.0, 30.0, 50.0)
 """Per channel, how far below its peak the logarithm levels off."""
 
 
+Resize = Callable[[Array], Array]
+"""From a real map of a patch, with azimuth last, to a chip's rows and columns."""
+
+SMOOTHING = 3.0
+"""The standard deviation of the local means, in a chip's pixels."""
+
+SEA, SIDELOBES = 2.0, 1e-4
+"""The maps fade below this many times the geometric mean power, plus this part of the peak."""
+
+MOST_LAG = 2
+"""In rows. With a longer lag, a fast ship's centroid would alias to zero."""
+
+CENTROID_GAIN = 3.0
+"""A shift of a tenth of the band then gives about a half."""
+
+DRIFT_SCALE, LEAST_SLOPE = 2.0, 0.1
+"""In a chip's pixels, the drift that maps to tanh(1), and a slope of log power that is flat."""
+
+
 @dataclass(frozen=True)
 class ChipSettings:
-    """How a region becomes a chip. Pairs are azimuth, range, in the image's pixels."""
+    """How a region of an SLC becomes a chip. Pairs are (azimuth, range) in image pixels.
+
+    Attributes:
+        size: The chip's side in pixels: a multiple of 32, from 64 up.
+        patches: Fixed window shapes, from small to large. A region is cut out in the first that
+            holds its chip, which keeps shapes static under `jit`.
+        context: A chip shows this many times the region's size, plus the margin on each side.
+        margin: The TFD and RID come from the region alone, tapered to zero over this margin so
+            that neighbouring ships stay out.
+        extras: More channels, from -1 to 1. "motion" adds the local Doppler centroid and the
+            drift and coherence between two sub-apertures. "complex" adds real and imaginary parts.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.ChipSettings(size=64, extras=("motion",)).channels
+        ('SAR', 'TFD', 'RID', 'centroid', 'drift', 'coherence')
+    """
 
     size: int = 96
     patches: tuple[tuple[int, int], ...] = ((256, 256),)
-    """Fixed windows, from small to large. A region is cut out in the first that holds its chip."""
     context: float = 1.4
     margin: tuple[int, int] = (16, 12)
-    """A chip shows `context` times the region and this much more on each side. The TFD and RID
-    come from the region alone, faded out over the margin, so that neighbours stay out of them."""
     extras: tuple[str, ...] = ()
-    """Keys of `EXTRAS`, whose channels follow the three. They align with SAR, from -1 to 1."""
 
     def __post_init__(self) -> None:
         if self.size < 64 or self.size % 32:
@@ -57,6 +95,7 @@ class ChipSettings:
 
     @property
     def channels(self) -> tuple[str, ...]:
+        """The names of a chip's channels, in order."""
         return CHANNELS + tuple(channel for name in self.extras for channel in EXTRAS[name])
 
 
@@ -93,12 +132,33 @@ def window_length(radar: Radar, range_m: float, rows: int) -> int:
 def chip(
     image: Image, region: Float[Array, " 4"], settings: ChipSettings
 ) -> Float[Array, "size size channels"]:
-    """SAR, TFD and RID of one region, each in decibels scaled to 0 to 1, then any extras.
+    """The SAR, TFD and RID of one region, each in decibels scaled from 0 to 1, then any extras.
 
-    After deramping, Doppler is proportional to azimuth, and all three have it down their rows.
-    Columns are range in the SAR and RID channels. In the TFD they are slow time over one PRF of
-    Doppler, with the scene's centroid in the middle. Boxes refer to the SAR channel.
+    All three have azimuth down their rows, since Doppler is proportional to azimuth after
+    deramping. Columns are range in the SAR and RID channels. In the TFD they are slow time over one
+    PRF of Doppler, with the scene's centroid in the middle. It accepts `jit`, `vmap` and `grad`.
+
+    Args:
+        image: One SLC, simulated or real.
+        region: x0, y0, x1, y1 in the image's pixels, where x is range.
+        settings: The chip's size, context and channels.
+
+    Returns:
+        `[size, size, channels]`.
+
+    Example:
+        >>> import sarjax
+        >>> import jax
+        >>> import jax.numpy as jnp
+        >>> sensor = sarjax.PRESETS["short_cpi"]
+        >>> grid = sarjax.Acquisition(sensor, extent_m=(200.0, 50.0)).grid
+        >>> image = sarjax.Image(jnp.ones(grid.shape, jnp.complex64), grid, sensor.radar)
+        >>> settings = sarjax.ChipSettings(size=64, patches=((64, 64),))
+        >>> region = jnp.array([20.0, 40.0, 40.0, 56.0])
+        >>> jax.jit(sarjax.chip, static_argnums=2)(image, region, settings).shape
+        (64, 64, 3)
     """
+    chex.assert_shape([image.pixels, region], [(None, None), (4,)])
     branches = [functools.partial(_chip, settings, patch) for patch in settings.patches]
     return jax.lax.switch(patch_index(region, settings), branches, image, region)
 
@@ -140,7 +200,7 @@ def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: 
 
 
 def _filled(intensity: Array) -> Array:
-    """Where there are no data, the geometric mean, so that an image's edge sets no scale."""
+    """Fill no-data pixels with the geometric mean, so that an image's edge sets no scale."""
     valid = intensity > 0
     mean = jnp.log(jnp.where(valid, intensity, 1)).sum() / jnp.maximum(valid.sum(), 1)
     return jnp.where(valid, intensity, jnp.exp(mean))
@@ -167,7 +227,7 @@ def _resample(values: Array, rows: Span, columns: Span, size: int) -> Array:
     start, stop = jnp.asarray([rows[0], columns[0]]), jnp.asarray([rows[1], columns[1]])
     scale = size / (stop - start)
     return jax.image.scale_and_translate(
-        values, (size, size), (0, 1), scale, -start * scale, "linear"
+        values, (size, size), (0, 1), scale, -start * scale, "linear", precision="highest"
     )
 
 
@@ -176,3 +236,90 @@ def _scaled(values: Array, dynamic_range_db: float) -> Array:
     peak = values.max()
     level = jnp.log(values / jnp.where(peak > 0, peak, 1) + 10 ** (-dynamic_range_db / 10))
     return (level - level.min()) / jnp.maximum(level.max() - level.min(), 1e-3)
+
+
+def motion_maps(
+    pixels: Complex[Array, "range azimuth"],
+    band: float,
+    target: Float[Array, "range azimuth"] | None,
+    intensity: Float[Array, "size size"],
+    resize: Resize,
+) -> list[Array]:
+    """The local Doppler centroid, and the drift and coherence between two sub-apertures.
+
+        centroid  = Im <z[n + L] conj(z[n])> / <|z|^2>        with L one or two rows
+        drift     = -cov(late - early, slope) / var(slope)    of log power, as Lucas and Kanade
+        coherence = |<late conj(early)>| / sqrt(<|late|^2> <|early|^2>)
+
+    The first two go through tanh. A higher Doppler than a stationary point's is positive, and so
+    is a drift toward later rows.
+
+    Args:
+        pixels: The patch, with a stationary point's spectrum centred on zero.
+        band: That spectrum's width, in cycles a pixel.
+        target: Weights of the pixels whose centroid splits the aperture, or None for zero.
+        intensity: Their power in the chip.
+        resize: Resamples a map of the patch onto the chip.
+    """
+    lag, peak = min(max(round(0.5 / band), 1), MOST_LAG), intensity.max()
+    products = jnp.roll(pixels, -((lag + 1) // 2), 1) * jnp.roll(pixels, lag // 2, 1).conj()
+    centre = jnp.zeros(())
+    if target is not None:
+        total = (products * target).sum() / peak
+        centre = jnp.arctan2(total.imag, total.real + 1e-9) / (2 * np.pi * lag)
+    late, early = _sub_apertures(pixels, band, centre)
+    # Their spectra are half a band apart, which puts fringes on their product.
+    beat = np.exp(1j * np.pi * band * np.arange(pixels.shape[1]))
+    cross = late * early.conj() * jnp.asarray(beat)[None]
+    # With an odd lag, a product lies between two pixels.
+    centred = (products.imag + jnp.roll(products.imag, lag % 2, 1)) / 2
+    maps = centred, cross.real, cross.imag, power(late), power(early)
+    moment, real, imaginary, later, earlier = (resize(values) / peak for values in maps)
+
+    level = intensity / peak
+    floor = SEA * jnp.exp(jnp.log(level + 1e-12).mean()) + SIDELOBES
+    shared = jnp.sqrt(_local(real) ** 2 + _local(imaginary) ** 2 + 1e-6 * floor**2)
+    return [
+        jnp.tanh(CENTROID_GAIN * _local(moment) / (_local(level) + floor)),
+        jnp.tanh(_drift(jnp.log(later + floor), jnp.log(earlier + floor)) / DRIFT_SCALE),
+        shared / (jnp.sqrt(_local(later + floor / 4) * _local(earlier + floor / 4))),
+    ]
+
+
+def complex_maps(pixels: Complex[Array, "range azimuth"], resize: Resize) -> list[Array]:
+    """The real and imaginary parts, with the fourth root of the power, and at most one.
+
+    Where a chip is coarser than the image, this keeps the middle of the spectrum.
+    """
+    parts = resize(pixels.real), resize(pixels.imag)
+    level = parts[0] ** 2 + parts[1] ** 2
+    peak = jnp.where(level.max() > 0, level.max(), 1)
+    gain = (level / peak + 1e-8) ** -0.25 / jnp.sqrt(peak)
+    return [part * gain for part in parts]
+
+
+def _sub_apertures(pixels: Array, band: float, centre: Array) -> tuple[Array, Array]:
+    """The images of the aperture's later and earlier halves. Doppler falls with time."""
+    spectrum = fourier.fft(pixels)
+    offset = (jnp.asarray(np.fft.fftfreq(pixels.shape[1])) - centre + 0.5) % 1 - 0.5
+    _, lobes = cosine_and_sine(jnp.clip(offset / band, -0.5, 0.5))
+    late, early = (
+        fourier.ifft(spectrum * stored(jnp.maximum(sign * lobes, 0))[None]) for sign in (-1, 1)
+    )
+    return late, early
+
+
+def _drift(late: Array, early: Array) -> Array:
+    """Local means are taken off, so that a look that is merely brighter has not moved."""
+    change, slope = late - early, jnp.asarray(jnp.gradient((late + early) / 2, axis=0))
+    mean = _local(slope)
+    covariance = _local(change * slope) - _local(change) * mean
+    return -covariance / (_local(slope**2) - mean**2 + LEAST_SLOPE**2)
+
+
+def _local(values: Array) -> Array:
+    places = np.arange(len(values))
+    weights = np.exp(-0.5 * ((places[:, None] - places[None]) / SMOOTHING) ** 2)
+    weights = np.where(weights > 1e-6, weights, 0)  # Subnormal numbers are slow.
+    mean = jnp.asarray(weights / weights.sum(axis=1, keepdims=True))
+    return jnp.einsum("ai,ij,bj->ab", mean, values, mean, precision=jax.lax.Precision.HIGHEST)

@@ -1,4 +1,4 @@
-"""A complex image that carries its axes and its radar."""
+"""A single-look complex (SLC) image that carries its axes and its radar."""
 
 from dataclasses import dataclass
 
@@ -34,9 +34,23 @@ class Grid:
 
 
 class Image(struct.PyTreeNode):
-    """A single-look complex image, `[azimuth, range]`.
+    """A single-look complex (SLC) image, as a pytree whose only array is `pixels`.
 
-    A stationary point peaks at `sqrt(rcs) exp(-j 4 pi R0 / lambda)`.
+    In a simulated image, a stationary point peaks at `sqrt(rcs) exp(-j 4 pi R0 / lambda)`.
+
+    Attributes:
+        pixels: Complex samples, `[azimuth, range]`.
+        grid: The zero-Doppler axes, as `grid.azimuth_m` and `grid.range_m` (slant range).
+        radar: The radar that took it.
+
+    Example:
+        >>> import sarjax
+        >>> import jax.numpy as jnp
+        >>> sensor = sarjax.PRESETS["short_cpi"]
+        >>> grid = sarjax.Acquisition(sensor, extent_m=(200.0, 50.0)).grid
+        >>> image = sarjax.Image(jnp.zeros(grid.shape, jnp.complex64), grid, sensor.radar)
+        >>> image.pixels.shape, image.crop((8, 8), (32, 16)).grid.shape
+        ((96, 60), (32, 16))
     """
 
     pixels: Complex[Array, "*batch azimuth range"]

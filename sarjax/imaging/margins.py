@@ -1,4 +1,4 @@
-"""Blocks of raw samples with room enough that circular focusing wraps nothing into an image."""
+"""Sizing and padding raw blocks, so that circular focusing wraps nothing into the image."""
 
 import math
 
@@ -8,24 +8,29 @@ from scipy.fft import next_fast_len
 
 from sarjax.imaging.chirp_scaling import focus, focused_grid
 from sarjax.imaging.image import Grid, Image
-from sarjax.imaging.spotlight import spot_for
-from sarjax.physics.block import Block, FoldedBlock
-from sarjax.physics.echo import Echo
+from sarjax.physics.echo import Block, Echo, FoldedBlock, Spot
 from sarjax.physics.radar import Radar
 
 GUARD = 16
-"""Pixels beyond an image's edges from which scatterers still throw their sidelobes into it."""
+"""Pixels beyond the image's edges from which a scatterer's sidelobes still reach it."""
 
 FOLD_IMAGES, FOLD_CELLS, FOLD_EDGE = 2.7, 190, 1.55
 """A folded block's least length, in images and in cells, and the rounding of the beam that suits
 it. Over a whole image, they leave an error of -50 dB in the worst place for a sharp point."""
 
 FOLD_ZONES = 42
-"""Its least length in smear zones, of which its fade takes a twentieth."""
+"""Its least length in Fresnel zones of a smear. The taper takes a twentieth of it."""
+
+
+GUARD_FRACTION, GUARD_CELLS = 0.06, 24
+"""A spotlight's guard at each end of the image: a fraction of it, plus resolution cells."""
+
+GUARD_ZONES = 5.5
+"""The least guard in Fresnel zones, for which the taper diffracts under -50 dB into the image."""
 
 
 def filter_reach(radar: Radar, near_m: float, far_m: float) -> tuple[int, int]:
-    """By how many pulses and samples focusing can move energy, besides its shift of the whole."""
+    """Half-lengths of the focusing filter, in pulses and range samples, with the guard."""
     angles = np.array([radar.squint(side * radar.prf_hz / 2) for side in (-1, 0, 1)])
     ranges, middle = np.array([[near_m], [far_m]]), (near_m + far_m) / 2
     along = np.abs(ranges * np.tan(angles) - middle * np.tan(angles[1])).max()
@@ -101,7 +106,7 @@ def focus_onto(echo: Echo, grid: Grid) -> Image:
 
 
 def padded_block(radar: Radar, block: Block) -> Block:
-    """`block` amid margins that take the energy of the targets which lie outside it."""
+    """`block` with zero padding that takes the energy of targets outside it."""
     far = block.near_range_m + block.shape[1] * radar.range_step_m
     rows, columns = filter_reach(radar, block.near_range_m, far)
     shape = fast_shape((block.shape[0] + rows, block.shape[1] + columns + radar.pulse_samples))
@@ -110,10 +115,50 @@ def padded_block(radar: Radar, block: Block) -> Block:
 
 
 def focus_recorded(echo: Echo) -> Image:
-    """Focus a stripmap recording into an image of its own shape. Targets near its edges are only
-    partly focused, but those beyond the edges do not come round to the other side.
+    """Focus recorded stripmap data into an SLC of the same shape.
+
+    Targets near the edges are only partly focused, and those beyond them do not wrap around.
     """
     block = padded_block(echo.radar, echo.block)
     spare = np.subtract(block.shape, echo.block.shape)
     samples = jnp.pad(echo.samples, [(extra // 2, extra - extra // 2) for extra in spare])
     return focus_onto(Echo(samples, echo.radar, block), focused_grid(echo.radar, echo.block))
+
+
+def spot_for(radar: Radar, grid: Grid, spare_m: float = 0.0) -> tuple[int, Spot]:
+    """The fewest spotlight pulses, and their sampling, that focus onto `grid` without wrap-around.
+
+    The image is periodic in azimuth, so energy beyond its ends is tapered off before the next
+    period. A further `spare_m` before that period is kept free.
+    """
+    range_m, step = grid.middle_range_m, radar.azimuth_step_m
+    rate, aperture_s = radar.azimuth_rate_hz_per_s(range_m), radar.aperture_s(range_m)
+    half, guard = float(np.abs(grid.azimuth_m).max()), _guard_m(radar, grid)
+    # One chirp rate cannot deramp the pulse's whole band, nor the whole swath, nor the ends of a
+    # hyperbola, and what is left of the ramp spreads the signal.
+    band, swath = radar.bandwidth_hz / radar.carrier_hz, grid.shape[1] * grid.step_m[1] / range_m
+    curve = (radar.velocity_mps * aperture_s / range_m) ** 2 / 8
+    left = (band + swath + curve) * radar.velocity_mps * aperture_s
+    room = max(2 * guard + left, guard / 2 + GUARD_ZONES * radar.smear_zone_m(range_m))
+    lines = 2 * next_fast_len(math.ceil((half + (room + spare_m) / 2) / step) + 2, real=True)
+    # The pulse's band blurs where an alias lands, and the line rate must hold its Doppler.
+    before_copy = lines * step * (1 - band / 2) - spare_m - half - guard / 2
+    in_band = (radar.prf_hz / (1 + band / 2) / rate - aperture_s) * radar.velocity_mps / 2
+    limit = max(half + guard, min(before_copy, in_band))
+    pulses = round(rate * lines / radar.prf_hz * aperture_s)
+    return pulses, Spot(
+        pulses / aperture_s, lines, limit, min(limit - half - guard / 2, 2 * (limit - half) / 3)
+    )
+
+
+def doppler_span_hz(radar: Radar, grid: Grid) -> float:
+    """The Doppler bandwidth of the whole image: a point's, and the drift from end to end."""
+    range_m = grid.middle_range_m
+    length_s = (grid.shape[0] * grid.step_m[0] + 2 * _guard_m(radar, grid)) / radar.velocity_mps
+    span = radar.azimuth_rate_hz_per_s(range_m) * (radar.aperture_s(range_m) + length_s)
+    return span * (1 + radar.bandwidth_hz / (2 * radar.carrier_hz))
+
+
+def _guard_m(radar: Radar, grid: Grid) -> float:
+    cell = radar.azimuth_resolution_m(grid.middle_range_m)
+    return GUARD_FRACTION * grid.shape[0] * grid.step_m[0] + GUARD_CELLS * cell

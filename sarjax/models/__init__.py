@@ -1,1 +1,1 @@
-"""Flax blocks and the detectors built from them."""
+"""Flax NNX blocks, the detection networks built from them, and their losses."""

@@ -29,7 +29,7 @@ class Bottleneck(nnx.Module):
 
 
 class C2f(nnx.Module):
-    """Half the channels pass through a chain of bottlenecks; both halves and every link merge."""
+    """YOLOv8's cross-stage partial block: split, run a chain of bottlenecks, concatenate, merge."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class C2f(nnx.Module):
         self.merge = Convolution((2 + depth) * half, outputs, rngs=rngs)
 
     def link(self, index: int, channels: int, shortcut: bool, side: int, rngs: nnx.Rngs) -> Layer:
-        """Makes one link of the chain. A subclass may make another kind."""
+        """Build one bottleneck of the chain. Override it to use another kind."""
         return Bottleneck(channels, shortcut=shortcut, rngs=rngs)
 
     def __call__(self, features: FeatureMap) -> FeatureMap:

@@ -1,4 +1,4 @@
-"""What a network costs to run."""
+"""A network's parameters, FLOPs and throughput."""
 
 import math
 import statistics
@@ -16,7 +16,7 @@ from sarjax.models.yolo import Architecture, Yolo, parameter_count
 
 
 def network_cost(network: Yolo, side: int) -> dict[str, float]:
-    """Its size, and its work and rate on square images."""
+    """Millions of parameters, GFLOPs and images a second, for square images of this side."""
     return {
         "parameters_m": parameter_count(network.architecture) / 1e6,
         "gflops": flop_count(network.architecture, side) / 1e9,
@@ -39,7 +39,7 @@ def flop_count(architecture: Architecture, side: int) -> int:
 
 
 def bare(network: Yolo) -> Callable[[jax.Array], tuple[jax.Array, jax.Array]]:
-    """From images to every box and score, with no scaling or suppression."""
+    """The compiled forward pass, from images to boxes and scores, with no preprocessing or NMS."""
     return compiled(_predict, network)
 
 

@@ -1,6 +1,7 @@
-"""The layers that hold weights, with PyTorch's initial values and batch statistics.
+"""Real and complex-valued layers, with PyTorch's initial values and batch statistics.
 
-Weights are float32. A layer computes in the precision of the features that it is given.
+Weights are float32, and a layer computes in its input's precision. A complex feature map holds
+its real parts and then its imaginary parts along the channel axis.
 """
 
 import math
@@ -15,6 +16,8 @@ from sarjax.models.operations import FeatureMap, convolve, convolve_depthwise
 
 MOMENTUM = 0.97
 EPSILON = 1e-3
+WIDTH = 8
+"""The complex stem's channels."""
 
 
 def initial_kernel(shape: tuple[int, ...], rngs: nnx.Rngs) -> nnx.Param:
@@ -110,3 +113,39 @@ class Projection(nnx.Module):
     def __call__(self, features: FeatureMap) -> FeatureMap:
         logits = convolve(features.astype(jnp.float32), self.kernel[...])
         return logits + self.bias[...][None, None, None]
+
+
+class ComplexConvolution(nnx.Module):
+    """(a + j b) * (x + j y) = (a * x - b * y) + j (b * x + a * y), with no bias."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, *, rngs: nnx.Rngs) -> None:
+        self.real = initial_kernel((size, size, inputs, outputs), rngs)
+        self.imaginary = initial_kernel((size, size, inputs, outputs), rngs)
+
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        a, b = self.real[...], self.imaginary[...]
+        return convolve(features, jnp.block([[a, b], [-b, a]]))
+
+
+class ComplexStem(nnx.Module):
+    """Two complex convolutions with modReLU, `z relu(|z| + b) / |z|`, between, then the modulus.
+
+    It can learn any Doppler filter, and is invariant to the image's global phase.
+    """
+
+    def __init__(self, *, rngs: nnx.Rngs) -> None:
+        self.first = ComplexConvolution(1, WIDTH, 7, rngs=rngs)
+        self.bias = nnx.Param(jax.device_put(np.zeros(WIDTH, np.float32)))
+        self.second = ComplexConvolution(WIDTH, WIDTH, 3, rngs=rngs)
+        self.norm = BatchNorm(WIDTH)
+
+    def __call__(self, image: FeatureMap) -> FeatureMap:
+        features = self.first(image)
+        modulus, bias = _modulus(features), self.bias[...].astype(features.dtype)
+        gain = jax.nn.relu(modulus + bias[None, None, None]) / modulus
+        return self.norm(_modulus(self.second(features * jnp.tile(gain, 2))))
+
+
+def _modulus(features: FeatureMap) -> FeatureMap:
+    real, imaginary = jnp.split(features, 2, axis=-1)
+    return jnp.sqrt(real**2 + imaginary**2 + 1e-6)

@@ -57,7 +57,7 @@ class Backbone(nnx.Module):
 
 
 class TopDown(nnx.Module):
-    """A neck in which context flows down the pyramid. With triplet attention it is TAS-FPN.
+    """A top-down feature pyramid network (FPN). With triplet attention it is TAS-FPN.
 
     `widths` are the channels of P3 to P5, the same going in and coming out.
     """
@@ -88,7 +88,7 @@ class TopDown(nnx.Module):
 
 
 class PathAggregation(TopDown):
-    """YOLOv8's neck: context flows down the pyramid, then detail flows back up."""
+    """YOLOv8's neck, a path aggregation network (PAN): top-down, then bottom-up."""
 
     def __init__(
         self,

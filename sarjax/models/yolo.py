@@ -12,8 +12,8 @@ from jaxtyping import ArrayLike, Float
 
 from sarjax.errors import InputError
 from sarjax.models.attention import ATTENTION
-from sarjax.models.complex_valued import WIDTH, ComplexStem
 from sarjax.models.head import STRETCHED_BINS, STRIDES, UNIFORM_BINS, Head, Predictions
+from sarjax.models.layers import WIDTH, ComplexStem
 from sarjax.models.parts import BLOCKS, NECKS, REFINEMENTS
 from sarjax.models.pyramid import Backbone
 
@@ -36,12 +36,12 @@ _CHOICES: dict[str, Mapping[str, object]] = {
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """Everything needed to rebuild a detector round its weights.
+    """The architecture of a `Yolo`. A weights file stores it, to rebuild the network.
 
     Attributes:
         size: "n", "s" or "m".
         channels: Channels of the input images.
-        classes: Classes to tell apart.
+        classes: Number of object classes.
         attention: "none", "se", "cbam" or "triplet", after the backbone's P3, P4 and P5.
         stretched_bins: Whether distances use bins that can fit long smears and tiny boxes, in
             place of YOLOv8's own. The weights have the same shapes either way.
@@ -51,9 +51,15 @@ class Architecture:
         neck_block: As `block`, in the neck.
         neck_attention: As `attention`, on each level of the neck's path down.
         nominal_side: The side of the images for which "c2f_ff" keeps one weight a frequency.
-        ignored_channels: Channels of the input that it does not look at, counted from 0.
+        ignored_channels: Input channels to drop, counted from 0, as for an ablation.
         complex_stem: Whether the last two channels are one complex image, which complex-valued
             layers take first.
+
+    Example:
+        >>> import sarjax
+        >>> sar_and_rid = sarjax.Architecture("s", channels=3, classes=2, ignored_channels=(1,))
+        >>> sar_and_rid.inputs
+        (0, 2)
     """
 
     size: str = "n"
@@ -109,10 +115,26 @@ class Architecture:
 
 
 class Yolo(nnx.Module):
-    """A one-stage detector. It starts in training mode; `eval()` freezes its batch statistics.
+    """YOLOv8 or AFN-YOLO, a one-stage anchor-free detector, as a Flax NNX module.
 
-    `dtype` is the precision of the features, for which bfloat16 suits a GPU. Weights, batch
-    statistics and predictions are float32 whatever it is.
+    Call it on `[batch, height, width, channels]` images whose sides are multiples of 32. The result
+    has `boxes` (`[batch, anchors, 4]`, in pixels) and `scores` (`[batch, anchors, classes]`),
+    before non-maximum suppression (NMS). It starts in training mode, and `eval()` freezes its
+    batch statistics.
+
+    Args:
+        architecture: Its size, inputs, classes and parts.
+        rngs: Seeds the weights.
+        dtype: Precision of the features, for which bfloat16 suits a GPU. Weights, batch
+            statistics and predictions stay float32.
+
+    Example:
+        >>> import sarjax
+        >>> import jax.numpy as jnp
+        >>> from flax import nnx
+        >>> model = sarjax.Yolo(sarjax.Architecture(channels=3, classes=2), rngs=nnx.Rngs(0))
+        >>> nnx.eval_shape(lambda model: model(jnp.zeros((1, 64, 64, 3))).scores, model).shape
+        (1, 84, 2)
     """
 
     def __init__(

@@ -1,21 +1,26 @@
-"""Raw echoes: `sqrt(rcs) exp(-j 4 pi R / lambda)` times the pulse, delayed by `2 R / c`.
+"""Raw echoes of point scatterers: `sqrt(rcs) exp(-j 4 pi R / lambda)` times the delayed pulse.
 
-The sum over scatterers is a non-uniform Fourier transform. Each scatterer is spread over a few
-samples of an oversampled range line; the line's spectrum, divided by the kernel's and multiplied
-by the pulse's, is the echo's. So the cost is pulses x scatterers, plus FFTs.
+The sum over scatterers is a non-uniform FFT (NUFFT) along range. Each scatterer is spread over a
+few samples of an oversampled range line. The line's spectrum, divided by the kernel's and
+multiplied by the pulse's, is the echo's. So the cost is pulses x scatterers, plus FFTs.
 """
 
+import functools
 import math
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Complex, Float
+from jax.typing import DTypeLike
+from jaxtyping import Array, Complex, Float, Int
 
 from sarjax._backend import fourier
 from sarjax._backend.batching import accumulate, stored
-from sarjax.physics.block import Block, FoldedBlock
 from sarjax.physics.geometry import (
     Sight,
     crossing_pulse,
@@ -28,14 +33,74 @@ from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar, Sensor
 from sarjax.physics.sea import Sea
 from sarjax.physics.ship import Ship
-from sarjax.physics.spreading import empty_lines, line_spectra, spread
 
 REACH_M = 220.0
 """By default, how far along the flight a scatterer may be from its ship's track."""
 
 
+TAPS = 4
+OVERSAMPLING = 2
+SHARPNESS = 2.3 * TAPS
+"""The NUFFT's kernel is the exponential of a semicircle (Barnett, Magland and af Klinteberg, 2019).
+Four taps on a twice-oversampled line leave an error below -60 dB."""
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Azimuth sampling of a spotlight echo.
+
+    The PRF need only sample the deramped signal, so it is far below the Doppler bandwidth. Each
+    range line is stored modulo its length.
+
+    Attributes:
+        prf_hz: The reduced PRF.
+        lines: Rows of the focused image, at the radar's full PRF.
+        limit_m: Energy that would be imaged beyond this azimuth is dropped.
+        fade_m: Length of the taper that ends at `limit_m`.
+    """
+
+    prf_hz: float
+    lines: int
+    limit_m: float
+    fade_m: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """The place of a block of raw data in slow and fast time.
+
+    Attributes:
+        first_pulse: Row `i` is the pulse sent at `(first_pulse + i) / PRF`.
+        near_range_m: Slant range of an echo whose leading edge is in column 0.
+        shape: Pulses, and samples in each.
+        spot: A spotlight's reduced azimuth sampling, or None for stripmap.
+    """
+
+    first_pulse: int | float
+    near_range_m: float
+    shape: tuple[int, int]
+    spot: Spot | None = None
+
+    def prf_hz(self, radar: Radar) -> float:
+        return radar.prf_hz if self.spot is None else self.spot.prf_hz
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldedBlock(Block):
+    """A stripmap block stored modulo its rows, so that its image is periodic in azimuth.
+
+    Attributes:
+        middle_m: Azimuth of the centre of the period. Energy imaged outside the period is dropped.
+        edge_pulses: Half-width of the smoothing of the beam's edges, which suppresses the far
+            sidelobes that would wrap around.
+    """
+
+    middle_m: float
+    edge_pulses: float
+
+
 class Echo(struct.PyTreeNode):
-    """Raw samples, real or simulated, with the radar that took them."""
+    """Raw data, real or simulated, as `[pulse, range sample]`, with its radar and timing."""
 
     samples: Complex[Array, "*batch pulse sample"]
     radar: Radar = struct.field(pytree_node=False)
@@ -54,7 +119,7 @@ def pulse_spectrum(radar: Radar, samples: int) -> np.ndarray:
 
 
 def pulses_per_ship(sensor: Sensor, block: Block, reach_m: float) -> int:
-    """How many of the block's pulses can light some part of one ship."""
+    """The most pulses of the block that can illuminate one ship."""
     if block.spot is not None:
         return block.shape[0]
     lit = lit_pulses(sensor) + 2 * reach_m / sensor.radar.azimuth_step_m
@@ -71,7 +136,17 @@ def echo(
     pointing_hz: Float[Array, ""],
     reach_m: float = REACH_M,
 ) -> Echo:
-    """The echo of a fleet. What the block cannot hold is faded out, never wrapped round."""
+    """Simulate the raw echo of a fleet. Energy outside the block is tapered off, never wrapped.
+
+    Args:
+        sensor: The radar and its geometry.
+        block: The pulses and range samples to compute.
+        ships: A fleet, with one leading axis on each array.
+        sea: The sea state that drives the ships' motion.
+        pointing_hz: True Doppler centroid minus the nominal one.
+        reach_m: The furthest that a scatterer lies from its ship's track, along the flight.
+    """
+    chex.assert_rank([ships.speed, ships.scatterers.position, pointing_hz], [1, 3, 0])
     radar, (pulses, samples) = sensor.radar, block.shape
     lit, prf_hz = pulses_per_ship(sensor, block, reach_m), block.prf_hz(radar)
     edge_pulses = block.edge_pulses if isinstance(block, FoldedBlock) else 0.0
@@ -98,10 +173,10 @@ def _column(sensor: Sensor, block: Block, relative_range: Array) -> Array:
 
 
 def _held(sensor: Sensor, block: Block, seen: Sight) -> Array:
-    """One for an echo that the block can hold, falling to zero at the limits of what it can."""
+    """A taper that is one where the block can hold an echo, and falls to zero at its limits."""
     radar, slant, held = sensor.radar, seen.range, jnp.ones(())
-    # Fades by landing place act well outside the image. Their slopes would be a quarter of a
-    # gradient's cost, for the sidelobes of energy that is not shown.
+    # These tapers act well outside the image. Differentiating them would be a quarter of a
+    # gradient's cost, and would only change the sidelobes of energy that is not shown.
     azimuth, landed = jax.lax.stop_gradient(landing(sensor, seen))
     if block.spot is not None:
         held, slant = _ramp((block.spot.limit_m - jnp.abs(azimuth)) / block.spot.fade_m), landed
@@ -118,3 +193,76 @@ def _held(sensor: Sensor, block: Block, seen: Sight) -> Array:
 def _ramp(x: Array) -> Array:
     x = jnp.clip(x, 0.0, 1.0)
     return x * x * (3 - 2 * x)
+
+
+def empty_lines(shape: tuple[int, int], dtype: DTypeLike) -> Float[Array, "pulse place 2"]:
+    """Zeroed oversampled range lines, as real and imaginary parts, with a tail for the taps."""
+    return jnp.zeros((shape[0], OVERSAMPLING * shape[1] + TAPS, 2), dtype)
+
+
+def spread(
+    lines: Float[Array, "pulse place 2"],
+    row: Int[Array, "*ships lit"],
+    column: Float[Array, "*ships lit scatterer"],
+    real: Float[Array, "*ships lit scatterer"],
+    imaginary: Float[Array, "*ships lit scatterer"],
+) -> Float[Array, "pulse place 2"]:
+    """The NUFFT's gridding: add impulses at fractional columns, modulo the line's length."""
+    stride = lines.shape[1]
+    period = stride - TAPS
+    place = stored(OVERSAMPLING * column - TAPS / 2)
+    first = jnp.ceil(place)
+    index = 2 * (
+        row[..., None] * stride
+        + (first - period * jnp.floor((first + 0.5) / period)).astype(row.dtype)
+    )
+    updates = _taps(*(stored(part).ravel() for part in (first - place, real, imaginary)))
+    layout = jax.lax.ScatterDimensionNumbers((1,), (), (0,))
+    flat = jax.lax.scatter_add(lines.ravel(), index.reshape(-1, 1), updates, layout, mode="clip")
+    return flat.reshape(lines.shape)
+
+
+def line_spectra(
+    lines: Float[Array, "pulse place 2"], shaping: Complex[np.ndarray, " frequency"]
+) -> Complex[Array, "pulse frequency"]:
+    """The NUFFT's transform: the impulses' spectra at the true sample rate, times `shaping`."""
+    samples, whole = shaping.size, jax.lax.complex(lines[..., 0], lines[..., 1])
+    folded = whole[:, :-TAPS] + jnp.pad(whole[:, -TAPS:], [(0, 0), (0, whole.shape[1] - 2 * TAPS)])
+    spectra = fourier.fft(folded)
+    positive = (samples + 1) // 2
+    in_band = jnp.concatenate([spectra[:, :positive], spectra[:, positive - samples :]], axis=1)
+    return in_band * (shaping / _kernel_spectrum(samples)).astype(in_band.dtype)[None]
+
+
+@jax.custom_jvp
+def _taps(offset: Array, real: Array, imaginary: Array) -> Float[Array, "impulse taps"]:
+    """Each impulse's taps, with real and imaginary parts in turn."""
+    tap, part = np.divmod(np.arange(2 * TAPS)[None], 2)
+    weights = _kernel(offset[:, None] + (tap - TAPS / 2), jnp)
+    return weights * jnp.where(part == 0, real[:, None], imaginary[:, None])
+
+
+@_taps.defjvp
+def _taps_change(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Tap by tap, so that a gradient adds four vectors rather than sums along an axis of four."""
+    (offset, real, imaginary), (moved, real_change, imaginary_change) = primals, tangents
+    kernel, columns = functools.partial(_kernel, xp=jnp), []
+    for tap in range(TAPS):
+        distance = offset + (tap - TAPS / 2)
+        weight, slope = map(stored, jax.jvp(kernel, (distance,), (jnp.ones_like(offset),)))
+        columns.append(weight * real_change + slope * real * moved)
+        columns.append(weight * imaginary_change + slope * imaginary * moved)
+    return _taps(*primals), jnp.stack(columns, axis=-1)
+
+
+def _kernel(distance: Any, xp: ModuleType) -> Any:
+    # The floor keeps the gradient finite at the kernel's ends, where it is next to nothing.
+    height = xp.sqrt(xp.maximum(1 - (2 * distance / TAPS) ** 2, 1e-3))
+    return xp.exp(SHARPNESS * (height - 1))
+
+
+def _kernel_spectrum(samples: int) -> np.ndarray:
+    nodes, weights = np.polynomial.legendre.leggauss(32)
+    distance = nodes * TAPS / 2
+    waves = np.cos(2 * np.pi * np.outer(np.fft.fftfreq(samples, OVERSAMPLING), distance))
+    return waves @ (weights * _kernel(distance, np)) * TAPS / 2

@@ -1,11 +1,12 @@
-"""What the radar sees of each scatterer at each pulse: range, phase, Doppler and brightness.
+"""Range, phase, Doppler and amplitude of each scatterer at each pulse.
 
-One float32 step in a slant range is many wavelengths. So a ship's straight track is ranged in
-float64, once per pulse, and its scatterers in float32 as small offsets from that track.
+One float32 step in slant range is many wavelengths. So the range to a ship's straight track is
+computed in float64, once per pulse, and its scatterers are float32 offsets from that track.
 """
 
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -19,17 +20,17 @@ from sarjax.physics.sea import Sea
 from sarjax.physics.ship import Ship
 
 PATTERN_NULLS = 2
-"""An antenna lights a scatterer out to its second null, which takes in the first ambiguities."""
+"""The antenna pattern is kept to its second null, which includes the first azimuth ambiguities."""
 
 EDGE_M = 1e-3
 """A pulse exactly on the edge of a uniform beam is lit, whichever way its position rounds."""
 
 
 class Sight(struct.PyTreeNode):
-    """A ship as the radar sees it."""
+    """The range history and amplitude of one ship's scatterers."""
 
     flown: Float[Array, "pulse 1"]
-    """The radar's place along the track, `V t`."""
+    """The radar's along-track position, `V t`."""
     range: Float[Array, "pulse scatterer"]
     """Slant range, less that of the scene's centre at closest approach."""
     turns: Float[Array, "pulse scatterer"]
@@ -69,14 +70,14 @@ def _edge(radar: Radar) -> float:
 
 
 def lit_pulses(sensor: Sensor) -> float:
-    """For how many pulses a stationary point is lit at all."""
+    """The number of pulses that illuminate a stationary point."""
     radar = sensor.radar
     apertures = 1 if radar.integration_s is not None else 2 * PATTERN_NULLS
     return apertures * radar.aperture_s(sensor.range_m) * radar.prf_hz
 
 
 def crossing_pulse(sensor: Sensor, ship: Ship, pointing_hz: Float[Array, ""]) -> Float[Array, ""]:
-    """The pulse, counted from t = 0, in the middle of those that light the ship."""
+    """The ship's beam-centre crossing time, in pulses from t = 0."""
     if sensor.radar.spotlight:
         return jnp.zeros_like(ship.speed)
     ground = sensor.ground_range_m + ship.position[1]
@@ -95,11 +96,21 @@ def sight(
     prf_hz: float,
     edge_pulses: float = 0.0,
 ) -> Sight:
-    """The ship at the times `pulse / prf_hz`, from a beam `pointing_hz` off its nominal centroid.
+    """One ship's range history at the times `pulse / prf_hz`.
 
     A scatterer at `d` from a track that is at `u` from the radar is further than the track by
-    `n / (|u + d| + |u|)`, with `n = d.d + 2 u.d`.
+    `n / (|u + d| + |u|)`, with `n = d.d + 2 u.d`. That form has no cancellation in float32.
+
+    Args:
+        sensor: The radar and its geometry.
+        ship: One ship, with no batch axis.
+        sea: The sea state that drives its motion.
+        pointing_hz: True Doppler centroid minus the nominal one.
+        pulse: Pulse numbers, counted from t = 0. They may be fractional.
+        prf_hz: The rate at which they are counted.
+        edge_pulses: Half-width of the smoothing of a uniform beam's edges, or 0 for none.
     """
+    chex.assert_rank([ship.speed, pulse], [0, 1])
     radar, points = sensor.radar, jax.tree.map(stored, ship.scatterers)
     pose, change = jax.jvp(
         lambda pulse: _pose(sensor, ship, sea, pulse, prf_hz),
@@ -142,8 +153,9 @@ def doppler_offset_hz(radar: Radar, seen: Sight) -> Float[Array, "pulse scattere
 
 
 def landing(sensor: Sensor, seen: Sight) -> tuple[Array, Array]:
-    """Where focusing puts each pulse's energy: at azimuth `V t - R R' / V` and range
-    `R sqrt(1 - (R' / V)^2)`, the latter from the scene's centre.
+    """Where focusing images each pulse's energy, in metres from the scene's centre.
+
+    That is azimuth `V t - R R' / V` and slant range `R sqrt(1 - (R' / V)^2)`.
     """
     return _closest_approach(sensor, seen, -seen.range_rate / sensor.radar.velocity_mps)
 
@@ -170,7 +182,7 @@ def _apertures_off_beam(radar: Radar, ahead: Array, distance: Array, sine: Array
 
 
 class _Pose(NamedTuple):
-    """A ship's part in its scatterers' geometry, as columns with a row per pulse."""
+    """The terms of the geometry that a ship's scatterers share, with a row per pulse."""
 
     range: Array
     turns: Array

@@ -1,7 +1,8 @@
-"""The four ship classes, and scatterer models drawn afresh from them."""
+"""The four ship classes, and random point-scatterer models of them."""
 
 from dataclasses import dataclass
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -92,7 +93,15 @@ def draw_hull(
     scale: Float[ArrayLike, ""] = 1.0,
     count: int = SCATTERERS,
 ) -> tuple[Scatterers, Particulars]:
-    """A ship of class `kind`, `scale` times its size, with the class's cross-section to match."""
+    """Draw a scatterer model of a ship, with log-normal radar cross-sections (RCS).
+
+    Args:
+        key: Seeds the scatterers and the roll period.
+        kind: Index into `CLASSES`.
+        scale: Length relative to the class's. The total RCS scales as its cube.
+        count: Number of scatterers.
+    """
+    chex.assert_rank([kind, scale], 0)
     draws = jax.random.uniform(key, (9, count), minval=1e-6, maxval=1 - 1e-6)
     along, across, up, strength, turn, depth, length, fade_turn, whole = draws
     share = (np.arange(count) + 0.5) / count

@@ -1,5 +1,6 @@
-"""A ship's six oscillations over time, and the attitude that they give."""
+"""A ship's six-degree-of-freedom (6-DOF) motion over time."""
 
+import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
@@ -14,7 +15,7 @@ Vector = tuple[Array, Array, Array]
 def wave_response(
     ship: Ship, seaway: Seaway, sea: Sea
 ) -> tuple[Complex[Array, "6 wave"], Float[Array, " wave"]]:
-    """Each wave's share of the six motions, and the angular frequency at which it is met."""
+    """Each wave's complex amplitude in the six motions, and its encounter frequency in rad/s."""
     waves = seaway.waves
     parts = [
         waves.frequency,
@@ -36,7 +37,8 @@ def wave_response(
 
 
 def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Array, "6 time"]:
-    """Surge, sway and heave in metres; roll, pitch and yaw in radians."""
+    """Surge, sway and heave in metres, and roll, pitch and yaw in radians, at times in seconds."""
+    chex.assert_rank([ship.speed, time], [0, 1])
     total = jnp.zeros((6, time.size), time.dtype)
     if (terms := ship.oscillations) is not None:
         start = terms.phase[..., None] / (2 * jnp.pi)
@@ -46,7 +48,7 @@ def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Arra
         shares, encounter = wave_response(ship, seaway, sea)
         turns = jnp.outer(encounter / (2 * jnp.pi), time - seaway.waves.epoch)
         cosine, sine = cosine_and_sine(turns)
-        # A GPU's default matrix product keeps ten bits: radians of phase in a metre of heave.
+        # TF32, a GPU's default, would err by radians of phase in a metre of heave.
         total += jnp.matmul(shares.real, cosine, precision="highest")
         total -= jnp.matmul(shares.imag, sine, precision="highest")
     if ship.recording is not None:
@@ -55,7 +57,7 @@ def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Arra
 
 
 def into_turned_axes(vector: Vector, axis: int, angle: Array) -> Vector:
-    """A vector's components in axes that are turned, right-handed, by `angle` about `axis`."""
+    """A vector's components in axes rotated, right-handed, by `angle` about `axis`."""
     first, second = (axis + 1) % 3, (axis + 2) % 3
     cosine, sine = jnp.cos(angle), jnp.sin(angle)
     turned = list(vector)

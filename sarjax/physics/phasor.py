@@ -1,4 +1,4 @@
-"""Unit complex numbers from phases counted in turns, which reduce without rounding."""
+"""Unit phasors. Phases are in turns (cycles), which reduce modulo one without rounding error."""
 
 import math
 

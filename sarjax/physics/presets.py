@@ -1,4 +1,4 @@
-"""Sensors that are known by name."""
+"""The preset sensors, and changing a sensor's imaging mode."""
 
 import dataclasses
 import math
@@ -35,7 +35,7 @@ def _table_1(
     bandwidth_hz: float,
     integration_s: float,
 ) -> Sensor:
-    """A column of the paper's Table 1, at 30 degrees of incidence."""
+    """A column of the motion-defocusing paper's Table 1, at 30 degrees of incidence."""
     incidence = math.radians(30.0)
     range_m = altitude_m / math.cos(incidence)
     radar = Radar(
@@ -52,7 +52,7 @@ def _table_1(
     return Sensor(radar, altitude_m, incidence)
 
 
-PRESETS = {
+PRESETS: dict[str, Sensor] = {
     "short_cpi": _table_1("stripmap", 600e3, 7600.0, 9.6e9, 5.0, 150e6, 0.1),
     "long_cpi": _table_1("spotlight", 10_000e3, 4600.0, 3.2e9, 15.0, 50e6, 10.0),
     "ultra_long_cpi": _table_1("spotlight", 36_000e3, 3100.0, 1.2e9, 30.0, 20e6, 500.0),
@@ -102,13 +102,24 @@ PRESETS = {
         incidence=math.radians(33.0),
     ),
 }
+"""The preset sensors, by name.
+
+`short_cpi`, `long_cpi` and `ultra_long_cpi` are the motion-defocusing paper's coherent processing
+intervals (CPI) of 0.1, 10 and 500 s. `radarsat1`, `sentinel1_stripmap` and `gaofen3_spotlight`
+model real satellites.
+
+Example:
+    >>> import sarjax
+    >>> sarjax.PRESETS["long_cpi"].radar.integration_s
+    10.0
+"""
 
 
 def with_mode(sensor: Sensor, mode: str, integration_s: float | None = None) -> Sensor:
-    """The same sensor in another mode, or integrating for another time.
+    """The same sensor in another mode, or with another integration time in seconds.
 
-    A spotlight looks at broadside, by default for as long as the beam would dwell, and its line
-    rate rises if its Doppler bandwidth needs that.
+    A spotlight looks at broadside, by default for the beam's dwell time. Its PRF is raised if its
+    Doppler bandwidth needs that.
     """
     radar = sensor.radar
     if integration_s is None:

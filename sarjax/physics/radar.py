@@ -1,4 +1,4 @@
-"""A radar's signal, and the sensor that flies it over a flat Earth."""
+"""A radar's signal parameters, and its imaging geometry over a flat Earth."""
 
 import math
 from dataclasses import dataclass, fields
@@ -11,11 +11,29 @@ MODES = ("stripmap", "spotlight")
 
 @dataclass(frozen=True)
 class Radar:
-    """All that focusing and backtracking need to know about an acquisition.
+    """The radar parameters that focusing and backtracking need.
 
-    The pulse is `exp(j pi Kr t^2)`, so a negative chirp rate is a down-chirp. With
-    `integration_s`, a scatterer is lit uniformly for that long; without, by the two-way pattern
-    `sinc^2` of the antenna. An image has a row per `1 / prf_hz`, in either mode.
+    Attributes:
+        carrier_hz: Centre frequency.
+        prf_hz: Pulse repetition frequency (PRF), and an image's line rate in either mode.
+        sample_rate_hz: Complex sample rate in range.
+        chirp_rate_hz_per_s: `Kr` of the pulse `exp(j pi Kr t^2)`. A down-chirp's is negative.
+        pulse_s: Pulse length.
+        velocity_mps: Effective platform velocity.
+        antenna_m: Antenna length in azimuth.
+        doppler_centroid_hz: Absolute Doppler centroid, including whole PRFs.
+        integration_s: Time for which a scatterer is illuminated uniformly. With None, it is
+            illuminated by the antenna's two-way `sinc^2` pattern. A spotlight needs it.
+        mode: "stripmap" or "spotlight".
+
+    Example:
+        >>> import sarjax
+        >>> radar = sarjax.Radar(
+        ...     carrier_hz=5.4e9, prf_hz=1700, sample_rate_hz=60e6, chirp_rate_hz_per_s=2.5e12,
+        ...     pulse_s=20e-6, velocity_mps=7200, antenna_m=12,
+        ... )
+        >>> round(radar.range_resolution_m, 1), round(radar.azimuth_resolution_m(800e3), 1)
+        (3.0, 6.0)
     """
 
     carrier_hz: float
@@ -72,53 +90,72 @@ class Radar:
 
     @property
     def azimuth_step_m(self) -> float:
+        """Pixel spacing in azimuth, `V / PRF`."""
         return self.velocity_mps / self.prf_hz
 
     @property
     def range_step_m(self) -> float:
+        """Pixel spacing in slant range, `c / (2 fs)`."""
         return SPEED_OF_LIGHT / (2 * self.sample_rate_hz)
 
     @property
     def range_resolution_m(self) -> float:
+        """Slant-range resolution, `c / (2 B)`."""
         return SPEED_OF_LIGHT / (2 * self.bandwidth_hz)
 
     def squint(self, offset_hz: float = 0.0) -> float:
-        """The angle ahead of broadside at `offset_hz` from the Doppler centroid."""
+        """Squint angle in radians, ahead of broadside, at `offset_hz` from the Doppler centroid."""
         doppler = self.doppler_centroid_hz + offset_hz
         return math.asin(self.wavelength_m * doppler / (2 * self.velocity_mps))
 
     def azimuth_rate_hz_per_s(self, range_m: float) -> float:
-        """`Ka = 2 V^2 cos^3(squint) / (lambda R)`: how fast a still point's Doppler falls."""
+        """Azimuth FM rate, `Ka = 2 V^2 cos^3(squint) / (lambda R)`."""
         cosine = math.cos(self.squint())
         return 2 * self.velocity_mps**2 * cosine**3 / (self.wavelength_m * range_m)
 
     def aperture_s(self, range_m: float) -> float:
-        """The time integral of the illumination: `integration_s`, or the beam's dwell."""
+        """Synthetic aperture time: `integration_s`, or else the beam's dwell time."""
         if self.integration_s is not None:
             return self.integration_s
         return 2 * self.velocity_mps / self.antenna_m / self.azimuth_rate_hz_per_s(range_m)
 
     def doppler_bandwidth_hz(self, range_m: float) -> float:
+        """Doppler bandwidth of a stationary point: `Ka` times the aperture time."""
         return self.azimuth_rate_hz_per_s(range_m) * self.aperture_s(range_m)
 
     def ambiguity_m(self, range_m: float) -> float:
-        """How far along the track a target's first azimuth ambiguities lie from it."""
+        """Distance from a target to its first azimuth ambiguities, `V PRF / Ka`."""
         return self.velocity_mps * self.prf_hz / self.azimuth_rate_hz_per_s(range_m)
 
     def smear_zone_m(self, range_m: float) -> float:
-        """The Fresnel zone `(R / V) sqrt(lambda a / 2)` of a smear from a rough sea's 1 m/s^2.
+        """Fresnel zone `(R / V) sqrt(lambda a / 2)` of a smear, for a rough sea's a = 1 m/s^2.
 
-        Where a pulse's energy lands is known no better, so a fade by that must be far longer.
+        A pulse's energy is localised no better than this, so azimuth tapers must be far longer.
         """
         return range_m / self.velocity_mps * math.sqrt(self.wavelength_m / 2)
 
     def azimuth_resolution_m(self, range_m: float) -> float:
+        """Azimuth resolution: `V` over the Doppler bandwidth."""
         return self.velocity_mps / self.doppler_bandwidth_hz(range_m)
 
 
 @dataclass(frozen=True)
 class Sensor:
-    """A radar at `(V t, -H tan(incidence), H)`, with the scene's centre at the origin."""
+    """A radar on a straight track at `(V t, -H tan(incidence), H)`, looking at the origin.
+
+    Attributes:
+        radar: Its signal parameters.
+        altitude_m: Height `H` above a flat Earth.
+        incidence: Incidence angle at the scene's centre, in radians.
+
+    Example:
+        >>> import sarjax
+        >>> import math
+        >>> radar = sarjax.PRESETS["short_cpi"].radar
+        >>> sensor = sarjax.Sensor(radar, altitude_m=500e3, incidence=math.radians(40))
+        >>> round(sensor.range_m), [round(side, 1) for side in sensor.cell_m]
+        (652704, [13.4, 1.0])
+    """
 
     radar: Radar
     altitude_m: float
@@ -164,6 +201,7 @@ class Sensor:
 
     @property
     def cell_pixels(self) -> tuple[float, float]:
+        """The same resolution in pixels."""
         azimuth, slant = self.cell_m
         return azimuth / self.radar.azimuth_step_m, slant / self.radar.range_step_m
 

@@ -35,7 +35,7 @@ class Recording(struct.PyTreeNode):
         return cls(jnp.asarray(time[:-1]), jnp.asarray(time[-1]), jnp.asarray(coefficients))
 
     def during(self, first_s: float, last_s: float) -> "Recording":
-        """The pieces that span those times, or an error if it has none for some of them."""
+        """The part that spans these times. It is an error if the recording does not cover them."""
         start, end = np.asarray(self.start), float(self.end)
         rounding = 1e-6 * max(abs(first_s), abs(last_s))
         if start[0] > first_s + rounding or end < last_s - rounding:
@@ -83,7 +83,7 @@ def exponentially_correlated(
     Where that is well above one, the spectrum is a Lorentzian of half-width
     `v / (2 pi correlation)`. It has no rate, so `PHASE_STEP` sets its sampling.
     """
-    from scipy.signal import lfilter  # Likewise.
+    from scipy.signal import lfilter  # Slow to import, and seldom needed.
 
     diffusion = 2 * np.sum((deviation * radians_per_unit) ** 2 / correlation_s)
     rate_hz = max(diffusion / PHASE_STEP**2, 16 / correlation_s[deviation != 0].min(initial=np.inf))

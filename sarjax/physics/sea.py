@@ -21,7 +21,7 @@ SWELL_BANDWIDTH, SWELL_SPREAD = 0.04, 0.04
 
 
 class Swell(struct.PyTreeNode):
-    """Narrow, long-crested waves from far away: significant height, period and direction."""
+    """A narrow-band swell: significant height in m, period in s and direction in radians."""
 
     height: Float[Array, "*batch"]
     period: Float[Array, "*batch"]
@@ -29,7 +29,22 @@ class Swell(struct.PyTreeNode):
 
 
 class Sea(struct.PyTreeNode):
-    """The wind at 10 m, and the direction in which its waves travel, from +x toward +y."""
+    """A sea state, with the Pierson-Moskowitz spectrum and `cos^2` directional spreading.
+
+        S(w) = 0.0081 g^2 w^-5 exp(-0.74 (g / (U w))^4),    U = 1.026 wind
+
+    Attributes:
+        wind: Wind speed at 10 m, in m/s.
+        direction: Where the waves travel to, in radians from +x (the flight) toward +y.
+        swell: A swell to add to the wind's waves.
+
+    Example:
+        >>> import sarjax
+        >>> import jax.numpy as jnp
+        >>> sea = sarjax.Sea(wind=jnp.array(10.0), direction=jnp.radians(45.0))
+        >>> float(sea.replace(wind=sea.wind + 5).wind)
+        15.0
+    """
 
     wind: Float[Array, "*batch"]
     direction: Float[Array, "*batch"]
@@ -80,8 +95,9 @@ def swell_waves(swell: Swell) -> tuple[Array, Array, Array]:
 
 
 def draw_waves(key: PRNGKeyArray, count: int = 128) -> Waves:
-    """One wave at a random frequency in each logarithmic bin, so that the sum never repeats,
-    with directions from the `cos^2` spreading function.
+    """Draw a realisation of the sea, with directions from the `cos^2` spreading function.
+
+    Each logarithmic frequency bin has one wave at a random frequency, so the sum never repeats.
     """
     edges = np.geomspace(*BAND, count + 1)
     bandwidth = jnp.asarray(np.diff(edges))

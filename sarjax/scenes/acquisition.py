@@ -1,13 +1,11 @@
-"""The static half of a scene: what is compiled in, as against the arrays that may be traced."""
+"""The static part of a scene, which sets array shapes and is fixed at compilation."""
 
 from dataclasses import dataclass, field
 
 from sarjax.errors import InputError
 from sarjax.imaging.image import Grid
-from sarjax.imaging.margins import block_for, smallest_block_for
-from sarjax.imaging.spotlight import doppler_span_hz
-from sarjax.physics.block import Block
-from sarjax.physics.echo import REACH_M, pulses_per_ship
+from sarjax.imaging.margins import block_for, doppler_span_hz, smallest_block_for
+from sarjax.physics.echo import REACH_M, Block, pulses_per_ship
 from sarjax.physics.radar import Sensor
 
 LONGEST_EXTENT_M = 200e3
@@ -18,14 +16,26 @@ BYTES_PER_IMPULSE = 96
 
 @dataclass(frozen=True)
 class Acquisition:
-    """A sensor, and the azimuth and slant-range extent of its image about the scene's centre."""
+    """A sensor and the size of its image. It is static under `jit`: a new one compiles again.
+
+    Attributes:
+        sensor: The radar and its geometry.
+        extent_m: The image's size in azimuth and slant range, about the scene's centre.
+        reach_m: The furthest that a scatterer lies from its ship's track, along the flight.
+        vibration_hz: The highest frequency of any motion so fast that its ghosts (paired echoes)
+            lie far from their ship. The raw block is lengthened to hold them.
+
+    Example:
+        >>> import sarjax
+        >>> acquisition = sarjax.Acquisition(sarjax.PRESETS["short_cpi"], extent_m=(1000.0, 400.0))
+        >>> acquisition.grid.shape
+        (480, 480)
+    """
 
     sensor: Sensor
     extent_m: tuple[float, float]
     reach_m: float = REACH_M
-    """How far along the flight a scatterer may be from its ship's track."""
     vibration_hz: float = field(default=0.0, repr=False)
-    """The fastest motion, if any is so fast that its ghosts lie far from their ship."""
 
     def __post_init__(self) -> None:
         cell = self.sensor.cell_m
@@ -73,7 +83,7 @@ class Acquisition:
         return doppler * radar.velocity_mps / radar.azimuth_rate_hz_per_s(self.sensor.range_m)
 
     def memory_bytes(self, scatterers: int, *, raw: bool = False) -> int:
-        """About the most that simulating one scene with so many scatterers in all holds at once."""
+        """Estimated peak memory to simulate one scene with this many scatterers in all."""
         block = self.block if raw else self.smallest_block
         lines = block.shape[0] if block.spot is None else block.spot.lines
         lit = pulses_per_ship(self.sensor, block, self.reach_m)

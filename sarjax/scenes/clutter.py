@@ -1,8 +1,9 @@
-"""K-distributed sea clutter, a Gamma texture times Gaussian speckle, and thermal noise."""
+"""K-distributed sea clutter (Gamma texture times Gaussian speckle) and thermal noise."""
 
 import functools
 import math
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,10 +13,12 @@ from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 from sarjax import boxes
 from sarjax._backend import fourier
 from sarjax.boxes import Boxes
+from sarjax.imaging.image import doppler_offsets_hz
+from sarjax.physics.geometry import illumination
+from sarjax.physics.phasor import phasor
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.labels import ENERGY
 from sarjax.scenes.scene import Clutter
-from sarjax.scenes.speckle import coloured, system_gain, white
 
 TEXTURE_CELLS = (3.0, 1.5)
 """The standard deviations of the texture's Gaussian kernel, in azimuth and range cells."""
@@ -25,6 +28,66 @@ NEGLIGIBLE = 3e-3
 SHAPES = (0.1, 1000.0)
 _LOG_SHAPES = np.log(np.geomspace(*SHAPES, 161))
 _DEVIATES = np.linspace(-6.0, 6.0, 241)
+
+
+def white(key: PRNGKeyArray, shape: tuple[int, ...]) -> Complex[Array, "..."]:
+    """Circular Gaussian noise of unit power, by Box and Muller's method."""
+    # Random bits are most of the cost, so one word gives both: 22 bits of radius, 10 of phase.
+    bits = jax.random.bits(key, shape, jnp.uint32)
+    radius, turn = ((bits >> 10).astype(float) + 0.5) / 2**22, (bits & 1023).astype(float) / 1024
+    return jnp.sqrt(-jnp.log(radius)) * phasor(turn)
+
+
+def coloured(
+    key: PRNGKeyArray, gain: Float[Array, "rows columns"]
+) -> Complex[Array, "rows columns"]:
+    """A circular Gaussian field of unit power whose amplitude spectrum follows `gain`."""
+    spectrum = white(key, gain.shape) * (gain / jnp.sqrt(jnp.mean(gain**2)))
+    return fourier.ifft2(spectrum, norm="ortho")
+
+
+def doppler_gain(
+    acquisition: Acquisition, offset_hz: Float[Array, " rows"]
+) -> Float[Array, " rows"]:
+    """The amplitude spectrum of a stationary point, at `offset_hz` from the beam's centre."""
+    radar, range_m = acquisition.sensor.radar, acquisition.sensor.range_m
+    apertures = offset_hz / radar.doppler_bandwidth_hz(range_m)
+    if radar.integration_s is None:
+        return illumination(radar, apertures)
+    # A chirp that is cut off sharply in time has Fresnel's ripples and skirts in frequency.
+    length = math.sqrt(2 * radar.azimuth_rate_hz_per_s(range_m)) * radar.integration_s
+    sine, cosine = jax.scipy.special.fresnel(length * jnp.stack([apertures - 0.5, apertures + 0.5]))
+    return jnp.hypot(sine[1] - sine[0], cosine[1] - cosine[0]) / math.sqrt(2)
+
+
+def range_offsets_hz(acquisition: Acquisition) -> Float[Array, "rows columns"]:
+    """Each bin's range frequency, from the band's centre, which squint moves to `f0 (D - 1)`."""
+    radar, (rows, columns) = acquisition.sensor.radar, acquisition.grid.shape
+    doppler = radar.doppler_centroid_hz + doppler_offsets_hz(radar, rows)
+    cosine = np.sqrt(1 - (radar.wavelength_m * doppler / (2 * radar.velocity_mps)) ** 2)
+    centre = jnp.asarray(radar.carrier_hz * (cosine - 1) / radar.sample_rate_hz)
+    turns = jnp.fft.fftfreq(columns)[None] - centre[:, None]
+    return (turns - jnp.round(turns)) * radar.sample_rate_hz
+
+
+def system_gain(
+    acquisition: Acquisition, pointing_hz: Float[Array, ""], ambiguity: int = 0
+) -> Float[Array, "rows columns"]:
+    """The amplitude spectrum of a stationary point's image, or of one of its ambiguities."""
+    radar = acquisition.sensor.radar
+    offsets = doppler_offsets_hz(radar, acquisition.grid.shape[0]) + ambiguity * radar.prf_hz
+    in_band = jnp.abs(range_offsets_hz(acquisition)) <= radar.bandwidth_hz / 2
+    return doppler_gain(acquisition, offsets - pointing_hz)[:, None] * in_band
+
+
+def drifted(acquisition: Acquisition, field: Complex[Array, "rows columns"]) -> Array:
+    """Give a field a spotlight's Doppler centroid ramp, `Ka x / V`. Stripmap has none."""
+    radar = acquisition.sensor.radar
+    if not radar.spotlight:
+        return field
+    seconds = acquisition.grid.azimuth_m / radar.velocity_mps
+    turns = radar.azimuth_rate_hz_per_s(acquisition.sensor.range_m) * seconds**2 / 2
+    return field * jnp.asarray(np.exp(2j * np.pi * turns))[:, None]
 
 
 def sea_level(acquisition: Acquisition, sigma0_db: Float[ArrayLike, ""]) -> Float[Array, ""]:
@@ -76,9 +139,11 @@ def texture(
 def sea_and_noise(
     key: PRNGKeyArray, acquisition: Acquisition, clutter: Clutter, pointing_hz: Float[Array, ""]
 ) -> Complex[Array, "rows columns"]:
-    """Clutter of mean intensity one, plus noise. The speckle has a stationary target's spectrum,
-    but for a spotlight's drift.
+    """Clutter of unit mean intensity, plus noise.
+
+    The speckle has a stationary target's spectrum. `drifted` adds a spotlight's Doppler ramp.
     """
+    chex.assert_rank([clutter.shape, clutter.cnr_db, pointing_hz], 0)
     texture_key, speckle_key, noise_key = jax.random.split(key, 3)
     radar, noise = acquisition.sensor.radar, 10 ** (-clutter.cnr_db / 10)
     if clutter.doppler_hz is not None:

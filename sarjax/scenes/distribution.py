@@ -1,4 +1,4 @@
-"""What random scenes are drawn from."""
+"""The distribution of random scenes."""
 
 import math
 from dataclasses import dataclass, fields
@@ -22,47 +22,66 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Distribution:
-    """A pair is the range of a uniform draw. The defaults are the paper's scenes."""
+    """The distribution of random scenes. A pair is the (lowest, highest) of a uniform draw.
+
+    The defaults are the motion-defocusing paper's scenes.
+
+    Attributes:
+        static_ships: Number of ships at rest.
+        moving_ships: Number of ships under way.
+        ghost_ships: Number of stationary ships outside the image whose azimuth ambiguity is in it.
+        beside_fraction: Fraction of ships placed two pixels from another, where there is room.
+        classes: Ship classes, drawn equally often. Name one twice to favour it.
+        size: A hull's length relative to its class's.
+        scatterers: Point scatterers on each ship.
+        wind_mps: Wind speed at 10 m.
+        riding_fraction: Fraction of static ships that ride the waves at anchor.
+        scr_db: Signal-to-clutter ratio: the dimmest ship's mean intensity in its box, over the
+            clutter's.
+        own_contrast: Draw that ratio for each ship, against clutter plus noise, by scaling its RCS.
+        cnr_db: Clutter-to-noise ratio.
+        clear_fraction: Fraction of scenes whose clutter and noise are lowered by 40 dB.
+        pointing_error_hz: Largest difference between the true and nominal Doppler centroids.
+        land_fraction: Fraction of scenes with land, and fraction with azimuth ambiguities of land.
+        land_db: Median brightness of open land, over clutter plus noise.
+        clutter_shape: The K distribution's shape. With None, it follows the wind.
+        sigma0_offset_db: In place of `scr_db`, the sea has its wind's sigma-nought plus this.
+        swell_height_m: Significant height of a swell from any direction.
+        swell_period_s: That swell's period. Give both or neither.
+        wake_db: How much darker turbulent wakes are. Kelvin arms are brighter by half as much.
+        sea_doppler_hz: Largest difference between the sea's Doppler centroid and the beam's.
+        kept_band: A stripmap's processed azimuth bandwidth over the PRF. From 1 up, all is kept.
+
+    Example:
+        >>> import sarjax
+        >>> rough = sarjax.Distribution(moving_ships=(1, 2), wind_mps=(12.0, 20.0))
+        >>> rough.slots  # Fleets are padded to this many ships.
+        6
+    """
 
     static_ships: tuple[int, int] = (2, 4)
     moving_ships: tuple[int, int] = (2, 4)
     ghost_ships: tuple[int, int] = (0, 0)
-    """Stationary ships outside the image, placed so that an azimuth ambiguity falls in it."""
     beside_fraction: float = 0.0
-    """The part of the ships whose box is put two pixels from another's, where there is room."""
     classes: tuple[str, ...] = CLASS_NAMES
-    """Drawn equally often, so name one twice to favour it."""
     size: tuple[float, float] = (1.0, 1.0)
-    """A hull's size, over its class's."""
     scatterers: int = SCATTERERS
     wind_mps: tuple[float, float] = (3.0, 16.0)
     riding_fraction: float = 0.0
-    """The part of the static ships that ride the waves at anchor."""
     scr_db: tuple[float, float] = (5.0, 20.0)
-    """The dimmest ship's mean intensity in its box, over the clutter's."""
     own_contrast: bool = False
-    """Draw that ratio for every ship, against clutter and noise, by scaling its cross-section."""
     cnr_db: tuple[float, float] = (CLUTTER_TO_NOISE_DB, CLUTTER_TO_NOISE_DB)
     clear_fraction: float = 0.0
-    """The part of the scenes in which clutter and noise are far below the ships' sidelobes."""
     pointing_error_hz: float = 0.0
-    """The most by which a scene's true Doppler centroid differs from the nominal one."""
     land_fraction: float = 0.0
-    """The part of the scenes that have land, and the part that have ambiguities of land."""
     land_db: tuple[float, float] = (3.0, 20.0)
     clutter_shape: tuple[float, float] | None = None
-    """The K distribution's shape, in place of the one that follows the wind."""
     sigma0_offset_db: tuple[float, float] | None = None
-    """In place of `scr_db`, the sea has the backscatter of its wind, plus this."""
     swell_height_m: tuple[float, float] | None = None
     swell_period_s: tuple[float, float] | None = None
-    """With both, every scene has a swell, from any direction."""
     wake_db: tuple[float, float] | None = None
-    """How much darker the turbulent wakes are. The Kelvin arms are brighter by half as much."""
     sea_doppler_hz: float | None = None
-    """The most by which the sea's Doppler centroid differs from the beam's."""
     kept_band: tuple[float, float] | None = None
-    """The part of the PRF that a stripmap's processor keeps. From 1 up, it keeps all."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -1,9 +1,10 @@
-"""Boxes from geometry, with no second image.
+"""Ground-truth boxes from geometry, without simulating a second image.
 
-Each pulse's echo from each scatterer lands at a known place, so a ship's image is a weighted
-cloud of points.
+Each pulse's echo from each scatterer is focused to a known position, so a ship's image is a
+weighted point cloud.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -36,7 +37,7 @@ BINS = 256
 
 
 def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Boxes:
-    """Label each ship by what the image shows of it, or if not `cropped`, by all of it.
+    """A box for each ship: for its part in the image or, if not `cropped`, for all of it.
 
     A box is the central energy joined with the displaced hull, padded by a resolution cell, and
     its class is the ship's state. The fields are:
@@ -46,6 +47,7 @@ def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Bo
     - `energy`: that fraction, as the expected sum of intensity over pixels;
     - `moving`: the class, as a boolean.
     """
+    chex.assert_rank(scene.ships.speed, 1)
     return jax.vmap(lambda ship: _label(acquisition, scene, ship, cropped))(scene.ships)
 
 

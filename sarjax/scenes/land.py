@@ -1,4 +1,4 @@
-"""Land-like clutter and its azimuth ambiguities, for a detector to learn to pass over.
+"""Land-like clutter and its azimuth ambiguities, as hard negatives for a detector.
 
 It is a statistical look-alike, not a terrain model: a fractal coast, rough ground, and built-up
 districts with streets and heavy-tailed point scatterers.
@@ -16,8 +16,8 @@ from sarjax.boxes import Boxes
 from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.physics.phasor import phasor
 from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.clutter import coloured, range_offsets_hz, system_gain, white
 from sarjax.scenes.scene import Land
-from sarjax.scenes.speckle import coloured, range_offsets_hz, system_gain, white
 
 COAST_M, GROUND_M = 2500.0, 300.0
 STREET_M = (8.0, 60.0)
@@ -90,7 +90,7 @@ def _dry(height: Array, cover: Array) -> Array:
 
 
 def _berths(acquisition: Acquisition, labels: Boxes) -> Array:
-    """How deep the land is flooded: wholly on a ship's box, and less with distance from it."""
+    """How far to lower the terrain so that ships stay in water. It is most on each box."""
     grid = acquisition.grid
     centre, half = boxes.centre(labels.boxes), boxes.size(labels.boxes) / 2
 

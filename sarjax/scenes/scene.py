@@ -1,4 +1,4 @@
-"""The traced half of a scene: every array here can be batched and differentiated."""
+"""The traced part of a scene: every array here can be batched and differentiated."""
 
 from flax import struct
 from jaxtyping import Array, Float
@@ -21,36 +21,73 @@ class Land(struct.PyTreeNode):
 
 
 class Clutter(struct.PyTreeNode):
-    """K-distributed sea clutter and thermal noise. `scr_db` or `sigma0_db` sets the level."""
+    """K-distributed sea clutter and thermal noise. Give `scr_db` or `sigma0_db` for the level.
+
+    The clutter is a correlated Gamma texture times complex Gaussian speckle.
+
+    Attributes:
+        shape: The K distribution's shape, from 0.1 (spiky) to 1000 (nearly Rayleigh).
+        cnr_db: Clutter-to-noise ratio (CNR).
+        scr_db: Signal-to-clutter ratio (SCR): the dimmest ship's mean intensity within its box,
+            over the clutter's.
+        sigma0_db: The sea's normalised radar cross-section. It overrides `scr_db`.
+        land: Land clutter to add.
+        doppler_hz: The sea's Doppler centroid minus the beam's.
+
+    Example:
+        >>> import sarjax
+        >>> import jax.numpy as jnp
+        >>> clutter = sarjax.Clutter(jnp.array(2.0), cnr_db=jnp.array(20.0), scr_db=jnp.array(15.0))
+        >>> float(clutter.scr_db + clutter.cnr_db)  # The dimmest ship's SNR.
+        35.0
+    """
 
     shape: Float[Array, "*batch"]
     cnr_db: Float[Array, "*batch"]
-    """Mean clutter over mean noise."""
     scr_db: Float[Array, "*batch"] | None = None
-    """The dimmest ship's mean intensity within its box, over the clutter's."""
     sigma0_db: Float[Array, "*batch"] | None = None
     land: Land | None = None
     doppler_hz: Float[Array, "*batch"] | None = None
-    """The sea's Doppler centroid, less the beam's."""
 
 
 class Wakes(struct.PyTreeNode):
-    """How much a fast ship changes the sea's power just behind it."""
+    """The contrast of a fast ship's wake, just astern."""
 
     turbulent_db: Float[Array, "*batch"]
-    """Down, in the strip astern."""
+    """How much darker the turbulent wake is than the sea."""
     kelvin_db: Float[Array, "*batch"]
-    """Up, along the arms. The waves between them swing by half as much."""
+    """How much brighter the Kelvin arms are. The waves between them swing by half as much."""
 
 
 class Scene(struct.PyTreeNode):
-    """A fleet, with one leading axis on each of its arrays, on a sea."""
+    """What is imaged: a fleet on a sea. It is a pytree, so `vmap` and `grad` apply to all of it.
+
+    Build one by hand, read one with `read_scene`, or draw one from a `Stream`.
+
+    Attributes:
+        ships: The fleet, with one leading axis on each array.
+        sea: The sea state, which drives the ships that have a `seaway`.
+        clutter: Sea clutter and noise, or None for neither.
+        pointing_hz: Pointing error: the true Doppler centroid minus the one used for focusing.
+        wakes: The contrast of the moving ships' wakes, or None for no wakes.
+        kept_band: A stripmap's processed azimuth bandwidth, as a fraction of the PRF.
+
+    Example:
+        >>> import sarjax
+        >>> import jax
+        >>> import jax.numpy as jnp
+        >>> zero = jnp.array(0.0)
+        >>> point = sarjax.Scatterers.isotropic(jnp.zeros((1, 3)), rcs=jnp.ones(1))
+        >>> ship = sarjax.Ship(point, jnp.zeros(2), heading=zero, speed=zero)
+        >>> fleet = jax.tree.map(lambda *x: jnp.stack(x), ship, ship.replace(speed=zero + 8))
+        >>> scene = sarjax.Scene(fleet, sarjax.Sea(zero, zero), clutter=None, pointing_hz=zero)
+        >>> scene.ships.moving.tolist()
+        [False, True]
+    """
 
     ships: Ship
     sea: Sea
     clutter: Clutter | None
     pointing_hz: Float[Array, "*batch"]
-    """The true Doppler centroid, less the nominal one with which the scene is processed."""
     wakes: Wakes | None = None
     kept_band: Float[Array, "*batch"] | None = None
-    """The part of the PRF that a stripmap's processor keeps, about the nominal centroid."""

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -15,18 +16,18 @@ from sarjax.errors import InputError
 from sarjax.imaging.features import ChipSettings, chip
 from sarjax.imaging.image import Image, doppler_offsets_hz
 from sarjax.imaging.margins import focus_onto
-from sarjax.physics.block import Block
-from sarjax.physics.echo import Echo, echo
+from sarjax.physics.echo import Block, Echo, echo
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.clutter import clutter_level, sea_and_noise
+from sarjax.scenes.clutter import clutter_level, drifted, sea_and_noise
 from sarjax.scenes.labels import label
 from sarjax.scenes.land import land_echo
 from sarjax.scenes.scene import Scene
-from sarjax.scenes.speckle import drifted
 from sarjax.scenes.surface import modulation
 
 
 class Simulation(struct.PyTreeNode):
+    """The result of `simulate`: the SLC, a padded box for each ship, and any chips."""
+
     image: Image
     labels: Boxes
     chips: Float[Array, "*batch region size size channels"] | None = None
@@ -34,7 +35,7 @@ class Simulation(struct.PyTreeNode):
 
 
 class Layers(struct.PyTreeNode):
-    """A simulation before its sea is added, so that the ships can be given another."""
+    """A simulation before its clutter is added, so that its ships can be reused with another."""
 
     targets: Image
     sea: Complex[Array, "*batch azimuth range"] | None
@@ -50,6 +51,7 @@ def raw_echo(acquisition: Acquisition, scene: Scene, block: Block | None = None)
 
 
 def layers(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
+    """Simulate the ships and the clutter separately. `combine` adds them."""
     parts, radar = _whole_band(acquisition, scene, key), acquisition.sensor.radar
     if scene.kept_band is None:
         return parts
@@ -83,7 +85,7 @@ def _whole_band(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> La
 
 
 def combine(acquisition: Acquisition, parts: Layers, key: PRNGKeyArray | None = None) -> Simulation:
-    """Add the sea. It is periodic, and a `key` rolls it, to put other clutter under the ships."""
+    """Add the clutter to the ships. A `key` shifts it circularly, as a cheap new realisation."""
     if (sea := parts.sea) is None:
         return Simulation(parts.targets, parts.labels)
     if key is not None:
@@ -102,11 +104,37 @@ def simulate(
     chips: ChipSettings | None = None,
     regions: Float[Array, "region 4"] | None = None,
 ) -> Simulation:
-    """Simulate one scene; `vmap` and `grad` apply to `scene`, and `key` draws the clutter.
+    """Simulate one scene: motion, raw echo, chirp scaling, clutter, labels and chips.
 
-    With `chips`, the result has the tensors of `regions`, or by default of the ships' own boxes.
-    Give `regions` to hold them fixed while the scene is varied or differentiated.
+    It is a pure function, and is already under `jit`. `vmap` and `grad` apply to `scene`.
+
+    Args:
+        acquisition: The sensor and the image's extent. It is static.
+        scene: The ships, sea and clutter.
+        key: Seeds the clutter and noise.
+        chips: Settings for SAR, TFD and RID chips, or None for no chips. It is static.
+        regions: `[n, 4]` boxes to cut chips from, by default the ships' own. Give them to hold
+            the chips in place while the scene is varied or differentiated.
+
+    Returns:
+        A pytree with `image` (an `Image`), `labels` (padded `Boxes`, one for each ship) and
+        `chips` (`[n, size, size, channels]`, or None).
+
+    Example:
+        >>> import sarjax
+        >>> import jax
+        >>> import jax.numpy as jnp
+        >>> acquisition = sarjax.Acquisition(sarjax.PRESETS["short_cpi"], extent_m=(200.0, 50.0))
+        >>> point = sarjax.Scatterers.isotropic(jnp.zeros((1, 1, 3)), rcs=jnp.full((1, 1), 4.0))
+        >>> fleet = sarjax.Ship(point, jnp.zeros((1, 2)), heading=jnp.zeros(1), speed=jnp.zeros(1))
+        >>> zero = jnp.array(0.0)
+        >>> scene = sarjax.Scene(fleet, sarjax.Sea(zero, zero), clutter=None, pointing_hz=zero)
+        >>> image = sarjax.simulate(acquisition, scene, jax.random.key(0)).image
+        >>> round(float(abs(image.pixels).max()), 1)  # The square root of the RCS.
+        2.0
     """
+    if regions is not None:
+        chex.assert_shape(regions, (None, 4))
     simulation = combine(acquisition, layers(acquisition, scene, key))
     if chips is None:
         return simulation

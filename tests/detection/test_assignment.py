@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sarjax.errors import InputError
-from sarjax.models.assignment import AssignmentSettings, assign
+from sarjax.models.losses import AssignmentSettings, assign
 
 PLAIN = AssignmentSettings(least_side=0.0, least_overlap=0.0)
 ANCHORS = np.mgrid[4:64:8, 4:64:8][::-1].reshape(2, -1).T.astype(np.float32)

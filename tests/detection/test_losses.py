@@ -8,15 +8,10 @@ from scipy.special import expit, log_softmax
 
 from sarjax.boxes import Boxes, generalised_iou, iou
 from sarjax.detection import losses
-from sarjax.detection.losses import (
-    LossSettings,
-    detection_loss,
-    distribution_focal_loss,
-    focal_loss,
-)
+from sarjax.detection.losses import LossSettings, detection_loss
 from sarjax.errors import InputError
-from sarjax.models.assignment import AssignmentSettings
 from sarjax.models.head import STRETCHED_BINS, UNIFORM_BINS, Predictions, _distance_prior
+from sarjax.models.losses import AssignmentSettings, distribution_focal_loss, focal_loss
 
 PLAIN = LossSettings(assignment=AssignmentSettings(least_side=0.0, least_overlap=0.0))
 

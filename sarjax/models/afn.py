@@ -1,4 +1,7 @@
-"""AFN-YOLO's C2f_FF, which filters features by spatial frequency, in its two readings."""
+"""AFN-YOLO's modules: C2f_FF, which filters features by spatial frequency, and C2R.
+
+The paper's text and the released modules differ, so each comes in both forms.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +13,7 @@ from sarjax._backend import fourier
 from sarjax.models.attention import SqueezeExcite
 from sarjax.models.blocks import Bottleneck, C2f, Layer
 from sarjax.models.layers import BatchNorm, Convolution, Depthwise, Linear
-from sarjax.models.operations import FeatureMap
+from sarjax.models.operations import FeatureMap, convolve_depthwise
 
 
 class FrequencyFilter(nnx.Module):
@@ -31,7 +34,7 @@ class FrequencyFilter(nnx.Module):
         if (height, width) != (side, side):
             rows = _interpolation(np.fft.fftfreq(height), np.fft.fftfreq(side), period=1)
             columns = _interpolation(np.fft.rfftfreq(width), np.fft.rfftfreq(side), period=None)
-            excess = jnp.einsum("uh,vw,hwc->uvc", rows, columns, excess)
+            excess = jnp.einsum("uh,vw,hwc->uvc", rows, columns, excess, precision="highest")
         return 1 + excess
 
     def __call__(self, features: FeatureMap) -> FeatureMap:
@@ -125,3 +128,42 @@ def _interpolation(wanted: np.ndarray, known: np.ndarray, period: float | None) 
     """The matrix that interpolates linearly from the `known` frequencies to the `wanted`."""
     columns = [np.interp(wanted, known, unit, period=period) for unit in np.eye(len(known))]
     return np.stack(columns, axis=1).astype(np.float32)
+
+
+class ParallelBranches(nnx.Module):
+    """C2R as the paper's text has it: x + conv([b1(x), b3(x), b5(x)]).
+
+    Each branch narrows to a quarter of the channels, and sees 1, 3 or 5 pixels.
+    """
+
+    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
+        quarter = channels // 4
+
+        def branch(depth: int) -> nnx.Sequential:
+            narrow = Convolution(channels, quarter, rngs=rngs)
+            return nnx.Sequential(
+                narrow, *(Convolution(quarter, quarter, 3, rngs=rngs) for _ in range(depth))
+            )
+
+        self.branches = nnx.List([branch(depth) for depth in range(3)])
+        self.merge = Convolution(3 * quarter, channels, rngs=rngs)
+
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        parts = [branch(features) for branch in self.branches]
+        return features + self.merge(jnp.concatenate(parts, axis=-1))
+
+
+class DilatedBranches(nnx.Module):
+    """C2R as the released modules have it: SiLU(norm(sum of four depthwise convolutions)).
+
+    They are 3 x 3, 5 x 5, and 3 x 3 dilated by 2 and by 3.
+    """
+
+    def __init__(self, channels: int, *, rngs: nnx.Rngs) -> None:
+        shapes = (3, 1), (5, 1), (3, 2), (3, 3)
+        self.branches = nnx.List([Depthwise(channels, *shape, rngs=rngs) for shape in shapes])
+        self.norm = BatchNorm(channels)
+
+    def __call__(self, features: FeatureMap) -> FeatureMap:
+        kernels = [(branch.kernel[...], branch.dilation) for branch in self.branches]
+        return jax.nn.silu(self.norm(convolve_depthwise(features, *kernels)))
