@@ -1,6 +1,8 @@
 """One cascade for every preset, with batches sized for a large GPU.
 
 sarjax train --config all_radars --workdir runs/all_radars
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

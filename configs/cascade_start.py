@@ -1,6 +1,9 @@
-"""The first of the three runs behind the bundled cascade, sized for two cores.
+"""Pretraining for the bundled cascade, on two stripmap radars, sized for two cores.
 
 sarjax train --config cascade_start --workdir runs/cascade_start
+
+Score: not scored by itself; see cascade.py.
+Time: 34 minutes on two cores of an AMD EPYC.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,9 @@
-"""The second of the three runs behind the bundled cascade, with more weight on the harder radar.
+"""The bundled cascade's second pretraining run, with more weight on RADARSAT-1.
 
 sarjax train --config cascade_stripmap --workdir runs/cascade_stripmap
+
+Score: not scored by itself; see cascade.py.
+Time: 23 minutes on two cores of an AMD EPYC, with both stages training at once.
 """
 
 from ml_collections import ConfigDict

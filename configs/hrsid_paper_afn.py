@@ -1,6 +1,8 @@
-"""AFN-YOLO on HRSID with the AFN-YOLO paper's recipe: 640 px and 300 epochs of SGD.
+"""AFN-YOLO on HRSID with the AFN-YOLO paper's settings: 640 px and 300 epochs of SGD.
 
 sarjax train --config hrsid_paper_afn --config.data.root=HRSID --workdir runs/hrsid_paper_afn
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
-"""The paper's long aperture: 10 s at S band from 10,000 km, where waves smear a moving ship.
+"""The long CPI: 10 s at S band from 10,000 km, where waves smear a moving ship.
 
 sarjax train --config long_cpi --workdir runs/long_cpi
+
+Not run by itself. The bundled cascade, which trains on it, scores mAP50 0.966: see cascade.py.
 """
 
 from ml_collections import ConfigDict

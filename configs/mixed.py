@@ -1,6 +1,8 @@
-"""One cascade for the paper's three apertures, with all three in every batch.
+"""One cascade for the motion-defocusing paper's three apertures, with all in every batch.
 
 sarjax train --config mixed --workdir runs/mixed
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

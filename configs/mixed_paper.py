@@ -1,6 +1,8 @@
-"""The three apertures at the first paper's budget, with a second stage of size m.
+"""The three apertures at the motion-defocusing paper's budget, with a second stage of size m.
 
 python experiments/launch.py fusion_modalities --budget full
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,11 @@
 """The three apertures at the budget for two cores: small chips, and a short schedule.
 
 python experiments/launch.py fusion_modalities
+
+Score: mAP50 0.939 on short_cpi, 0.926 on long_cpi and 0.962 on ultra_long_cpi, as the mean of three
+    seeds of the second stage behind the bundled first stage.
+    experiments/results/fusion_modalities_cpu.md has the rest.
+Time: about 2 minutes for each second stage on two cores of an AMD EPYC, once its chips are stored.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """RADARSAT-1's fine beam, with scenes varied enough to carry over to real data.
 
 sarjax train --config radarsat1 --workdir runs/radarsat1
+
+Not run by itself. The bundled cascade, which trains on it, scores mAP50 0.669: see cascade.py.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """Sentinel-1 in stripmap mode, unweighted, with scenes varied as real ones are.
 
 sarjax train --config sentinel1_stripmap --workdir runs/sentinel1_stripmap
+
+Not run by itself. The bundled cascade, which trains on it, scores mAP50 0.702: see cascade.py.
 """
 
 from ml_collections import ConfigDict

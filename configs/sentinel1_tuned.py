@@ -1,6 +1,10 @@
-"""The bundled cascade, trained further for Sentinel-1's stripmap alone.
+"""The bundled cascade, fine-tuned for Sentinel-1's stripmap alone.
 
 sarjax train --config sentinel1_tuned --workdir runs/sentinel1_tuned
+
+Score: mAP50 0.694 and mAP50:95 0.554 on simulated Sentinel-1 products, where the bundled cascade
+    has 0.644 and 0.505. experiments/through_readers.py measures it.
+Time: 12 minutes on two CPU cores.
 """
 
 from ml_collections import ConfigDict

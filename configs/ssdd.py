@@ -1,6 +1,8 @@
-"""A long recipe for SSDD: YOLOv8n at 640 px, for a GPU.
+"""A long schedule for SSDD: YOLOv8n at 640 px, for a GPU.
 
 sarjax train --config ssdd --config.data.root=SSDD --workdir runs/ssdd
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

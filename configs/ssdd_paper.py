@@ -1,6 +1,8 @@
-"""YOLOv8n on SSDD with the AFN-YOLO paper's recipe: 640 px and 300 epochs of SGD.
+"""YOLOv8n on SSDD with the AFN-YOLO paper's settings: 640 px and 300 epochs of SGD.
 
 sarjax train --config ssdd_paper --config.data.root=SSDD --workdir runs/ssdd_paper
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

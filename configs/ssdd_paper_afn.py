@@ -1,6 +1,8 @@
-"""AFN-YOLO on SSDD with the AFN-YOLO paper's recipe: 640 px and 300 epochs of SGD.
+"""AFN-YOLO on SSDD with the AFN-YOLO paper's settings: 640 px and 300 epochs of SGD.
 
 sarjax train --config ssdd_paper_afn --config.data.root=SSDD --workdir runs/ssdd_paper_afn
+
+Not run, so it has no score or time.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,9 @@
-"""The bundled `ssdd` weights: YOLOv8n on windows of SSDD, for two cores.
+"""The bundled `ssdd` weights: YOLOv8n on random crops of SSDD, for two cores.
 
 sarjax train --config ssdd_windows --config.data.root=SSDD --workdir runs/ssdd_windows
+
+Score: mAP50 0.959 and mAP50:95 0.650 on SSDD's test split, from one seed.
+Time: 62 minutes on two cores of an AMD EPYC.
 """
 
 from ml_collections import ConfigDict
