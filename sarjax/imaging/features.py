@@ -32,15 +32,14 @@ PAPER_WINDOW = 128
 DYNAMIC_RANGE_DB = (60.0, 30.0, 50.0)
 """Per channel, how far below its peak the logarithm levels off."""
 
-
 Resize = Callable[[Array], Array]
 """From a real map of a patch, with azimuth last, to a chip's rows and columns."""
 
 SMOOTHING = 3.0
-"""The standard deviation of the local means, in a chip's pixels."""
+"""The standard deviation of the motion maps' local means, in a chip's pixels."""
 
 SEA, SIDELOBES = 2.0, 1e-4
-"""The maps fade below this many times the geometric mean power, plus this part of the peak."""
+"""The motion maps fade below these multiples of the geometric mean power and the peak, summed."""
 
 MOST_LAG = 2
 """In rows. With a longer lag, a fast ship's centroid would alias to zero."""

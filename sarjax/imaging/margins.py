@@ -21,7 +21,6 @@ it. Over a whole image, they leave an error of -50 dB in the worst place for a s
 FOLD_ZONES = 42
 """Its least length in Fresnel zones of a smear. The taper takes a twentieth of it."""
 
-
 GUARD_FRACTION, GUARD_CELLS = 0.06, 24
 """A spotlight's guard at each end of the image: a fraction of it, plus resolution cells."""
 

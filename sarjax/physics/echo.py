@@ -37,7 +37,6 @@ from sarjax.physics.ship import Ship
 REACH_M = 220.0
 """By default, how far along the flight a scatterer may be from its ship's track."""
 
-
 TAPS = 4
 OVERSAMPLING = 2
 SHARPNESS = 2.3 * TAPS

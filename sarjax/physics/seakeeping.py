@@ -12,7 +12,6 @@ from sarjax.physics.sea import GRAVITY
 MOTIONS = ("surge", "sway", "heave", "roll", "pitch", "yaw")
 ROLL_DAMPING = 0.1
 
-
 _MIRRORED = np.array([1, -1, 1, -1, 1, -1])
 """Sway, roll and yaw change sign when the waves come from the other side."""
 

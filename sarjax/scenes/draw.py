@@ -23,10 +23,9 @@ CLEAR_DB = 40.0
 SIGMA0_DB = -25.0
 """The sea's level where each ship is given its own contrast."""
 
-
 CANDIDATES = 48
 CLEARANCE = 4.0
-"""Pixels kept free round each box, where there is room."""
+"""Pixels kept free around each box, where there is room."""
 
 
 def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distribution) -> Scene:

@@ -40,6 +40,7 @@ def noise():
 
 
 @pytest.mark.parametrize("slots", [0, 8])
+@pytest.mark.slow
 def test_without_ships_only_the_scores_are_pushed_down(noise, slots):
     terms, gradient = loss_and_gradient(noise, padded([[], []], slots))
     assert terms.box == terms.distribution == 0
@@ -49,6 +50,7 @@ def test_without_ships_only_the_scores_are_pushed_down(noise, slots):
 
 
 @pytest.mark.parametrize("ships", [[], [[5, 5, 11, 11], [10, 20, 60, 50], [30, 9, 30, 9]]])
+@pytest.mark.slow
 def test_padding_changes_nothing(noise, ships):
     few, many = (loss_and_gradient(noise, padded([ships, ships[:1]], slots)) for slots in (8, 64))
     assert (few[0].box > 0) == bool(ships)
@@ -105,6 +107,7 @@ def fitted(ships, bins, settings):
     return np.asarray(descend())
 
 
+@pytest.mark.slow
 def test_the_remedies_let_tiny_boxes_and_long_smears_be_fitted():
     # The first holds no anchor of the finest level, and the second none of any level.
     ships = [[5, 5, 11, 11], [13, 5, 19, 11], [20, 1, 620, 13], [20, 18, 620, 30]]
@@ -163,3 +166,13 @@ def test_the_settings_choose_each_term_and_take_a_users_own(monkeypatch):
 def test_a_bad_choice_is_refused_by_name(change):
     with pytest.raises(InputError, match=f"loss's {next(iter(change))} is"):
         LossSettings(**change)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "valid"), [((3, 4), (3,)), ((2, 3, 4), (2, 3)), ((1, 3, 4), (1, 2))]
+)
+def test_targets_of_the_wrong_shape_are_refused(boxes, valid):
+    logits = jnp.zeros((1, 21, 1)), jnp.zeros((1, 21, 4, 16))
+    targets = Boxes(np.zeros(boxes), np.zeros(boxes[:-1], int), np.ones(valid, bool))
+    with pytest.raises(AssertionError, match="Chex"):
+        detection_loss(Predictions(*logits, (32, 32), UNIFORM_BINS), targets)
