@@ -100,7 +100,8 @@ class Detector:
             return found.replace(boxes=boxes)[found.valid & (boxes[:, 2:] > boxes[:, :2]).all(-1)]
 
         if max(y1 - y0, x1 - x0) > window:
-            return TileDetector(find, window).scan(ArrayRaster(pixels).amplitude, inside)
+            amplitude = ArrayRaster(pixels).amplitude
+            return TileDetector(find, window).scan(amplitude, inside, thin_weak=False)
         ships = find(pixels[y0:y1, x0:x1])
         return ships.replace(boxes=ships.boxes + [x0, y0] * 2)
 

@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import PIL.Image
@@ -243,7 +243,7 @@ class Raster(ABC):
         """The box x0, y0, x1, y1 that holds its data."""
         return self.overview.inside
 
-    def masked(self, is_land: Read) -> Self:
+    def masked(self, is_land: Read) -> "Raster":
         """A copy in which land is no data. `is_land` gives booleans for a window."""
         masked = copy.copy(self)
         masked.land = Land(self.shape, is_land)

@@ -76,15 +76,19 @@ class TileDetector:
         ships = self.scan(raster.amplitude, raster.inside)
         return ships[ships.scores >= np.float32(threshold)]
 
-    def scan(self, amplitude: Read, inside: np.ndarray) -> Boxes:
+    def scan(self, amplitude: Read, inside: np.ndarray, thin_weak: bool = True) -> Boxes:
         """One box for each ship within the box `inside`, best first.
 
-        Tiles start at that box's corner, so that a border without data changes nothing.
+        Tiles start at that box's corner, so that a border without data changes nothing. Boxes
+        too weak to be joined are kept if they are `distinct`. Without `thin_weak`, each is kept
+        from the tile whose middle is nearest to it, as if the image had been searched whole.
         """
         tile, looks = self.tile, (self.looks[0], self.looks[1])
         scale, origin = np.array(looks[::-1]), inside[:2]
         extent = -((origin - inside[2:]) // scale)
-        corners = tile_corners(tuple(extent[::-1].tolist()), tile)[:, ::-1] if extent.all() else ()
+        if not extent.all():
+            return Boxes.of(scores=())
+        corners = tile_corners(tuple(extent[::-1].tolist()), tile)[:, ::-1]
 
         def tiles() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for corner in watched(list(corners), "searching", "tile"):
@@ -96,10 +100,17 @@ class TileDetector:
         for corner, found in self._found(tiles()):
             boxes = np.clip(found.boxes.astype(float), 0, tile) + np.tile(corner, 2)
             kept = (boxes[:, :2] < np.minimum(boxes[:, 2:], extent)).all(-1)
+            if not thin_weak:
+                kept &= (found.scores >= JOINED_FROM) | _nearest(boxes, corner, corners, tile)
             parts.append(found.replace(boxes=boxes)[kept])
             frames.append(np.tile(np.r_[corner, corner + tile], (kept.sum(), 1)))
         found = Boxes.concatenate([part for part in parts if len(part)] or parts[:1])
         ships = merge_tiles(found, np.concatenate(frames))
+        if thin_weak:
+            # A strong box may lie within another, as a boat does beside a ship at an angle.
+            kept = ships.scores >= JOINED_FROM
+            kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True
+            ships = ships[kept]
         boxes = ships.boxes * np.tile(scale, 2) + np.tile(origin, 2)
         return ships.replace(boxes=np.minimum(boxes, np.tile(inside[2:], 2)))
 
@@ -191,13 +202,10 @@ def join_tiles(found: Boxes, tiles: Float[np.ndarray, "found 4"]) -> Boxes:
 
 
 def merge_tiles(found: Boxes, tiles: Float[np.ndarray, "found 4"]) -> Boxes:
-    """`join_tiles` of the strong boxes, with the weak ones that are `distinct`, best first."""
+    """`join_tiles` of the strong boxes, whatever their classes, with the weak, best first."""
     strong = found.scores >= JOINED_FROM
     ships = Boxes.concatenate([found[~strong], join_tiles(found[strong], tiles[strong])])
-    # A strong box may lie within another, as a boat does beside a ship that lies at an angle.
-    kept = ships.scores >= JOINED_FROM
-    kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True
-    return ships[np.flatnonzero(kept)[np.argsort(-ships.scores[kept], kind="stable")]]
+    return ships[np.argsort(-ships.scores, kind="stable")]
 
 
 def distinct(
@@ -215,6 +223,16 @@ def distinct(
     for winner, loser in sorted(zip(better[same].tolist(), worse[same].tolist(), strict=True)):
         kept[loser] &= not kept[winner]
     return order[kept]
+
+
+def _nearest(boxes: np.ndarray, corner: np.ndarray, corners: np.ndarray, tile: int) -> np.ndarray:
+    """Whether each box is clear of its tile's edges, and nearer its middle than any other's."""
+    own = (np.abs(boxes - np.r_[corner, corner + tile]) > EDGE).all(-1)
+    for axis in 0, 1:
+        starts = np.unique(corners[:, axis])
+        borders = (starts[:-1] + starts[1:] + tile) / 2
+        own &= starts[np.searchsorted(borders, boxes[:, axis::2].mean(1))] == corner[axis]
+    return own
 
 
 def _overlapping(boxes: np.ndarray) -> np.ndarray:
