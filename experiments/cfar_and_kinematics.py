@@ -5,27 +5,21 @@ of the lengths, radial speeds and corrected places that come with the cascade's 
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 
 import jax
 import numpy as np
 
 from sarjax.boxes import Boxes
 from sarjax.data.stream import SPLITS
-from sarjax.detection.measure import sightings
 from sarjax.detection.metrics import match
-from sarjax.detection.survey import Survey
-from sarjax.formats.image_file import write_image
-from sarjax.formats.products.opening import open_product
-from sarjax.inference import METHODS, Search
+from sarjax.inference import METHODS, detect
 from sarjax.physics.geometry import crossing_pulse
 from sarjax.runtime import tune_process
-from sarjax.training.config import Regime, load_experiment
+from sarjax.training.config import load_experiment
 from sarjax.training.evaluation import FAST_MPS
 
 
-def true_ships(regime: Regime, scene, labels) -> np.ndarray:
+def true_ships(regime, scene, labels) -> np.ndarray:
     """Length, radial speed, and row when the beam crossed it, of each ship that has a box."""
     sensor, grid, ships = regime.acquisition.sensor, regime.acquisition.grid, scene.ships
     pulses = jax.vmap(lambda ship: crossing_pulse(sensor, ship, scene.pointing_hz))(ships)
@@ -45,26 +39,22 @@ def holding(truth: Boxes, ships: Boxes) -> np.ndarray:
     return ((truth.boxes[:, None, :2] <= middles) & (middles <= truth.boxes[:, None, 2:])).all(-1)
 
 
-def compare(name: str, indices: range, searches: dict[str, Search], path: Path) -> None:
+def compare(name: str, indices: range) -> None:
     experiment = load_experiment(name)
     (regime,) = experiment.regimes
     sensor, step = regime.acquisition.sensor, regime.acquisition.grid.step_m[0]
-    tallies, errors, fast = {method: np.zeros(5) for method in searches}, [], np.zeros(2, int)
+    tallies, errors, fast = {method: np.zeros(5) for method in METHODS}, [], np.zeros(2, int)
     for index in indices:
         scene, simulation = regime.stream(experiment.seed)(index)
         labels = jax.device_get(simulation.labels)
-        truth = Boxes.of(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
-        write_image(path, simulation.image)
-        with open_product(path) as product:
-            survey = Survey(product)
-            results = {m: search.prepare(product)(survey) for m, search in searches.items()}
-            seen = sightings(survey, results["network"], 0, "", sensor.incidence)
+        truth, incidence = labels.unpadded(), float(np.degrees(sensor.incidence))
+        results = {m: detect(simulation.image, method=m, incidence_deg=incidence) for m in METHODS}
         for method, found in results.items():
-            held, boxed = holding(truth, found.ships), match(truth, found.ships) >= 0
+            held, boxed = holding(truth, found), match(truth, found) >= 0
             hits = held.any(1).sum()
             tallies[method] += [len(held), hits, boxed.sum(), held.any(0).sum() - hits, 0]
             tallies[method][4] += np.sum(~held.any(0))
-        matches = match(truth, results["network"].ships)
+        matches, seen = match(truth, results["network"]), list(results["network"])
         for place, (length, speed, row) in zip(
             matches, true_ships(regime, scene, labels), strict=True
         ):
@@ -99,11 +89,8 @@ def main() -> None:
     parser.add_argument("--split", choices=list(SPLITS), default="test")
     options = parser.parse_args()
     tune_process()
-    searches = {method: Search(None, 0.25, method, None) for method in METHODS}
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.configs:
-            indices = SPLITS[options.split][: options.count]
-            compare(name, indices, searches, Path(folder) / "scene.npz")
+    for name in options.configs:
+        compare(name, SPLITS[options.split][: options.count])
 
 
 if __name__ == "__main__":

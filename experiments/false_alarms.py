@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sarjax.detection.blocks import multilooked
 from sarjax.detection.cfar import TILE, Cfar
+from sarjax.imaging.detected import multilook_amplitude
 from sarjax.physics.presets import PRESETS
 from sarjax.runtime import tune_process
 from sarjax.scenes.acquisition import Acquisition
@@ -46,7 +46,7 @@ def main() -> None:
         keys = jax.random.fold_in(jax.random.key(options.seed), case)
         for key in jax.random.split(keys, options.tiles):
             sea = np.abs(draw(key, acquisition, clutter, jnp.float32(0)))
-            amplitude = multilooked(sea, (looks, looks)) * slope
+            amplitude = multilook_amplitude(sea, (looks, looks)) * slope
             counts += [np.count_nonzero(Cfar(rate).excess(amplitude) > 0) for rate in RATES]
         ratios = counts / (options.tiles * TILE**2 * np.array(RATES))
         cells = (f"{r:.2f} ({n:,.0f} px)".rjust(18) for r, n in zip(ratios, counts, strict=True))

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.spatial import KDTree
 
-from sarjax.analysis.measures.range_history import Sampling, range_history
+from sarjax.analysis.measures.expected_image import Sampling, range_history
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import score
@@ -66,7 +66,7 @@ def main() -> None:
     options = parser.parse_args()
     tune_process()
     regime, *others = load_experiment(options.config).regimes
-    if others or regime.view.radar.spotlight or options.ships < 2 * SCORED:
+    if others or regime.acquisition.sensor.radar.spotlight or options.ships < 2 * SCORED:
         parser.error(f"give a config of one stripmap, and {2 * SCORED} ships or more")
     cases = {"As configured": {}, "No static ship rides the waves": {"riding_fraction": 0.0}}
     for name, changes in cases.items():

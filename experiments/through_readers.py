@@ -4,7 +4,7 @@
 
 Each takes a real product's metadata: a stripmap SLC's annotation, or any Gaofen-3 meta.xml. Its
 radar's fields are set to the scene's. The pixels get that processor's bands and windows, are
-rounded to 16 bits, and go through the reader and the search that `sarjax detect` uses by default.
+rounded to 16 bits, and go through their reader and `sarjax.detect`.
 """
 
 import argparse
@@ -21,10 +21,8 @@ from scipy.signal.windows import taylor
 from sarjax.data.stream import SPLITS
 from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import LOWEST_SCORE, score
-from sarjax.detection.survey import Survey
-from sarjax.formats.products.opening import open_product
 from sarjax.imaging.image import Image
-from sarjax.inference import Search
+from sarjax.inference import detect
 from sarjax.physics.radar import SPEED_OF_LIGHT
 from sarjax.physics.ship import STATES
 from sarjax.runtime import tune_process
@@ -118,27 +116,23 @@ def gaofen3(image: Image, template: Path, folder: Path) -> Path:
 
 def scores(config: str, deliver, template: Path, indices: range, weights: str | None) -> dict:
     (regime,) = load_experiment(config).regimes
-    search = Search(weights, LOWEST_SCORE, "network", None)
     truths, found = [], []
     for index in indices:
-        image, truth, _ = labelled_scene(regime, 0, index)
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            open_product(deliver(image, template, Path(folder))) as product,
-        ):
-            result = search.prepare(product)(Survey(product))
-        assert weights or result.weights == "cascade", result.note
+        image, truth = labelled_scene(regime, 0, index)
+        with tempfile.TemporaryDirectory() as folder:
+            path = deliver(image, template, Path(folder))
+            ships = detect(path, weights=weights or "cascade", threshold=LOWEST_SCORE)
         truths.append(truth)
-        found.append(result.ships)
+        found.append(ships.replace(fields={}))
     whole = dataclasses.asdict(score(truths, found, classes=STATES, threshold=THRESHOLD))
     stateless = [
         [dataclasses.replace(each, classes=0 * each.classes) for each in side]
         for side in (truths, found)
     ]
     either = score(*stateless, classes=("ship",), threshold=THRESHOLD).map50
-    ships = sum(len(truth.boxes) for truth in truths)
+    count = sum(len(truth.boxes) for truth in truths)
     shown = {key: whole[key] for key in ("map50", "map", "f1")}
-    return {"ships": ships} | shown | {"map50 without states": either}
+    return {"ships": count} | shown | {"map50 without states": either}
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ import rasterio
 from rasterio.transform import from_origin
 from rasterio.windows import Window
 
-from sarjax.detection import rasters
+from sarjax.detection.detector import SIDE, batch_size
 from sarjax.detection.tiling import tile_corners
 from sarjax.formats.weights import read_detector
 from sarjax.models.cost import bare
@@ -59,9 +59,9 @@ def write_scene(path: Path, columns: int, rows: int) -> np.ndarray:
 
 
 def bare_seconds(network, tiles: int) -> np.ndarray:
-    """Wall and CPU seconds for each tile, with no reading, scaling or suppression."""
+    """Wall and CPU seconds for each tile, with no reading, scaling or NMS."""
     forward = bare(network)
-    batch = jax.device_put(np.zeros((rasters.batch_size(), rasters.SIDE, rasters.SIDE, 1), "f"))
+    batch = jax.device_put(np.zeros((batch_size(), SIDE, SIDE, 1), "f"))
     jax.block_until_ready(forward(batch))
     calls, start = -(-tiles // len(batch)), np.array([time.perf_counter(), time.process_time()])
     jax.block_until_ready([forward(batch) for _ in range(calls)])
@@ -76,7 +76,7 @@ def main() -> None:
     options = parser.parse_args()
     tune_process()
     detector, _ = read_detector(options.weights)
-    tiles = len(tile_corners(options.size, rasters.on_tiles(detector, 0.25).tile))
+    tiles = len(tile_corners(options.size, round(SIDE / detector.framing.scale)))
     with tempfile.TemporaryDirectory() as folder:
         scene, out = Path(folder) / "scene.tif", Path(folder) / "found"
         places = write_scene(scene, *options.size)

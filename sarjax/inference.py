@@ -29,13 +29,7 @@ from sarjax.formats.products.opening import open_product, products_in, read_land
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
 from sarjax.formats.results.ships import FORMAT_VERSION
-from sarjax.formats.weights import (
-    DEFAULT,
-    holds_detector,
-    read_cascade,
-    read_detector,
-    weights_path,
-)
+from sarjax.formats.weights import DEFAULT, read_model, weights_path
 from sarjax.imaging.image import Image
 from sarjax.physics.ship import STATES
 
@@ -242,11 +236,12 @@ def _named(weights: object) -> Choice:
 @functools.lru_cache(maxsize=8)
 def _read(path: Path, multilook: bool, _stamp: tuple[int, ...]) -> Cascade | Detector:
     """A weights file is read again only if it has changed."""
-    if not holds_detector(path):
-        return read_cascade(path)[0]
-    detector = read_detector(path)[0]
-    detector.multilook = multilook
-    return detector
+    model = read_model(path)[0]
+    if isinstance(model, Detector):
+        model.multilook = multilook
+    elif not isinstance(model, Cascade):
+        raise InputError(f"{path} holds a network that is no detector. Read it with read_model.")
+    return model
 
 
 def _as_in_training(raster: Raster) -> Raster:

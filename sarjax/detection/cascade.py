@@ -95,9 +95,15 @@ class Cascade:
     @property
     def classes(self) -> tuple[str, ...]:
         """The states, unless there is no second stage and the first has only one class."""
-        stated = getattr(getattr(self.screening, "architecture", None), "classes", len(STATES))
-        stateless = isinstance(self.screening, Cfar) or stated == 1
-        return ("ship",) if self.classifying is None and stateless else STATES
+        if self.classifying is not None:
+            return STATES
+        stateless = isinstance(self.screening, Cfar) or self._screening_classes == 1
+        return ("ship",) if stateless else STATES
+
+    @functools.cached_property
+    def _screening_classes(self) -> int:
+        tile = jax.ShapeDtypeStruct((1, *[self.preprocessing[0].tile] * 2, 1), jnp.float32)
+        return nnx.eval_shape(lambda network, x: network(x).scores, self.screening, tile).shape[-1]
 
     def with_cfar(self, cfar: Cfar) -> "Cascade":
         """The same second stage, after CFAR."""

@@ -19,12 +19,14 @@ from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS
 from sarjax.scenes.simulation import simulate
 from sarjax.training.config import load_experiment
-from sarjax.training.evaluation import evaluate_cascade
+from sarjax.training.evaluation import evaluate, outcomes
 
 # Rows and columns in the focused English Bay image, model-labelled from its picture.
 STRONG_SHIPS = [(582, 373), (612, 489), (741, 243), (875, 144)]
 OTHER_SHIPS = [(433, 589), (1246, 139), (1437, 206)]
 OPEN_WATER = np.s_[420:1184, 0:700]
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +35,8 @@ def cascade():
 
 
 @pytest.fixture(scope="module")
-def experiment():
-    return load_experiment("short_cpi")
-
-
-@pytest.fixture(scope="module")
-def image(experiment):
-    image = experiment.regimes[0].stream(0)(1)[1].image
+def image():
+    image = load_experiment("short_cpi").regimes[0].stream(0)(1)[1].image
     return image.replace(pixels=np.asarray(image.pixels))
 
 
@@ -47,15 +44,16 @@ def test_the_bundled_weights_are_small():
     assert 0 < sum(path.stat().st_size for path in BUNDLED.glob("*.npz")) < 25e6
 
 
-def test_it_finds_and_tells_the_ships_of_unseen_scenes(cascade, experiment):
-    scores = evaluate_cascade(cascade, experiment, count=12)
+def test_it_finds_and_tells_the_ships_of_unseen_scenes(cascade):
+    scores = evaluate(cascade, "short_cpi", count=12)
     assert scores["map50"] >= 0.9
     assert scores["screening_recall"] >= 0.9
 
 
 def test_the_readmes_commands_find_the_ships(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    making, finding, scoring = commands(ROOT / "README.md")
+    by_name = {words[0]: words for words in commands(ROOT / "README.md")}
+    making, finding, scoring = (by_name[name] for name in ("simulate", "detect", "evaluate"))
     assert main([*making, "--count", "2"]) == 0
     assert (
         main([str(path) for word in finding for path in sorted(Path().glob(word)) or [word]]) == 0
@@ -66,18 +64,18 @@ def test_the_readmes_commands_find_the_ships(tmp_path, monkeypatch, capsys):
 
 
 def test_it_suits_every_preset(cascade):
-    chosen = [cascade.view_for(sensor.radar, sensor.range_m).name for sensor in PRESETS.values()]
+    chosen = [cascade.preprocessing_for(s.radar, s.range_m).name for s in PRESETS.values()]
     assert chosen == list(PRESETS)
 
 
 def test_it_tells_a_spotlights_smears_from_still_ships(cascade):
-    assert evaluate_cascade(cascade, load_experiment("long_cpi"), count=6)["map50"] >= 0.85
+    assert evaluate(cascade, "long_cpi", count=6)["map50"] >= 0.85
 
 
 @pytest.mark.parametrize("gain", [1e-25, 1e25])
 def test_calibration_does_not_matter(cascade, image, gain):
     expected, found = cascade(image).ships, cascade(image.replace(pixels=image.pixels * gain)).ships
-    assert len(expected.boxes) >= 4
+    assert len(expected.boxes) >= 4 and cascade(image).chips.shape == (len(expected), 96, 96, 3)
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.05)
     np.testing.assert_array_equal(found.classes, expected.classes)
 
@@ -100,7 +98,7 @@ def test_fast_ships_are_called_moving_in_a_real_sensors_scenes(cascade):
         "extent_m": "(1400, 1150)",
     }
     keyed = {f"regimes.radarsat1.{key}": value for key, value in changes.items()}
-    scores = evaluate_cascade(cascade, load_experiment("radarsat1", keyed), count=16)
+    scores = outcomes(cascade, load_experiment("radarsat1", keyed).data, 16, "test").scores()
     assert scores["fast_ships"] >= 15
     assert scores["fast_called_moving"] >= 0.9
 

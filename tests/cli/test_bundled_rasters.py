@@ -1,10 +1,11 @@
-"""The bundled weights for images without phase, on rasters in other units than they learnt on."""
+"""The bundled weights for images without phase, on rasters in other units than 8 bits."""
 
 import dataclasses
 import json
 
 import numpy as np
 import PIL.Image
+import pytest
 from products import write_tiff
 
 from sarjax.boxes import Boxes
@@ -14,7 +15,10 @@ from sarjax.detection.metrics import match
 from sarjax.formats.image_file import write_image
 from sarjax.formats.products.options import ProductOptions
 from sarjax.imaging.image import Grid, Image
+from sarjax.inference import detect
 from sarjax.physics.presets import PRESETS
+
+pytestmark = pytest.mark.slow
 
 
 def sea_with_hulls(shape, hulls):
@@ -49,6 +53,9 @@ def test_a_raster_and_an_unlike_radar_get_them_by_default(tmp_path):
     assert report.found[0][1] == "ssdd" and "no bundled cascade" in report.remarks[0][0]
     np.testing.assert_allclose(middles(report), [[120, 160]], atol=10)
     assert ">TFD<" in (tmp_path / "complex/report.html").read_text(encoding="utf-8")
+    bare = detect(pixels)
+    assert (bare.weights.tolist(), bare.state.tolist()) == (["ssdd"], ["unknown"])
+    np.testing.assert_allclose(bare.boxes.reshape(2, 2).mean(0), [120, 160], atol=10)
 
 
 def test_real_ships_are_found_in_decibels_of_any_calibration(real_data, tmp_path):

@@ -4,30 +4,28 @@ The network is the bundled cascade's first, which finds bright hulls, saved as a
 """
 
 import csv
-import functools
 import json
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import PIL.Image
 import pytest
 import rasterio
 from products import write_tiff
 
-from sarjax import inference as search
+import sarjax
 from sarjax.cli.main import main
-from sarjax.detection import rasters
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import Framing
-from sarjax.formats.weights import read_cascade, write_detector
+from sarjax.formats.weights import read_cascade, write_model
 
 SHIPS = np.array([[40, 30, 48, 70], [200, 100, 236, 108], [120, 190, 128, 220]])
 CLASS = '=1+1<img src="x">'
 # Near the equator, a ten-thousandth of a degree is 11.1 m.
 DEGREES = {"crs": "EPSG:4326", "transform": rasterio.Affine(1e-4, 0, 179.985, 0, -1e-4, 0.02)}
-READ_ONCE = functools.cache(search._model)
 
 
 def scene(ships=SHIPS, shape=(240, 300)):
@@ -41,7 +39,8 @@ def scene(ships=SHIPS, shape=(240, 300)):
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "hulls.npz"
-    write_detector(path, Detector(read_cascade()[0].screening, [CLASS], Framing(*[128] * 4)), {})
+    network = read_cascade()[0].screening
+    write_model(path, Detector(network, [CLASS], Framing(*[128] * 4)), [network.architecture], {})
     return path
 
 
@@ -49,8 +48,7 @@ def weights(tmp_path_factory):
 def detect(tmp_path, monkeypatch, capsys):
     """Runs the command, and returns the entries of detections.json, or else its complaint."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(rasters, "SIDE", 128)
-    monkeypatch.setattr(search, "_model", READ_ONCE)
+    monkeypatch.setattr("sarjax.detection.detector.SIDE", 128)
 
     def run(*words, out=None, status=0):
         out = out or f"found-{len(list(Path().iterdir()))}"
@@ -62,9 +60,11 @@ def detect(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.fixture(params=["cfar", "network"])
-def method(request, weights):
-    return ("--method", "cfar") if request.param == "cfar" else ("--weights", weights)
+@pytest.fixture(params=["cfar", pytest.param("network", marks=pytest.mark.slow)])
+def method(request):
+    if request.param == "cfar":
+        return "--method", "cfar"
+    return "--weights", request.getfixturevalue("weights")
 
 
 def boxes(entries):
@@ -75,6 +75,33 @@ def boxes(entries):
 def table(folder):
     with Path(folder, "detections.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("kind", ["png", "npy", "tif"])
+def test_detect_in_memory_equals_the_command(detect, method, kind):
+    pixels, options = scene(), {method[0].removeprefix("--"): method[1]}
+    if kind == "png":
+        pixels = np.minimum(pixels / 4, 255).astype(np.uint8)
+        PIL.Image.fromarray(pixels).save("a.png")
+    elif kind == "npy":
+        np.save("a.npy", pixels)
+    else:
+        write_tiff(Path("a.tif"), pixels, **DEGREES)
+    entries, before = detect(f"a.{kind}", *method, out="out"), set(Path().rglob("*"))
+    with sarjax.open_product(f"a.{kind}") as product:
+        sources = [product, f"a.{kind}"] + [pixels, jnp.asarray(pixels)] * (kind != "tif")
+        results = [sarjax.detect(source, **options) for source in sources]
+    assert set(Path().rglob("*")) == before and len(entries) >= 3
+    for ships in results:
+        np.testing.assert_allclose(sorted(ships.boxes.tolist()), boxes(entries), atol=2e-3)
+        assert ships.scores.tolist() == [entry["score"] for entry in entries]
+        for ship, row in zip(ships, table("out"), strict=True):
+            cells = {name: getattr(ship, name) for name in row}
+            cells["file_name"], row["category"] = (
+                ship.file_name or f"a.{kind}",
+                row["category"].lstrip("'"),
+            )
+            assert {name: "" if v is None else str(v) for name, v in cells.items()} == row
 
 
 def test_amplitude_power_and_decibels_give_the_same_ships_of_unknown_state(detect, method):
@@ -186,6 +213,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse these names")
 def test_names_stay_text_and_the_page_needs_nothing_else(detect, weights):
     names = ['@SUM(1);=2,"<script>$a$&amp;.tif', "plain.tif"]
@@ -214,7 +242,11 @@ def test_names_stay_text_and_the_page_needs_nothing_else(detect, weights):
         ("--false-alarm-rate 1e-5", "Add --method cfar"),
         ("--method cfar --false-alarm-rate 5", "--false-alarm-rate"),
         ("--method cfar-first", "a.tif: it has no phase"),
-        ("--weights cascade", "a.tif: the weights cascade are for images with phase"),
+        pytest.param(
+            "--weights cascade",
+            "a.tif: the weights cascade are for images with phase",
+            marks=pytest.mark.slow,
+        ),
         ("--method cfar --land coast.shp", "ogr2ogr"),
         ("--method cfar --land absent.tif", "absent.tif"),
         ("--set near_range_m", "KEY=VALUE"),

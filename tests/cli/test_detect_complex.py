@@ -16,8 +16,10 @@ from manual import run_examples
 from products import write_tiff
 from rasterio import Affine
 
+import sarjax
 from sarjax.cli.main import main
 from sarjax.detection.cascade import Cascade
+from sarjax.detection.metrics import match
 from sarjax.formats.image_file import read_image, write_image
 from sarjax.formats.products import export
 from sarjax.formats.scenes.file import read_scene
@@ -33,6 +35,8 @@ SHIPS = [
     {"hull": "destroyer", "position_m": [-1200, 700], "heading_deg": 260, "speed_mps": 14},
 ]
 LENGTHS_M = 175, 175, 142
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +58,7 @@ def home(tmp_path_factory):
 def detect(out, *words):
     """The rows of the table by image, from west to east, with numbers as numbers."""
     # As a whole scene is drawn, which is quicker too.
-    with mock.patch("sarjax.figures.illustrate.MOST_FIGURE_PIXELS", 0):
+    with mock.patch("sarjax.figures.report.MOST_FIGURE_PIXELS", 0):
         assert main(["detect", *map(str, words), "--out", str(out)]) == 0
     with (out / "detections.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -74,6 +78,62 @@ def east_and_north_m(row, prefix=""):
 def rows(home):
     inputs = (home / name for name in ("scene.tif", "turned.nitf", "own.npz"))
     return detect(home / "found", *inputs, "--incidence-deg", 32)
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    return read_cascade()[0]
+
+
+def test_detect_on_a_product_and_on_an_image_equals_the_command(rows, home):
+    with sarjax.open_product(home / "turned.nitf") as product:
+        results = [sarjax.detect(product, incidence_deg=32)]
+    results.append(sarjax.detect(read_image(home / "own.npz"), incidence_deg=32))
+    for ships, own in zip(results, (rows[3:6], rows[6:]), strict=True):
+        own = sorted(own, key=lambda row: row["ship"])
+        for name in own[0].keys() - {"image_id", "file_name"}:
+            np.testing.assert_array_equal(ships.fields[name], [row[name] for row in own])
+        np.testing.assert_allclose(ships.boxes[:, :2], np.c_[ships.x, ships.y], atol=1e-3)
+        assert ships.chips.shape == (3, 96, 96, 3) and (match(ships, ships.regions) >= 0).all()
+
+
+def test_an_own_reader_with_a_radar_gets_the_cascade(rows, home):
+    image = read_image(home / "own.npz")
+
+    class Reader(sarjax.Raster):
+        shape, values, radar, grid = image.grid.shape, "complex", image.radar, image.grid
+
+        def read(self, rows, columns):
+            return np.asarray(image.pixels)[rows, columns]
+
+    ships = sarjax.detect(Reader())
+    speeds = ships.radial_speed_mps[np.argsort(ships.x)]
+    np.testing.assert_array_equal(speeds, [row["radial_speed_mps"] for row in rows[6:]])
+
+
+@pytest.mark.parametrize("first", ["network", "cfar"])
+@pytest.mark.parametrize("stages", [1, 2])
+def test_proposing_and_then_classifying_is_detecting(home, bundled, first, stages):
+    screening = bundled.screening if first == "network" else sarjax.Cfar()
+    cascade = Cascade(
+        screening, bundled.classifying if stages == 2 else None, bundled.preprocessing
+    )
+    image = read_image(home / "own.npz")
+    known = cascade.preprocessing_for(image.radar, image.grid.middle_range_m)
+    whole, apart = cascade.detect(image), cascade.classify(cascade.propose(image), known)
+    assert len(whole) >= 3 and cascade.classes == (("ship",), ("static", "moving"))[stages - 1]
+    np.testing.assert_allclose(apart.boxes, whole.boxes, atol=1e-3)
+    np.testing.assert_allclose(apart.scores, whole.scores, atol=1e-5)
+
+
+def test_the_tutorial_maps_the_ships(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_examples("tutorials/ships-on-a-map")
+    assert sorted(names["ships"].state) == ["moving", "moving", "static"]
+    mapped = sorted((f["properties"] for f in names["features"]), key=lambda ship: ship["x"])
+    for ship, true in zip(mapped[1:], SHIPS[1:], strict=True):
+        assert np.linalg.norm(east_and_north_m(ship, "corrected_") - true["position_m"][::-1]) < 225
+    assert (tmp_path / "map.png").stat().st_size > 10_000
 
 
 def test_moving_ships_are_put_back_where_they_are(rows):
@@ -113,10 +173,9 @@ def test_cfar_can_be_the_first_stage(rows, home, tmp_path):
         assert east_and_north_m(ours) == pytest.approx(east_and_north_m(theirs), abs=20)
 
 
-def test_a_finer_image_is_coarsened_for_a_cascade_that_lacks_its_radar(rows, home):
-    whole = read_cascade()[0]
-    views = [view for view in whole.views if view.name == "radarsat1"]
-    cascade = Cascade(whole.screening, whole.classifying, views)
+def test_a_finer_image_is_downsampled_for_a_cascade_that_lacks_its_radar(rows, home, bundled):
+    coarser = [known for known in bundled.preprocessing if known.name == "radarsat1"]
+    cascade = Cascade(bundled.screening, bundled.classifying, coarser)
     ships = cascade(read_image(home / "own.npz"), coarsen=True).ships
     ships = ships[np.argsort(ships.boxes[:, 0])]
     assert ships.classes.tolist() == [0, 1, 1]
@@ -141,4 +200,6 @@ def test_the_manuals_examples_run(home, tmp_path, monkeypatch):
     names = run_examples("detecting")
     assert names["ship"].longitude == pytest.approx(3.0095, abs=1e-3)
     assert len(names["baseline"].ships) >= len(SHIPS)
+    for found in names["ships"], names["own"], names["from_raw"]:
+        np.testing.assert_allclose(found.boxes, [[200, 100, 210, 140]], atol=2)
     assert run_examples("sea")["fit"].shape > 0

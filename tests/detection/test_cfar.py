@@ -5,8 +5,7 @@ import pytest
 import scipy.special
 from fleets import acquisition_of
 
-from sarjax.detection.cfar import Cfar
-from sarjax.detection.k_distribution import log_quantiles
+from sarjax.detection.cfar import Cfar, log_quantiles
 from sarjax.errors import InputError
 from sarjax.scenes.clutter import sea_and_noise
 from sarjax.scenes.scene import Clutter

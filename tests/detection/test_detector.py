@@ -1,5 +1,6 @@
 """Letterboxing and tiling, with a stand-in for the network that boxes every bright patch."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
@@ -9,20 +10,20 @@ from scipy import ndimage
 from sarjax.boxes import Boxes
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import Framing
-from sarjax.models.yolo import Architecture
+from sarjax.errors import InputError
+from sarjax.inference import detect
+from sarjax.models.head import STRIDES, Predictions
 
 
 def detector(score=0.9):
-    def find(square, threshold):
-        assert square.shape == (256, 256)
+    def find(squares, threshold, scale):
+        (square,) = squares
+        assert square.shape == (256, 256) and scale == 1
         patches = ndimage.find_objects(ndimage.label(square > 140)[0])
         boxes = np.reshape([[x.start, y.start, x.stop, y.stop] for y, x in patches], (-1, 4))
-        count = len(boxes)
-        return Boxes(boxes * 1.0, np.zeros(count, int), np.ones(count, bool), np.full(count, score))
+        return Boxes.of(boxes * 1.0, scores=np.full(len(boxes), score))[None]
 
-    network = nnx.Sequential()
-    network.architecture = Architecture()
-    made = Detector(network, ["ship"], Framing(256, 100, 128, 160))
+    made = Detector(nnx.Sequential(), ["ship"], Framing(256, 100, 128, 160))
     made._find = find
     return made
 
@@ -62,3 +63,20 @@ def test_a_border_of_zeros_changes_nothing_and_an_image_of_zeros_has_no_ships():
     bordered = detector()(np.pad(pixels, [(300, 5), (40, 70)]), 0.25)
     assert_allclose(bordered.boxes - [40, 300, 40, 300], detector()(pixels, 0.25).boxes)
     assert not len(detector()(0 * pixels, 0.25).boxes)
+
+
+class BrightCells(nnx.Module):
+    """A user's network. Each anchor scores by its cell's brightness, and boxes one stride round."""
+
+    def __call__(self, images):
+        cells = [nnx.avg_pool(images, (s, s), (s, s)).reshape(len(images), -1, 1) for s in STRIDES]
+        logits = 40 * (jnp.concatenate(cells, 1) - 0.8)
+        return Predictions(logits, jnp.zeros((*logits.shape[:2], 4, 2)), images.shape[1:3], (0, 1))
+
+
+def test_any_module_that_gives_predictions_is_a_detector():
+    pixels, framing = scene((64, 64), [[16, 40, 24, 48]]), Framing(64, 64, 64, 64)
+    ships = detect(pixels, weights=Detector(BrightCells(), ["boat"], framing))
+    assert ships.boxes.tolist() == [[16, 40, 24, 48]] and ships.category.tolist() == ["boat"]
+    with pytest.raises(InputError, match="has 1 classes"):
+        Detector(BrightCells(), ["boat", "buoy"], framing)(pixels)

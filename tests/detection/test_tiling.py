@@ -3,13 +3,13 @@ import pytest
 from scipy import ndimage
 
 from sarjax.boxes import Boxes
+from sarjax.detection.raster import as_raster
 from sarjax.detection.tiling import (
     OVERLAP,
+    TileDetector,
     distinct,
-    join_strong,
     join_tiles,
-    multilook,
-    scaled,
+    merge_tiles,
     tile_corners,
 )
 
@@ -54,20 +54,6 @@ def test_tiles_cover_the_image_with_their_overlap(length):
     assert (np.diff(starts) <= np.ceil(TILE * (1 - OVERLAP))).all()
 
 
-def test_multilook_is_the_mean_of_each_block_also_at_the_edges():
-    intensity = np.random.default_rng(0).random((11, 7), np.float32)
-    expected = [[intensity[r : r + 4, c : c + 3].mean() for c in (0, 3, 6)] for r in (0, 4, 8)]
-    np.testing.assert_allclose(multilook(intensity, (4, 3)), expected, rtol=1e-5)
-
-
-def test_scaling_ignores_calibration_and_missing_data():
-    tile = np.random.default_rng(1).exponential(size=(32, 32)).astype(np.float32)
-    np.testing.assert_allclose(scaled(tile * 1e-8), scaled(tile), atol=1e-5)
-    bordered = np.asarray(scaled(np.pad(tile, 8)))
-    np.testing.assert_allclose(bordered[8:-8, 8:-8], scaled(tile), atol=1e-5)
-    assert not bordered[:8].any()
-
-
 def test_a_part_of_a_better_box_is_dropped_and_a_neighbour_kept():
     boxes = np.array([[0, 0, 10, 20], [0, 0, 10, 100], [8, 0, 18, 100]], float)
     assert distinct(boxes, np.array([0.5, 0.9, 0.7]), 0.7).tolist() == [1, 2]
@@ -102,6 +88,30 @@ def test_pieces_of_two_classes_are_one_ship_of_the_better():
     boxes = np.array([[10.0, 60, 20, 100], [10, 80, 20, 150], [50, 5, 60, 15]])
     tiles = np.array([[0.0, 0, 100, 100], [0, 80, 100, 180], [0, 0, 100, 100]])
     found = Boxes.of(boxes, np.array([0, 1, 0]), np.array([0.5, 0.8, 0.05]))
-    ships = join_strong(found, tiles, np.ones(3, bool))
-    assert ships.boxes.tolist() == [[50, 5, 60, 15], [10, 60, 20, 150]]
-    assert (ships.scores.tolist(), ships.classes.tolist()) == ([0.05, 0.8], [0, 1])
+    ships = merge_tiles(found, tiles)
+    assert ships.boxes.tolist() == [[10, 60, 20, 150], [50, 5, 60, 15]]
+    assert (ships.scores.tolist(), ships.classes.tolist()) == ([0.8, 0.05], [1, 0])
+
+
+def perfect(tiles):
+    """Boxes each bright blob of each tile."""
+    boxes, valid = np.zeros((len(tiles), 8, 4)), np.zeros((len(tiles), 8), bool)
+    for index, tile in enumerate(tiles):
+        for slot, (rows, columns) in enumerate(ndimage.find_objects(ndimage.label(tile > 2)[0])):
+            boxes[index, slot] = columns.start, rows.start, columns.stop, rows.stop
+            valid[index, slot] = True
+    return Boxes(boxes, np.zeros(valid.shape, int), valid, 0.9 * valid)
+
+
+@pytest.mark.parametrize(
+    ("batch", "looks"), [(None, (1, 1)), (1, (1, 1)), (3, (1, 1)), (2, (4, 2))]
+)
+def test_a_scan_boxes_each_ship_once_past_a_border_and_a_hole(batch, looks):
+    ships = np.array([[12, 8, 16, 560], [40, 44, 70, 80], [100, 300, 110, 320]])
+    pixels = np.ones((600, 200))
+    for x0, y0, x1, y1 in ships:
+        pixels[y0:y1, x0:x1] = 10
+    pixels[350:, 40:] = 0
+    find = perfect if batch else lambda tile: perfect(tile[None])[0]
+    found = TileDetector(find, 64, batch, looks).detect(as_raster(np.pad(pixels, 37)))
+    assert sorted((found.boxes - 37).tolist()) == ships.tolist()

@@ -3,6 +3,7 @@ import PIL.Image
 import pytest
 from matplotlib.colors import to_hex
 
+from sarjax.boxes import Boxes
 from sarjax.figures.detections import COLOURS, detections_figure, draw_detections, multilook
 from sarjax.formats.grey_image import write_picture
 from sarjax.imaging.image import Grid, Image
@@ -59,7 +60,7 @@ def test_multilooking_skips_no_pixel_and_keeps_the_mean():
 def test_a_point_ship_in_a_long_image_shows_inside_its_box():
     pixels = sea((14_000, 64))
     pixels[9001, 20] = 30
-    axes = detections_figure(image(pixels), [[18, 8999, 23, 9004]], [1], [0.9]).axes[0]
+    axes = detections_figure(image(pixels), Boxes.of([[18, 8999, 23, 9004]], [1], [0.9])).axes[0]
     (outline,), (shown,) = axes.patches, axes.images
     assert outline.get_center() == pytest.approx((-100 + 2 * 9001, 20 - 32))
     assert to_hex(outline.get_edgecolor()) == COLOURS["moving"]
@@ -72,7 +73,11 @@ def test_a_point_ship_in_a_long_image_shows_inside_its_box():
 @pytest.mark.parametrize("ships", [0, 2])
 def test_each_ship_gets_three_panels(tmp_path, ships):
     found = np.tile([5.0, 5, 15, 25], (ships, 1)), np.arange(ships), np.full(ships, 0.5)
-    arguments = image(sea((60, 40))), *found, np.zeros((ships, 64, 64, 3)), r"a$\b$.npz"
+    arguments = (
+        image(sea((60, 40))),
+        Boxes.of(*found, chips=np.zeros((ships, 64, 64, 3))),
+        r"a$\b$.npz",
+    )
     assert len(detections_figure(*arguments).axes) == 1 + 3 * ships
     draw_detections(tmp_path / "ships.png", *arguments)
     with PIL.Image.open(tmp_path / "ships.png") as file:

@@ -25,6 +25,13 @@ def result(**changes):
     return {"image_id": "b", "category_id": 0, "bbox": BOX, "score": 0.9} | changes
 
 
+def detected(ships, file_name, states=True):
+    """As `detect` gives them."""
+    same = {"file_name": file_name, "weights": "w", "part": "", "category": "ship"}
+    state = np.array(["static", "moving"] if states else ["unknown"] * 2)[ships.classes]
+    return ships.with_fields(state=state, **{k: np.full(len(ships), v) for k, v in same.items()})
+
+
 def evaluate(folder):
     truth = coco.read_truth(folder / "truth.json")
     found = coco.read_detections(folder / "found.json", truth)
@@ -109,12 +116,12 @@ def test_a_missing_empty_truncated_or_binary_file_is_named(tmp_path, contents):
 
 def test_an_entry_has_its_box_state_and_weights(tmp_path):
     found = Boxes.of(np.float32([[1, 2, 11, 22]]), np.int32([1]), np.float32([0.5]))
-    images = [coco.DetectedImage("a.npz", found, "w"), coco.DetectedImage("b", found, "w", False)]
+    images = [detected(found, "a.npz"), detected(found, "b", states=False)]
     coco.write_detections(tmp_path / "found.json", images)
     entry = {"bbox": BOX, "score": 0.5, "category_id": 1, "weights": "w"}
     assert json.loads((tmp_path / "found.json").read_text()) == [
         entry | {"image_id": 0, "file_name": "a.npz", "state": "moving"},
-        entry | {"image_id": 1, "file_name": "b", "state": "unknown"},
+        entry | {"image_id": 1, "file_name": "b", "state": "unknown", "category": "ship"},
     ]
 
 
@@ -125,11 +132,11 @@ def test_pycocotools_reads_our_files_and_agrees_with_our_scores(tmp_path, seed):
         corners = random.uniform(0, 200, (ships, 2))
         boxes = np.hstack([corners, corners + random.uniform(20, 60, (ships, 2))])
         classes = random.integers(2, size=ships)
-        truth.append(coco.LabelledImage(f"{ships}.png", 256, 256, Boxes.of(boxes, classes)))
+        truth.append((f"{ships}.png", (256, 256), Boxes.of(boxes, classes)))
         guesses = np.repeat(boxes, 2, 0) + random.normal(0, 3, (2 * ships, 4))
         guessed = np.repeat(classes, 2) ^ (random.random(2 * ships) < 0.2)
         detections = Boxes.of(guesses, guessed, random.random(2 * ships).round(1))
-        found.append(coco.DetectedImage(f"{ships}.npz", detections, "w"))
+        found.append(detected(detections, f"{ships}.npz"))
     coco.write_truth(tmp_path / "truth.json", lambda: truth)
     coco.write_detections(tmp_path / "found.json", found)
 

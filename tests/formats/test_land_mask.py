@@ -9,10 +9,8 @@ import rasterio
 import rasterio.warp
 from products import write_tiff
 
-from sarjax.detection import survey
 from sarjax.errors import InputError
-from sarjax.formats.products.land_mask import read_land_mask
-from sarjax.formats.products.opening import open_product
+from sarjax.formats.products.opening import open_product, read_land_mask
 
 SHAPE = 150, 203
 # Turned by 12 degrees as an orbit is, with pixels of 100 m, astride the antimeridian at 51 north.
@@ -72,17 +70,17 @@ def test_a_raster_round_the_world_is_laid_over_a_scene(tmp_path, product, expect
 
 
 def test_a_plain_mask_is_pixel_for_pixel_in_every_window(tmp_path, product, monkeypatch):
-    monkeypatch.setattr(survey, "BLOCK", (40, 50))
+    monkeypatch.setattr("sarjax.detection.raster.BLOCK", (40, 50))
     land = np.random.default_rng(0).random(SHAPE) < 0.3
     PIL.Image.fromarray(land).save(tmp_path / "land.png")
-    surveyed = survey.Survey(product, read_land_mask(tmp_path / "land.png"))
+    masked = product.masked(read_land_mask(tmp_path / "land.png")(product))
     sea = np.pad(~land, 20)
     for y, x in (-20, -20), (13, 61), (100, 147):
-        window = surveyed.amplitude((y, x), (70, 75))
+        window = masked.amplitude((y, x), (70, 75))
         assert np.array_equal(window, sea[y + 20 : y + 90, x + 20 : x + 95])
-    assert surveyed.land_share == pytest.approx(land.mean())
+    assert masked.land.share_of(masked.overview) == pytest.approx(land.mean())
     dots = np.array([[x, 9, x + 1, 10] for x in range(203)], float)
-    assert np.array_equal(surveyed.afloat(dots), ~land[9])
+    assert np.array_equal(masked.land.holds(dots), land[9]) and product.land is None
 
     with pytest.raises(InputError, match=r"203 x 150 pixels.*150 x 203"):
         read_land_mask(write_tiff(tmp_path / "turned.tif", land.T.astype(np.uint8)))(product)

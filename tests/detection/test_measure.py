@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from fleets import acquisition_of, imaged_at, moved, pixel_at, point, run
 
-from sarjax.detection import kinematics
+from sarjax.detection import measure
 
 ACQUISITION = acquisition_of("radarsat1")
 SENSOR, GRID = ACQUISITION.sensor, ACQUISITION.grid
@@ -18,9 +18,9 @@ def measured(vessel, **clutter):
     pixels = np.asarray(run(ACQUISITION, vessel, **clutter).image.pixels)
     row, column = np.unravel_index(np.abs(pixels).argmax(), pixels.shape)
     box, range_m = np.array([column - 8.0, row - 8, column + 9, row + 9]), GRID.range_m[column]
-    shift = kinematics.doppler_shift_hz(pixels, box, RADAR, range_m)
-    speed = kinematics.radial_speed_mps(shift, RADAR)
-    displaced = np.divide(kinematics.displacement_m(speed, RADAR, range_m), GRID.step_m)
+    shift = measure.doppler_shift_hz(pixels, box, RADAR, range_m)
+    speed = measure.radial_speed_mps(shift, RADAR)
+    displaced = np.divide(measure.displacement_m(speed, RADAR, range_m), GRID.step_m)
     return speed, np.array([row, column]) - displaced
 
 
@@ -62,4 +62,4 @@ def test_beyond_half_a_prf_the_speed_is_aliased_and_the_place_is_still_right():
 def test_a_hulls_length_does_not_depend_on_its_heading():
     heading = np.linspace(0, np.pi, 13)
     along = np.abs(np.stack([np.cos(heading), np.sin(heading)], axis=1))
-    np.testing.assert_allclose(kinematics.lengths(140 * along + 20 * along[:, ::-1]), 140)
+    np.testing.assert_allclose(measure.lengths(140 * along + 20 * along[:, ::-1]), 140)
