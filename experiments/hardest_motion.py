@@ -4,7 +4,7 @@
 
 The numbers are seeds, each of which draws another hull. Random search scores motions once each for
 three quarters of its time, and picks among them as the other search does. Both results
-are then judged on the same draws, which neither has seen.
+are then scored on the same draws, which neither has seen.
 """
 
 import sys
@@ -13,9 +13,8 @@ import time
 import numpy as np
 
 from sarjax.analysis.hardest_motion import Landscape, descend, lowest
-from sarjax.analysis.hardest_scene import motion_landscape, steadied
-from sarjax.formats.documents import read_document
-from sarjax.formats.scenes.file import scene_from
+from sarjax.analysis.sensitivity import Study
+from sarjax.formats.scenes.file import read_scene
 from sarjax.runtime import tune_process
 
 
@@ -31,9 +30,8 @@ if __name__ == "__main__":
     tune_process()
     path, results = sys.argv[1], []
     for seed in map(int, sys.argv[2:]):
-        document = read_document(path)
-        document = steadied(document, scene_from(document, path, seed=seed))
-        landscape, generator = motion_landscape(document, path, 0), np.random.default_rng(seed)
+        study = Study(read_scene(path, seed=seed), measures=["detector_score"])
+        landscape, generator = Landscape(study), np.random.default_rng(seed)
         middle = np.full(len(landscape.parameters), 0.5)
         landscape.score(middle), landscape.score_and_slope(middle)  # Compiles.
 
@@ -42,7 +40,7 @@ if __name__ == "__main__":
         turn = time.process_time()
         drawn = at_random(landscape, generator, turn - start)
         seconds = turn - start, time.process_time() - turn
-        scores = landscape.judged(descended), landscape.judged(drawn)
+        scores = landscape.held_out(descended), landscape.held_out(drawn)
         results.append([score.mean for score in scores])
         parts = (
             f"{name} {score.mean:.3f} ± {score.error:.3f} in {spent:.0f} CPU s"

@@ -1,4 +1,4 @@
-"""Scores refocusing on real ships given known errors, on ships that roll and pitch, and on sea."""
+"""The tables of docs/refocusing.md: real ships given known errors, simulated ships, sea, fits."""
 
 import argparse
 import itertools
@@ -8,27 +8,58 @@ import time
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from swinging import swinging_ship
 
 from sarjax import runtime
-from sarjax.analysis.refocus import entropy_of, refocus
-from sarjax.analysis.refocusing.motion import doppler_offset_hz
-from sarjax.analysis.refocusing.phase_history import Aperture
+from sarjax.analysis.autofocus import Aperture
+from sarjax.analysis.fit import fit_oscillation
+from sarjax.analysis.quality import entropy_of
+from sarjax.analysis.refocus import doppler_offset_hz, refocus
 from sarjax.formats.radar_file import read_radar
 from sarjax.formats.raw import read_raw
 from sarjax.imaging.image import Image, doppler_offsets_hz
 from sarjax.imaging.margins import focus_recorded
-from sarjax.physics.block import Block
-from sarjax.physics.echo import Echo
+from sarjax.physics.echo import Block, Echo
+from sarjax.physics.hulls import CLASSES, draw_hull
 from sarjax.physics.presets import PRESETS
+from sarjax.physics.sea import Sea
+from sarjax.physics.seakeeping import MOTIONS
+from sarjax.physics.ship import Oscillations, Ship
 from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.scene import Clutter, Scene
 from sarjax.scenes.simulation import simulate
 
 REAL_SHIPS = ((582, 373), (612, 489), (741, 243), (875, 144))
 REAL_BOX = (256, 80)
 SIZES_RAD = (3.0, 10.0, 30.0)
 EXTENTS_M = {"long_cpi": (6400.0, 240.0), "radarsat1": (1440.0, 448.0), "short_cpi": (534.0, 240.0)}
+
+
+AMPLITUDES = {
+    "heave": (0.1, 1.0),
+    "roll": np.radians([0.5, 5.0]),
+    "pitch": np.radians([0.1, 1.0]),
+    "yaw": np.radians([0.1, 1.0]),
+}
+PERIODS_S = (5.0, 20.0)
+FAILED = 0.05
+
+
+_draw_hull = jax.jit(draw_hull)
+
+
+def swinging_ship(generator: np.random.Generator, scr_db: float, **terms: tuple) -> Scene:
+    """A hull of any class and heading at the scene's centre, in K clutter of shape 2. Each term is
+    a motion's amplitude, period and phase.
+    """
+    key, kind = jax.random.key(generator.integers(2**31)), generator.integers(len(CLASSES))
+    table = np.array([terms.get(name, (0.0, 1.0, 0.0)) for name in MOTIONS]).T[..., None]
+    heading = generator.uniform(0, 2 * np.pi)
+    numbers = jnp.zeros(2), jnp.float32(heading), jnp.float32(0), Oscillations(*jnp.asarray(table))
+    ship = Ship(_draw_hull(key, kind)[0], *numbers)
+    sea, clutter = Sea(*jnp.zeros(2)), Clutter(*jnp.array([2.0, 20.0, scr_db]))
+    return Scene(jax.tree.map(lambda array: array[None], ship), sea, clutter, jnp.zeros(()))
 
 
 def error_shapes(generator: np.random.Generator, x: np.ndarray) -> dict[str, np.ndarray]:
@@ -144,9 +175,44 @@ def empty_sea(count: int, seed: int) -> None:
         print(f"{name}: of {count} boxes of sea, {changed} changed and {found} called a ship")
 
 
+def fitted_ships(count: int, seed: int) -> None:
+    """Fits one oscillation of unknown axis, amplitude, period and phase to each ship."""
+    acquisition = Acquisition(PRESETS["long_cpi"], (8000.0, 240.0))
+    errors, ratios, seconds, right_axis, unflagged = [], [], [], 0, 0
+    for index in range(count):
+        generator = np.random.default_rng([seed, index])
+        motion = generator.choice(list(AMPLITUDES))
+        truth = np.array([generator.uniform(*AMPLITUDES[motion]), generator.uniform(*PERIODS_S)])
+        term = {motion: (*truth, generator.uniform(0, math.tau))}
+        scene = swinging_ship(generator, 20.0, **term)
+        image = simulate(acquisition, scene, jax.random.key(generator.integers(2**31))).image
+        hull = scene.replace(ships=scene.ships.replace(oscillations=None))
+        began = time.process_time()
+        fit = fit_oscillation(image, acquisition, hull)
+        seconds.append(time.process_time() - began)
+        miss = np.array([fit.amplitude, fit.period_s]) - truth
+        errors.append(error := np.abs(miss) / truth)
+        ratio = miss / [fit.amplitude_bound, fit.period_bound_s]
+        right_axis += fit.motion == motion
+        if fit.motion == motion and error.max() < FAILED:
+            ratios.append(ratio)
+        else:
+            unflagged += fit.determined
+    amplitude, period = 100 * np.median(errors, axis=0)
+    print(f"Median error: {amplitude:.2g} % in amplitude, {period:.2g} % in period")
+    print(f"Right axis: {right_axis} of {count}")
+    print(
+        f"Failures, by axis or by {FAILED:.0%}: {count - len(ratios)}, "
+        f"of which {unflagged} were reported as determined"
+    )
+    amplitude, period = np.sqrt(np.mean(np.square(ratios), axis=0))
+    print(f"RMS of error over bound, failures apart: {amplitude:.2f} and {period:.2f}")
+    print(f"Median CPU time: {np.median(seconds):.1f} s a ship")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("real", "long_cpi", "radarsat1", "sea"))
+    parser.add_argument("--only", choices=("real", "long_cpi", "radarsat1", "sea", "fit"))
     parser.add_argument("--ships", type=int, default=50)
     parser.add_argument("--boxes", type=int, default=30, help="of empty sea, for each radar")
     parser.add_argument("--seed", type=int, default=2025)
@@ -159,3 +225,5 @@ if __name__ == "__main__":
             rolling_ships(radar, options.ships, options.seed)
     if options.only in (None, "sea"):
         empty_sea(options.boxes, options.seed)
+    if options.only in (None, "fit"):
+        fitted_ships(options.ships, options.seed)

@@ -18,10 +18,6 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return made
 
 
-def out_folder(description: str | None) -> Path:
-    return parser(description).parse_args().out
-
-
 def save(figure: Figure, path: Path, colours: int = 256, vivid: bool = False) -> None:
     """Writes a PNG with a palette, which keeps speckle small enough for a repository.
 

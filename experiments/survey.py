@@ -16,7 +16,7 @@ from matplotlib.patches import Rectangle
 
 from sarjax import boxes
 from sarjax.boxes import Boxes
-from sarjax.detection.tiling import multilook
+from sarjax.imaging.detected import multilook
 from sarjax.imaging.image import power
 from sarjax.runtime import tune_process
 from sarjax.scenes.acquisition import Acquisition

@@ -1,13 +1,14 @@
-"""Least squares through the simulator, with Cramer-Rao bounds from its Jacobian.
+"""Nonlinear least squares through the simulator, with Cramer-Rao bounds from its Jacobian.
 
-The image is taken as `g m(p)` plus Gaussian clutter, with an unknown complex gain `g`. For clutter
-of spectral density `N` in the ship's band, Fisher's information is `2 Re(J* J) / N`.
+The image is modelled as `g m(p)` plus Gaussian clutter, with an unknown complex gain `g`. For
+clutter of spectral density `N` in the ship's band, the Fisher information is `2 Re(J* J) / N`.
 """
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Complex, Float
 
 from sarjax._backend import fourier
 from sarjax._backend.batching import each
+from sarjax.analysis.quality import normalised
 from sarjax.imaging.backtracking import backtrack, cut_patch
 from sarjax.imaging.image import Image, power
 from sarjax.imaging.margins import focus_onto
@@ -35,11 +37,14 @@ Vary = Callable[[Scene, Float[Array, " parameter"]], Scene]
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """Fitted parameters, with the Cramer-Rao bound on their covariance.
+
+    `match` is the fraction of the image's energy, where the ship lies, that the fit explains.
+    """
+
     parameters: Float[np.ndarray, " parameter"]
     covariance: Float[np.ndarray, "parameter parameter"]
-    """The Cramer-Rao bound on it."""
     match: float
-    """The part of the image's energy, where the fitted ship lies, that the ship explains."""
 
     @property
     def bounds(self) -> Float[np.ndarray, " parameter"]:
@@ -50,11 +55,41 @@ class Fit:
 def fit_parameters(
     image: Image, acquisition: Acquisition, scene: Scene, vary: Vary, start: ArrayLike
 ) -> Fit:
-    """The nearest minimum of `|image - g m(vary(scene, p))|^2`, by Gauss-Newton steps that are
-    halved until they gain. `start` must put the ship's phase right to about a radian.
+    """Fits any parameters of a scene to an SLC, by Gauss-Newton steps with backtracking.
+
+    It finds the nearest minimum of `|image - g m(vary(scene, p))|^2`.
+
+    Args:
+        image: The SLC, on the acquisition's grid.
+        acquisition: The radar and geometry that took it.
+        scene: What is known of the ships.
+        vary: A JAX function that puts a vector of parameters into the scene.
+        start: The first guess. It must get the echo's phase right to about a radian.
+
+    Returns:
+        The `parameters` and their Cramer-Rao `bounds`, in the units that `vary` takes.
+
+    Example:
+        >>> import sarjax
+        >>> from pathlib import Path
+        >>> _ = Path("point.yaml").write_text(
+        ...     "{radar: long_cpi, extent_m: [600, 30], ships: [{scatterers: [[0, 0, 0, 1]],"
+        ...     " position_m: [0, 0], motion: {heave: [{amplitude_m: 0.05, period_s: 7}]}}]}"
+        ... )
+        >>> file = sarjax.read_scene("point.yaml")
+        >>> image = sarjax.simulate(file.acquisition, file.scene, file.key).image
+        >>> def heave(scene, metres):
+        ...     terms = scene.ships.oscillations
+        ...     terms = terms.replace(amplitude=terms.amplitude.at[0, 2].set(metres))
+        ...     return scene.replace(ships=scene.ships.replace(oscillations=terms))
+        >>> fit = sarjax.fit_parameters(image, file.acquisition, file.scene, heave, [0.049])
+        >>> fit.parameters.round(4)
+        array([0.05])
     """
     pixels = normalised(image)
     data, trial = pixels.ravel().astype(complex), np.asarray(start, float)
+    chex.assert_rank(trial, 1)
+    chex.assert_shape(pixels, acquisition.grid.shape)
     parameters, step, least = trial, np.zeros_like(trial), np.inf
     for _ in range(MOST_STEPS):
         model, slopes = _linearised(acquisition, vary, scene, trial.astype(np.float32))
@@ -75,12 +110,6 @@ def fit_parameters(
             break
         trial = parameters + step
     return Fit(parameters, covariance, _match(fitted, pixels))
-
-
-def normalised(image: Image) -> np.ndarray:
-    """The pixels over the brightest, with zero for no data."""
-    pixels = np.nan_to_num(np.asarray(image.pixels))
-    return pixels / (np.abs(pixels).max() or np.float32(1))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

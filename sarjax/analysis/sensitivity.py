@@ -1,7 +1,8 @@
-"""How measures of a ship's image change with the numbers of its scene file."""
+"""Sensitivity studies: derivatives of measures of a ship's image by its scene's parameters."""
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,16 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from sarjax.analysis.measures import detector_score
-from sarjax.analysis.measures.coherent import Average, Sampled
-from sarjax.analysis.measures.expectation import SHARPNESS, Expectation, ImageMeasure
-from sarjax.analysis.measures.expected_image import ExpectedImage
-from sarjax.analysis.measures.range_history import MOMENTS
+from sarjax._backend.memory import require_memory
+from sarjax.analysis.measures.coherent import DETECTOR_SCORE, MonteCarlo, Sampled, detector_score
+from sarjax.analysis.measures.expectation import SHARPNESS, Expectation, ImageMeasure, sampling_for
+from sarjax.analysis.measures.expected_image import MOMENTS, ExpectedImage
 from sarjax.analysis.subject import INTEGRATION, Parameter, Subject, Values
 from sarjax.errors import InputError
-from sarjax.formats.documents import known
-from sarjax.formats.results.sensitivity import Derivative
-from sarjax.formats.scenes.file import SceneFile
+from sarjax.formats.documents import known, naming
+from sarjax.formats.results.reports import Derivative
+from sarjax.formats.scenes.file import SceneFile, edited
+from sarjax.formats.scenes.schema import SceneEntry
 from sarjax.formats.weights import DEFAULT, read_cascade
 from sarjax.imaging.image import Image
 
@@ -27,11 +28,14 @@ MEASURES = (*MOMENTS, *SHARPNESS)
 """Those of a default study."""
 
 Measure = str | ImageMeasure | Sampled
-Estimator = Expectation | Average
+Estimator = Expectation | MonteCarlo
 
 SEAS, DRAWS, MOST_DRAWS = 4, 16, 10_000
 SWEEP_POINTS, SWEEP_REACH = 9, 5
 """A default sweep runs so many typical changes each way."""
+
+BYTES_PER_SAMPLE = 400
+"""For a scatterer at one time, in the reverse pass through its range history."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,12 +64,32 @@ class Sweep:
 
 
 class Study:
-    """One ship of a scene, and the measures to take of it.
+    """A sensitivity study of one ship: measures of its image, and their derivatives.
 
-    `measures` are names, or map names to functions of an `ExpectedImage` or to `Sampled` ones.
-    A ship that rides the waves is averaged over `seas` realisations, the scene's own first.
-    A sampled measure, such as `detector_score` with those `weights`, is averaged over `draws`.
-    `watch` wraps each long list of work, as a progress bar does.
+    Parameters go by their scene-file keys, such as `sea.wind_mps`, and are in those keys' units.
+
+    Args:
+        scene: From `read_scene`.
+        ship: The ship's index in it.
+        measures: Names from `MEASURES` or `detector_score`; or a mapping from names to those, to
+            functions of an `ExpectedImage`, or to `Sampled` functions of an SLC.
+        seas: Realisations of the waves to average, the scene's own first.
+        draws: SLCs to average for a sampled measure.
+        weights: The cascade behind `detector_score`.
+        watch: Wraps each long list of work, as a progress bar does.
+
+    Example:
+        >>> import sarjax
+        >>> from pathlib import Path
+        >>> _ = Path("point.yaml").write_text(
+        ...     "{radar: long_cpi, extent_m: [600, 30], ships: [{scatterers: [[0, 0, 0, 1]],"
+        ...     " position_m: [0, 0], motion: {heave: [{amplitude_m: 0.05, period_s: 7}]}}]}"
+        ... )
+        >>> file = sarjax.read_scene("point.yaml")
+        >>> study = sarjax.Study(file, measures=["azimuth_width_m"])
+        >>> (row,) = study.derivatives(["motion.heave.0.amplitude_m"])
+        >>> round(row.gradient / row.finite_difference, 3)
+        1.0
     """
 
     def __init__(
@@ -76,7 +100,7 @@ class Study:
         *,
         seas: int = SEAS,
         draws: int = DRAWS,
-        weights: Any = DEFAULT,
+        weights: str | os.PathLike[str] = DEFAULT,
         watch: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     ) -> None:
         for name, count in {"seas": seas, "draws": draws}.items():
@@ -88,17 +112,17 @@ class Study:
         for name in measures:
             measure = measures[name] if isinstance(measures, Mapping) else name
             if isinstance(measure, str):
-                name = measure = known(measure, (*MEASURES, detector_score.NAME), "measure")
+                name = measure = known(measure, (*MEASURES, DETECTOR_SCORE), "measure")
             else:
                 _try_out(name, measure, scene)
-            if measure == detector_score.NAME:
-                measure = detector_score.detector_score(read_cascade(weights)[0], scene.acquisition)
+            if measure == DETECTOR_SCORE:
+                measure = detector_score(read_cascade(weights)[0], scene.acquisition)
             self.measures[name] = measure
         if not self.measures:
             raise InputError(f"there is no measure. Give some of {', '.join(MEASURES)}.")
 
     def derivatives(self, names: Iterable[str] | None = None) -> list[Derivative]:
-        """Every measure by those parameters, or by all that the scene file has keys for."""
+        """The gradient of every measure by these parameters, or by all of the ship's."""
         subject, rows = self.subject, []
         parameters = [subject.parameter(name) for name in names or subject.parameters]
         for estimator in self.estimators(self.measures, subject.values):
@@ -122,7 +146,7 @@ class Study:
         return sorted(rows, key=lambda row: list(self.measures).index(row.measure))
 
     def values(self, measure: str, changes: Sequence[Mapping[str, float]]) -> Estimate:
-        """A measure after each of some changes to the scene file, by parameter."""
+        """A measure after each set of changes, such as `{"speed_mps": 8}`."""
         found = [
             [estimator.measure(values, draw)[0] for draw in range(estimator.draws)]
             for estimator, values in self._at(measure, changes)
@@ -130,7 +154,7 @@ class Study:
         return Estimate.of(np.transpose(found))
 
     def sweep(self, measure: str, name: str, span: tuple[float, float] | None = None) -> Sweep:
-        """From one end of `span` to the other, or five typical changes to each side."""
+        """A measure and its gradient over `span`, by default five typical changes each way."""
         parameter = self.subject.parameter(name)
         if span is None:
             reach = SWEEP_REACH * parameter.typical
@@ -168,17 +192,41 @@ class Study:
         return image, image.replace(intensity=(after.intensity - before.intensity) / (2 * step))
 
     def estimators(self, names: Iterable[str], values: Values) -> Iterator[Estimator]:
-        """What takes those measures, at or near `values`."""
+        """The estimators of those measures, at or near `values`."""
         exact = {}
         for name in names:
             if isinstance(measure := self.measures[known(name, self.measures, "measure")], Sampled):
-                yield Average(self.subject, name, measure, self.draws)
+                yield MonteCarlo(self.subject, name, measure, self.draws)
             else:
                 exact[name] = measure
         if exact:
             yield Expectation(self.subject, exact, self.seas, values)
 
-    def require_free(self, measure: str, names: Iterable[str]) -> None:
+    def has(self, name: str) -> bool:
+        """Whether the ship has a parameter of this name."""
+        return name in self.subject.parameters or name in self.subject.wave_components
+
+    def check_sweep(self, name: str, span: tuple[float, float] | None) -> None:
+        """Refuses a sweep of the first measure that a scene file could not hold."""
+        subject = self.subject
+        self._require_free(next(iter(self.measures)), [subject.parameter(name).name])
+        if span is not None and not -np.inf < span[0] < span[1] < np.inf:
+            raise InputError(f"the sweep runs from {span[0]:g} to {span[1]:g}. Give a rising pair.")
+        for end in span if span and name in subject.parameters else ():
+            with naming(f"at the sweep's end of {end:g}"):
+                SceneEntry.checked(edited(subject.written.document, subject.index, {name: end}))
+
+    def check_memory(self) -> None:
+        """Refuses a study whose reverse pass would not fit."""
+        times = sampling_for(self.subject, self.subject.values).count
+        points = self.subject.ship.scatterers.amplitude.size
+        require_memory(
+            BYTES_PER_SAMPLE * times * points,
+            f"The study follows {points:,} scatterers through {times:,} instants. Give fewer "
+            "scatterers, a longer period_s or a shorter integration_s.",
+        )
+
+    def _require_free(self, measure: str, names: Iterable[str]) -> None:
         """Refuses a parameter that the measure cannot follow."""
         if INTEGRATION in names and isinstance(self.measures.get(measure), Sampled):
             raise InputError(
@@ -190,7 +238,7 @@ class Study:
         self, measure: str, changes: Sequence[Mapping[str, float]]
     ) -> Iterator[tuple[Estimator, Values]]:
         for change in self.watch(changes):
-            self.require_free(measure, change)
+            self._require_free(measure, change)
             values = self.subject.changed(change)
             (estimator,) = self.estimators([measure], values)
             yield estimator, values
@@ -227,12 +275,24 @@ class Study:
             np.broadcast_arrays(
                 estimator.measure(values, draw),
                 [[_pick(gradient, p) for gradient in gradients] for p in parameters],
-                [central_difference(estimator, p, draw) for p in parameters],
+                [_central_difference(estimator, p, draw) for p in parameters],
             )
         )
 
 
-def central_difference(estimator: Estimator, parameter: Parameter, draw: int) -> np.ndarray:
+def ships_with_echo(scene: SceneFile) -> list[int]:
+    """Their indices. With none it is `[0]`, for which `Study` raises the fitting error."""
+    echoing = np.asarray(scene.scene.ships.scatterers.amplitude).any(-1)
+    return np.flatnonzero(echoing).tolist() or [0]
+
+
+def ranked(derivatives: Sequence[Derivative], measure: str) -> list[Derivative]:
+    """A measure's derivatives, from the greatest effect to the least."""
+    own = (row for row in derivatives if row.measure == measure)
+    return sorted(own, key=lambda row: -abs(row.effect))
+
+
+def _central_difference(estimator: Estimator, parameter: Parameter, draw: int) -> np.ndarray:
     step = estimator.step * parameter.typical
     after, before = (
         estimator.measure(estimator.subject.changed({parameter.name: parameter.value + by}), draw)

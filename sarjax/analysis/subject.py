@@ -1,6 +1,5 @@
-"""One ship of a scene file as a function of that file's numbers, in their own keys and units."""
+"""The ship under study, as a differentiable function of its scene file's parameters."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +15,7 @@ from sarjax.formats.documents import known
 from sarjax.formats.scenes.file import SceneFile
 from sarjax.formats.scenes.schema import GainsEntry, Prescribed
 from sarjax.formats.scenes.ships import PARTICULARS, with_response_gain
+from sarjax.formats.scenes.truth import MOTION_UNITS, UNITS_PER_SI
 from sarjax.physics.hulls import CLASS_NAMES, CLASSES
 from sarjax.physics.sea import Sea, Swell, draw_waves
 from sarjax.physics.seakeeping import MOTIONS, Particulars
@@ -26,8 +26,6 @@ Values = dict[str, Any]
 compiled program serves them all."""
 
 INTEGRATION = "radar.integration_s"
-MOTION_UNITS = ("m",) * 3 + ("deg",) * 3
-_SI_PER_UNIT = np.array([1.0] * 3 + [math.radians(1.0)] * 3)
 
 TYPICAL_PART, TYPICAL_ANGLE_DEG = 0.1, 10.0
 TYPICAL_AT_ZERO = {"m": 0.1, "deg": 1.0, "m/s": 1.0, "1": 0.1}
@@ -49,14 +47,14 @@ class Parameter:
 
     @property
     def typical(self) -> float:
-        """The change by which parameters are compared: a tenth of a size, or ten degrees."""
+        """The step by which parameters are compared: 10 % of the value, or 10 degrees."""
         if self.is_angle:
             return TYPICAL_ANGLE_DEG
         return TYPICAL_PART * abs(self.value) or TYPICAL_AT_ZERO[self.unit]
 
 
 class Body(struct.PyTreeNode):
-    """A ship as the file gives it, with the values that it was built from."""
+    """A ship as the scene file gives it, with the parameter values that it was built from."""
 
     ship: Ship
     built: Values
@@ -72,7 +70,7 @@ class Body(struct.PyTreeNode):
         )
         if ship.oscillations is not None:
             amplitude, period, phase = values["terms"]
-            terms = Oscillations(amplitude * _SI_PER_UNIT[:, None], period, jnp.radians(phase))
+            terms = Oscillations(amplitude / UNITS_PER_SI[:, None], period, jnp.radians(phase))
             ship = ship.replace(oscillations=terms)
         if (record := ship.recording) is not None:
             gain = (values["deviation"] / self.built["deviation"])[None, :, None]

@@ -1,6 +1,5 @@
-"""Fitting a known hull's oscillation to an image file."""
+"""`sarjax fit`: a known hull's oscillation, from an SLC file."""
 
-import math
 import os
 from argparse import Namespace
 from collections.abc import Sequence
@@ -12,11 +11,9 @@ from sarjax.cli.output import Outcome
 from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
 from sarjax.formats.image_file import read_image
-from sarjax.formats.results.motion import write_motion
+from sarjax.formats.results.reports import write_motion
 from sarjax.formats.scenes.file import read_scene
-from sarjax.physics.seakeeping import MOTIONS
 
-DEGREES = math.degrees(1)
 SIMULATIONS_HELD = 4
 """The image and its three derivatives."""
 
@@ -30,8 +27,33 @@ def fit_file(
     periods_s: tuple[float, float] = PERIODS_S,
     seed: int | None = None,
 ) -> dict[str, Any]:
-    """Writes `fit.json` to the new folder `out`, and returns what it reports, under the keys and
-    in the units of a scene file.
+    """Runs `fit_oscillation` on files, as `sarjax fit` does.
+
+    Args:
+        path: The SLC, in `.npz`.
+        scene: A scene file with the radar, the extent, and the ship's hull and course.
+        out: A new or empty folder for `fit.json`.
+        ship: The ship's index in the scene file.
+        motions: The axes to try.
+        periods_s: The shortest and longest period to try, in seconds.
+        seed: The seed that drew the hull, if it is not the scene file's.
+
+    Returns:
+        What `fit.json` holds, in a scene file's keys and units.
+
+    Example:
+        >>> import sarjax
+        >>> from pathlib import Path
+        >>> _ = Path("point.yaml").write_text(
+        ...     "{radar: long_cpi, extent_m: [600, 30], ships: [{scatterers: [[0, 0, 0, 1]],"
+        ...     " position_m: [0, 0], motion: {heave: [{amplitude_m: 0.05, period_s: 7}]}}]}"
+        ... )
+        >>> file = sarjax.read_scene("point.yaml")
+        >>> image = sarjax.simulate(file.acquisition, file.scene, file.key).image
+        >>> sarjax.write_image("point.npz", image)
+        >>> report = sarjax.fit_file("point.npz", "point.yaml", "fitted", motions=["heave"])
+        >>> round(report["estimate"]["period_s"], 2)
+        7.0
     """
     image, written = read_image(path), read_scene(scene, seed=seed)
     points = written.scene.ships.scatterers.amplitude.shape[1]
@@ -42,29 +64,12 @@ def fit_file(
             fit = fit_oscillation(
                 image, written.acquisition, written.scene, ship, motions, periods_s
             )
-        key, unit = (
-            ("amplitude_m", 1.0) if MOTIONS.index(fit.motion) < 3 else ("amplitude_deg", DEGREES)
-        )
-
-        def term(amplitude: float, period_s: float, phase: float) -> dict[str, float]:
-            return {key: unit * amplitude, "period_s": period_s, "phase_deg": DEGREES * phase}
-
-        report = {
-            "ship": ship,
-            "motion": fit.motion,
-            "estimate": term(fit.amplitude, fit.period_s, fit.phase),
-            "bound": term(fit.amplitude_bound, fit.period_bound_s, fit.phase_bound),
-            "match": fit.match,
-            "matches": fit.matches,
-            "determined": fit.determined,
-        }
+        report = {"ship": ship} | fit.report()
         write_motion(place("fit.json"), "fit", report)
     return report
 
 
 def run(options: Namespace) -> Outcome:
-    from sarjax.analysis.fit import PERIODS_S, SEARCHED
-
     motions = [options.motion] if options.motion else SEARCHED
     shortest, longest = options.periods or PERIODS_S
     periods = shortest, longest

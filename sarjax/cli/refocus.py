@@ -1,30 +1,46 @@
-"""Refocusing one box of an image file."""
+"""`sarjax refocus`: one box of an SLC file."""
 
-import dataclasses
 import os
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
 from sarjax._backend.memory import require_memory
-from sarjax.analysis.refocus import Refocused, entropy_of, refocus, whole_pixels
+from sarjax.analysis.refocus import refocus, whole_pixels
 from sarjax.cli.output import Outcome
-from sarjax.figures.refocus import draw_comparison
+from sarjax.figures.analysis import draw_refocused
 from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
 from sarjax.formats.image_file import read_image, write_image
-from sarjax.formats.results.motion import write_motion
+from sarjax.formats.results.reports import write_motion
 from sarjax.progress import progress
 
 BYTES_PER_PIXEL = 300
-TITLES = {"before": "Before", "autofocused": "Phase-gradient autofocus", "after": "After"}
 
 
 def refocus_file(
     path: str | os.PathLike[str], box: Sequence[float], out: str | os.PathLike[str]
 ) -> dict[str, Any]:
-    """Writes `refocused.npz`, `motion.json` and `refocused.png` to the new folder `out`, and
-    returns what `motion.json` reports.
+    """Runs `refocus` on a file, as `sarjax refocus` does.
+
+    Args:
+        path: An SLC, in `.npz`.
+        box: x0, y0, x1, y1 in pixels, where x is range.
+        out: A new or empty folder for `refocused.npz`, `refocused.png` and `motion.json`.
+
+    Returns:
+        What `motion.json` holds.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> sensor = sarjax.PRESETS["long_cpi"]
+        >>> grid = sarjax.Acquisition(sensor, (200.0, 50.0)).grid
+        >>> speckle = np.random.default_rng(0).normal(size=(*grid.shape, 2)) @ [1, 1j]
+        >>> sea = sarjax.Image(speckle.astype(np.complex64), grid, sensor.radar)
+        >>> sarjax.write_image("sea.npz", sea)
+        >>> sarjax.refocus_file("sea.npz", (0, 0, 8, 16), "refocused")["ship_found"]
+        False
     """
     image = read_image(path)
     with naming(path):
@@ -33,27 +49,14 @@ def refocus_file(
     with results_folder(out) as place:
         with naming(path):
             result = refocus(image, box, lambda items, doing: progress(items, doing, "step"))
-        report = {"box": [left, top, left + columns, top + rows], **_report(result)}
-        panels = {
-            f"{title}: entropy {report['entropy'][name]:.2f}": getattr(result, name)
-            for name, title in TITLES.items()
-            if name != "autofocused" or result.corrections
-        }
+        report = {"box": [left, top, left + columns, top + rows], **result.report()}
         write_image(place("refocused.npz"), result.after)
         write_motion(place("motion.json"), "motion", report)
-        draw_comparison(place("refocused.png"), panels, report["time_s"], report["range_m"])
+        draw_refocused(place("refocused.png"), result)
     return report
 
 
-def _report(result: Refocused) -> dict[str, Any]:
-    motion = dataclasses.asdict(result.motion)
-    series = {key: motion.pop(key) for key in ("time_s", "range_m")}
-    entropies = {name: entropy_of(getattr(result, name)) for name in TITLES}
-    return {"entropy": entropies, "corrections": list(result.corrections), **motion, **series}
-
-
 def run(options: Namespace) -> Outcome:
-
     report = refocus_file(options.image, options.box, options.out)
     wrote = f"Wrote refocused.npz, motion.json and refocused.png to {options.out}"
     return Outcome("\n".join([*_findings(report), wrote]))

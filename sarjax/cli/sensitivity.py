@@ -1,35 +1,35 @@
-"""A sensitivity study from a scene file to its table and figures. See docs/sensitivity.md."""
+"""`sarjax sensitivity`: a study of a scene file, or the search for its hardest motion."""
 
 import functools
 import os
 import runpy
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from sarjax._backend.memory import require_memory
-from sarjax.analysis.measures.expectation import sampling_for
-from sarjax.analysis.sensitivity import DRAWS, MEASURES, SEAS, Measure, Study
-from sarjax.analysis.subject import INTEGRATION
+from sarjax.analysis.hardest_motion import STEPS, HardestMotion, MotionBounds, hardest_motion
+from sarjax.analysis.measures.coherent import DETECTOR_SCORE
+from sarjax.analysis.sensitivity import (
+    DRAWS,
+    MEASURES,
+    SEAS,
+    Measure,
+    Study,
+    ranked,
+    ships_with_echo,
+)
 from sarjax.cli.output import Outcome, counted
 from sarjax.errors import InputError
-from sarjax.figures import sensitivity as figures
-from sarjax.formats.documents import naming, read_document
+from sarjax.figures.analysis import draw_study
+from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
-from sarjax.formats.results.sensitivity import Derivative, write_derivatives
-from sarjax.formats.scenes.file import SceneFile, edited, scene_from
-from sarjax.formats.scenes.schema import SceneEntry
+from sarjax.formats.results.reports import Derivative, write_derivatives
+from sarjax.formats.scenes.file import read_scene, write_scene
 from sarjax.formats.weights import DEFAULT
 from sarjax.progress import progress
 
-TABLE = "sensitivity.csv"
-HEADINGS_DEG = tuple(range(0, 360, 30))
-WINDS_MPS = (4, 7, 10, 13, 16)
-BYTES_PER_SAMPLE = 400
-"""For a scatterer at one time, in the reverse pass through its range history."""
+TABLE, HARDEST = "sensitivity.csv", "hardest.yaml"
+_STUDY_ONLY = ("measure", "sweep", "no_map", "waves", "seas")
 
 
 def study_scene(
@@ -47,104 +47,103 @@ def study_scene(
     weights: str | os.PathLike[str] = DEFAULT,
     seed: int | None = None,
 ) -> list[Derivative]:
-    """Writes `sensitivity.csv` and each ship's figures, and returns the table's rows.
+    """Writes a scene file's `sensitivity.csv` and figures, as `sarjax sensitivity` does.
 
-    The sweep and the map are of the first measure. The sweep and the image's derivative are by
-    the parameter `sweep`, over `span`, or by the one of the ship's that changes that measure most.
+    Args:
+        scene_file: The scene.
+        out: A new or empty folder.
+        measures: As for `Study`. The sweep and the map are of the first.
+        ship: One ship's index. By default, every ship that has an echo.
+        sweep: The parameter to sweep. By default, the one that changes the first measure most.
+        span: The sweep's ends, in that parameter's unit.
+        heading_map: Whether to draw the measure over heading and wind, for a ship in waves.
+        waves: Whether to differentiate by each wave's amplitude and phase too.
+        seas: Realisations of the waves to average.
+        draws: SLCs to average for a sampled measure.
+        weights: The cascade behind `detector_score`.
+        seed: Replaces the scene file's.
+
+    Returns:
+        The table's rows.
+
+    Example:
+        >>> import sarjax
+        >>> from pathlib import Path
+        >>> _ = Path("point.yaml").write_text(
+        ...     "{radar: long_cpi, extent_m: [600, 30], ships: [{scatterers: [[0, 0, 0, 1]],"
+        ...     " position_m: [0, 0], motion: {heave: [{amplitude_m: 0.05, period_s: 7}]}}]}"
+        ... )
+        >>> rows = sarjax.study_scene("point.yaml", "study", ["azimuth_width_m"])
+        >>> rows[0].parameter, rows[0].unit
+        ('speed_mps', 'm/s')
     """
-    document = read_document(scene_file)
-    scene = scene_from(document, scene_file, seed=seed)
+    scene, table = read_scene(scene_file, seed=seed), list[Derivative]()
     with naming(scene_file):
         studies = [
             Study(scene, index, measures, seas=seas, draws=draws, weights=weights)
-            for index in ships_to_study(scene, ship)
+            for index in (ships_with_echo(scene) if ship is None else [ship])
         ]
-        swept = _swept(studies, document, sweep, span)
-        _require_room(studies[0])
-    table: list[Derivative] = []
+        swept = [study for study in studies if sweep is not None and study.has(sweep)]
+        if sweep is not None:
+            (swept or studies)[0].check_sweep(sweep, span)
+        studies[0].check_memory()
     with results_folder(out) as place:
         for study in studies:
-            index = study.subject.index
-            study.watch = functools.partial(progress, doing=f"ship {index}", unit="case")
-            components = study.subject.wave_components if waves else {}
-            rows = study.derivatives(study.subject.parameters | components)
+            subject = study.subject
+            study.watch = functools.partial(progress, doing=f"ship {subject.index}", unit="case")
+            components = subject.wave_components if waves else {}
+            rows = study.derivatives(subject.parameters | components)
+            name, ends = (sweep, span) if study in swept else (None, None)
+            draw_study(place, study, rows, name, ends, heading_map)
             table += rows
-            named = functools.partial(_figure_path, place, index)
-            _draw(study, rows, named, *((sweep, span) if study in swept else (None, None)))
-            if heading_map and study.subject.rides:
-                _draw_map(study, named("map"))
         write_derivatives(place(TABLE), table)
     return table
 
 
-def ships_to_study(scene: SceneFile, ship: int | None) -> list[int]:
-    """That ship, or all that have an echo, or else the first, of which a study will complain."""
-    if ship is not None:
-        return [ship]
-    echoing = np.asarray(scene.scene.ships.scatterers.amplitude).any(-1)
-    return np.flatnonzero(echoing).tolist() or [0]
+def find_hardest_motion(
+    scene_file: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    ship: int = 0,
+    *,
+    bounds: MotionBounds = MotionBounds(),
+    steps: int = STEPS,
+    draws: int = DRAWS,
+    weights: str | os.PathLike[str] = DEFAULT,
+    seed: int | None = None,
+) -> HardestMotion:
+    """Searches for the motion that most lowers a cascade's score, as `--hardest` does.
 
+    Args:
+        scene_file: The scene.
+        out: A new or empty folder for `hardest.yaml`: that scene with the motion found.
+        ship: The ship's index in it.
+        bounds: The limits of its speed and oscillations.
+        steps: Adam steps in all, from 6 up.
+        draws: SLCs to average for the scores before and after.
+        weights: The cascade.
+        seed: Replaces the scene file's.
 
-def _swept(
-    studies: list[Study], document: Any, name: str | None, span: tuple[float, float] | None
-) -> list[Study]:
-    """The studies whose ships have that parameter, if a scene file could hold its span."""
-    if name is None:
-        return []
-    having = [s for s in studies if name in s.subject.parameters | s.subject.wave_components]
-    first = (having or studies)[0]
-    first.subject.parameter(name)
-    first.require_free(next(iter(first.measures)), [name])
-    if span is not None and not -np.inf < span[0] < span[1] < np.inf:
-        raise InputError(f"the sweep runs from {span[0]:g} to {span[1]:g}. Give a rising pair.")
-    for end in span if span and name in first.subject.parameters else ():
-        with naming(f"at the sweep's end of {end:g}"):
-            SceneEntry.checked(edited(document, first.subject.index, {name: end}))
-    return having
+    Returns:
+        The `settings` by scene-file key, and the mean score `before` and `after`.
 
-
-def _require_room(study: Study) -> None:
-    subject = study.subject
-    times = sampling_for(subject, subject.values).count
-    points = subject.ship.scatterers.amplitude.size
-    require_memory(
-        BYTES_PER_SAMPLE * times * points,
-        f"The study follows {points:,} scatterers through {times:,} instants. Give fewer "
-        "scatterers, a longer period_s or a shorter integration_s.",
-    )
-
-
-def _figure_path(place: Callable[[str], Path], ship: int, kind: str) -> Path:
-    return place(f"ship_{ship}_{kind}.png")
-
-
-def _draw(
-    study: Study,
-    rows: list[Derivative],
-    named: Callable[[str], Path],
-    name: str | None,
-    span: tuple[float, float] | None,
-) -> None:
-    figures.draw_ranking(named("ranking"), rows)
-    measure = rows[0].measure
-    name = name or next(
-        row.parameter for row in figures.ranked(rows, measure) if row.parameter != INTEGRATION
-    )
-    found = study.sweep(measure, name, span)
-    numbers = found.settings, found.values.mean, found.values.error, found.gradients.mean
-    figures.draw_sweep(named("sweep"), (name, measure), *numbers)
-    image, change = study.image_derivative(name)
-    pictures = np.asarray(image.intensity), np.asarray(change.intensity)
-    figures.draw_image_derivative(named("derivative"), name, *pictures, image.step_m)
-
-
-def _draw_map(study: Study, path: Path) -> None:
-    measure, direction = next(iter(study.measures)), study.subject.parameter("sea.direction_deg")
-    found = study.map(measure, HEADINGS_DEG, WINDS_MPS)
-    figures.draw_map(path, measure, HEADINGS_DEG, WINDS_MPS, found.mean, direction.value)
-
-
-_STUDY_ONLY = ("measure", "sweep", "no_map", "waves", "seas")
+    Example:
+        >>> import sarjax
+        >>> from pathlib import Path
+        >>> _ = Path("point.yaml").write_text(
+        ...     "{radar: long_cpi, extent_m: [600, 30], ships: [{scatterers: [[0, 0, 0, 1]],"
+        ...     " position_m: [0, 0], motion: {heave: [{amplitude_m: 0.05, period_s: 7}]}}]}"
+        ... )
+        >>> calm = sarjax.MotionBounds(amplitude=(0, 0, 0.5, 2, 1, 0), speed_mps=5)
+        >>> sarjax.find_hardest_motion("point.yaml", "hard", bounds=calm)  # doctest: +SKIP
+    """
+    scene = read_scene(scene_file, seed=seed)
+    watch = functools.partial(progress, doing="searching", unit="step")
+    with naming(scene_file):
+        study = Study(scene, ship, [DETECTOR_SCORE], draws=draws, weights=weights, watch=watch)
+    with results_folder(out) as place:
+        found = hardest_motion(study, bounds, steps)
+        write_scene(place(HARDEST), found.document, scene_file)
+    return found
 
 
 def run(options: Namespace) -> Outcome:
@@ -156,7 +155,12 @@ def run(options: Namespace) -> Outcome:
     if options.hardest:
         if unused := [name for name in _STUDY_ONLY if getattr(options, name)]:
             raise InputError(f"--hardest takes no --{unused[0].replace('_', '-')}. Leave it out.")
-        return _search(options, given)
+        found = find_hardest_motion(options.scene, options.out, **given)
+        before, after = (_with_error(s.mean, s.error) for s in (found.before, found.after))
+        return Outcome(
+            f"The mean detector_score is {before} as written, and {after} with the motion found.\n"
+            f"Wrote {options.out / HARDEST}"
+        )
     if options.steps:
         raise InputError("--steps goes with --hardest. Add that, or leave it out.")
     if options.weights and "detector_score" not in (options.measure or ()):
@@ -173,21 +177,8 @@ def run(options: Namespace) -> Outcome:
     return Outcome("\n".join([*_summary(rows), wrote]))
 
 
-def _search(options: Namespace, given: dict[str, Any]) -> Outcome:
-    from sarjax.analysis.hardest_scene import SCENE, find_hardest_motion
-
-    found = find_hardest_motion(options.scene, options.out, **given)
-    before, after = (_with_error(score.mean, score.error) for score in (found.before, found.after))
-    return Outcome(
-        f"The mean detector_score is {before} as written, and {after} with the motion found.\n"
-        f"Wrote {options.out / SCENE}"
-    )
-
-
-def _summary(rows: list[Any]) -> Iterator[str]:
+def _summary(rows: list[Derivative]) -> Iterator[str]:
     """Each measure's value, and the parameter that changes it most."""
-    from sarjax.figures.sensitivity import ranked
-
     for ship in dict.fromkeys(row.ship for row in rows):
         own = [row for row in rows if row.ship == ship]
         yield f"{f'ship {ship}':<24}{'value':<20}changed most by, and the slope"

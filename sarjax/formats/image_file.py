@@ -1,4 +1,4 @@
-"""Complex images in `.npz` files, without pickles. docs/files.md lists the keys."""
+"""Single-look complex (SLC) images in `.npz` files, without pickles. See docs/files.md."""
 
 import dataclasses
 import json
@@ -36,7 +36,25 @@ def write_image(
     truth: Mapping[str, Any] | None = None,
     motion: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> None:
-    """Writes one image, with its valid ships' boxes, its `scene_truth` and its `motion_series`."""
+    """Writes an SLC atomically, with its axes in metres and its radar.
+
+    Args:
+        path: The `.npz` file.
+        image: The SLC, stored as complex64.
+        labels: A simulation's labels. The valid ships' boxes, in pixels, and states are stored.
+        truth: Stored as JSON, such as `scene_truth` gives.
+        motion: Times in seconds and motions in metres and degrees, as `motion_series` gives.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> sensor = sarjax.PRESETS["short_cpi"]
+        >>> grid = sarjax.Acquisition(sensor, (400.0, 100.0)).grid
+        >>> image = sarjax.Image(np.ones(grid.shape, np.complex64), grid, sensor.radar)
+        >>> sarjax.write_image("slc.npz", image)
+        >>> sarjax.read_image("slc.npz").radar == sensor.radar
+        True
+    """
     radar = dataclasses.asdict(image.radar)
     arrays: dict[str, Any] = {
         "slc": np.asarray(image.pixels, np.complex64),
@@ -58,7 +76,21 @@ def write_image(
 
 
 def read_image(path: str | os.PathLike[str]) -> Image:
-    """Reads an image into a NumPy array. Zeros and NaN, which mean no data, are kept."""
+    """Reads an SLC into host memory. Zeros and NaN, which mean no data, are kept.
+
+    Args:
+        path: An `.npz` file from `write_image`, `sarjax simulate` or `sarjax focus`.
+
+    Example:
+        >>> import sarjax
+        >>> import numpy as np
+        >>> sensor = sarjax.PRESETS["short_cpi"]
+        >>> grid = sarjax.Acquisition(sensor, (400.0, 100.0)).grid
+        >>> image = sarjax.Image(np.ones(grid.shape, np.complex64), grid, sensor.radar)
+        >>> sarjax.write_image("slc.npz", image)
+        >>> sarjax.read_image("slc.npz").radar == sensor.radar
+        True
+    """
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             return _image(arrays)

@@ -1,4 +1,4 @@
-"""Radars as people write them: a recording's radar file, and a scene's or config's `radar`."""
+"""Radar parameters in files: a recording's radar file, and a scene's or config's `radar`."""
 
 import dataclasses
 import math
@@ -25,6 +25,9 @@ from sarjax.physics.radar import MODES, Radar, Sensor
 FORMAT_VERSION = 1
 _NEEDED = ("carrier_hz", "velocity_mps", "antenna_m", "altitude_m", "incidence_deg")
 
+NearRange = Annotated[Number, pydantic.Field(gt=0, le=1e9)]
+Ambiguity = Annotated[Whole, pydantic.Field(ge=-10_000, le=10_000)]
+
 
 @dataclasses.dataclass(frozen=True)
 class RadarFile:
@@ -45,14 +48,15 @@ class _RecordingFields(Section):
     chirp_rate_hz_per_s: Number
     pulse_s: Positive
     velocity_mps: Positive
-    near_range_m: Annotated[Number, pydantic.Field(gt=0, le=1e9)]
+    near_range_m: NearRange
     antenna_m: Positive
     doppler_centroid_hz: Number = 0.0
-    doppler_ambiguity: Annotated[Whole, pydantic.Field(ge=-10_000, le=10_000)] | None = None
+    doppler_ambiguity: Ambiguity | None = None
     integration_s: Positive | None = None
 
 
 def read_radar(path: str | os.PathLike[str]) -> RadarFile:
+    """Reads and checks a radar file. docs/files.md lists its keys."""
     document = read_document(path)
     with naming(path):
         refuse_newer(document, FORMAT_VERSION)
@@ -79,8 +83,9 @@ def read_radar(path: str | os.PathLike[str]) -> RadarFile:
     return RadarFile(radar, fields.near_range_m, fields.doppler_ambiguity is None)
 
 
-class _SensorFields(Section):
-    preset: str | None = None
+class RadarFields(Section):
+    """The keys that a scene's radar and a product's parameters share."""
+
     mode: str | None = None
     carrier_hz: Positive | None = None
     bandwidth_hz: Positive | None = None
@@ -92,6 +97,10 @@ class _SensorFields(Section):
     antenna_m: Positive | None = None
     doppler_centroid_hz: Number | None = None
     integration_s: Positive | None = None
+
+
+class _SensorFields(RadarFields):
+    preset: str | None = None
     altitude_m: Positive | None = None
     incidence_deg: Number | None = None
 

@@ -1,4 +1,4 @@
-"""Raw echoes, pulses by range samples, and other matrices, from `.mat` or `.npy`. No pickles."""
+"""Raw echoes, recorded or simulated, and other matrices, in `.mat` or `.npy`. No pickles."""
 
 import dataclasses
 import json
@@ -9,20 +9,27 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
 
+import jax
 import numpy as np
 import scipy.io
 import yaml
 from jaxtyping import Complex
 
+from sarjax._backend.memory import require_memory
 from sarjax.errors import InputError
 from sarjax.formats import radar_file
 from sarjax.formats.config import typed
 from sarjax.formats.documents import known, naming, read_document, refuse_newer
 from sarjax.formats.files import atomic
+from sarjax.imaging.centroid import baseband_centroid
 from sarjax.imaging.image import Grid
-from sarjax.physics.block import Block
-from sarjax.physics.echo import Echo
+from sarjax.imaging.margins import padded_block
+from sarjax.physics.echo import Block, Echo
 from sarjax.physics.radar import Radar
+from sarjax.scenes.acquisition import BYTES_PER_RAW_SAMPLE
+
+FORMAT_VERSION = 1
+
 
 MOST_SAMPLES = 2**30
 _TOO_LARGE = "it is larger than memory. Save fewer pulses to a file."
@@ -127,7 +134,37 @@ def _samples(array: Any) -> Complex[np.ndarray, "pulse sample"]:
     return samples
 
 
-FORMAT_VERSION = 1
+def read_recording(
+    raw: str | os.PathLike[str], radar_path: str | os.PathLike[str], variable: str | None = None
+) -> Echo:
+    """Recorded echoes with their radar file, checked to fit in memory once padded for focusing.
+
+    If the file gives `doppler_ambiguity`, the baseband Doppler centroid is estimated from them.
+    """
+    recording = radar_file.read_radar(radar_path)
+    samples, radar = read_raw(raw, variable), recording.radar
+    if samples.shape[1] < radar.pulse_samples:
+        raise InputError(
+            f"{raw} has {samples.shape[1]} columns, fewer than the {radar.pulse_samples} samples "
+            "of one pulse. Give pulses as rows, and check pulse_s and sample_rate_hz in "
+            f"{radar_path}."
+        )
+    if not recording.centroid_known:
+        if (part := baseband_centroid(samples)) is None:
+            raise InputError(
+                f"The Doppler spectrum of {raw} is flat, and shows no centroid. Give "
+                f"doppler_centroid_hz in place of doppler_ambiguity in {radar_path}."
+            )
+        centroid_hz = radar.doppler_centroid_hz + part * radar.prf_hz
+        radar = dataclasses.replace(radar, doppler_centroid_hz=centroid_hz)
+    block = Block(0, recording.near_range_m, samples.shape)
+    padded = padded_block(radar, block).shape
+    require_memory(
+        BYTES_PER_RAW_SAMPLE * math.prod(padded),
+        f"With its margins, {raw} is {padded[0]:,} pulses by {padded[1]:,} samples. Save fewer "
+        f"to a file, or check near_range_m and prf_hz in {radar_path}.",
+    )
+    return Echo(jax.device_put(samples), radar, block)
 
 
 @dataclasses.dataclass(frozen=True)

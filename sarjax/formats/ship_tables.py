@@ -1,4 +1,4 @@
-"""A user's own scatterers, response operators and measured motion, from CSV files."""
+"""A user's scatterers, response amplitude operators (RAOs) and measured motion, from CSV."""
 
 import os
 
@@ -9,8 +9,7 @@ from sarjax.errors import InputError
 from sarjax.formats.documents import naming
 from sarjax.formats.table import Table, read_table
 from sarjax.physics.recorded import Recording
-from sarjax.physics.response_table import ResponseTable
-from sarjax.physics.seakeeping import MOTIONS
+from sarjax.physics.seakeeping import MOTIONS, ResponseTable
 from sarjax.physics.ship import Scatterers
 
 MOST_SCATTERERS = 20_000

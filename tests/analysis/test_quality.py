@@ -1,20 +1,18 @@
-"""Entropy and contrast against closed forms."""
+"""Entropy against its closed form."""
 
 import jax
 import numpy as np
 import pytest
 
-from sarjax.analysis.quality import contrast, entropy
+from sarjax.analysis.quality import entropy
 
 
-def test_equal_points_have_the_entropy_and_contrast_of_their_number():
+def test_equal_points_have_the_entropy_of_their_number():
     images = np.zeros((2, 8, 10), np.float32)
     images[0, 0, :5], images[1] = 3.0, 1e-6
-    assert np.asarray(entropy(images)) == pytest.approx(np.log([5, 80]))
-    assert np.asarray(contrast(images)) == pytest.approx([np.sqrt(80 / 5 - 1), 0], abs=1e-5)
+    assert np.asarray(jax.jit(entropy)(images)) == pytest.approx(np.log([5, 80]))
 
 
-@pytest.mark.parametrize("measure", [entropy, contrast])
-def test_gradients_are_finite_at_zeros(measure):
+def test_gradients_are_finite_at_zeros():
     images = np.stack([np.zeros((3, 3)), np.eye(3), np.ones((3, 3))])
-    assert np.isfinite(jax.jit(jax.vmap(jax.grad(measure)))(images)).all()
+    assert np.isfinite(jax.jit(jax.vmap(jax.grad(entropy)))(images)).all()

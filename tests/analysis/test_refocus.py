@@ -5,8 +5,9 @@ import pytest
 from blurred import BOX, SENSORS, SHAPE, heaving, image_of
 from scipy.ndimage import gaussian_filter
 
-from sarjax.analysis.refocus import entropy_of, refocus, whole_pixels
-from sarjax.analysis.refocusing.phase_history import Aperture
+from sarjax.analysis.autofocus import Aperture
+from sarjax.analysis.quality import entropy_of
+from sarjax.analysis.refocus import refocus, whole_pixels
 from sarjax.errors import InputError
 from sarjax.imaging.backtracking import Patch, backtrack
 from sarjax.imaging.image import doppler_offsets_hz

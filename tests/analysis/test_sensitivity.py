@@ -9,7 +9,7 @@ from scipy.special import j0, j1
 
 from sarjax.analysis.measures import expected_image
 from sarjax.analysis.measures.coherent import Sampled
-from sarjax.analysis.quality import contrast, entropy
+from sarjax.analysis.quality import entropy
 from sarjax.analysis.sensitivity import MEASURES, Study
 from sarjax.errors import InputError
 from sarjax.formats.scenes.file import scene_from
@@ -96,7 +96,7 @@ def simulated(scene, ship, factor):
     alone = ships.scatterers.replace(amplitude=2 * jnp.eye(4)[:, ship : ship + 1])
     varied = scene.scene.replace(ships=ships.replace(oscillations=terms, scatterers=alone))
     intensity = abs(simulate(scene.acquisition, varied, scene.key).image.pixels) ** 2
-    return np.array([entropy(intensity), contrast(intensity)])
+    return np.array([entropy(intensity), intensity.std() / intensity.mean()])
 
 
 def test_peak_loss_follows_bessel_and_entropy_the_simulated_image(scene):

@@ -5,8 +5,9 @@ import pytest
 import yaml
 from products import shifted, speckle
 
-from sarjax.cli.focus import _read_echo, focus_file
+from sarjax.cli.focus import focus_file
 from sarjax.errors import InputError
+from sarjax.formats.raw import read_recording
 
 RADAR = {"carrier_hz": 5.3e9, "prf_hz": 1250, "sample_rate_hz": 32e6, "pulse_s": 1e-6}
 RADAR |= {"chirp_rate_hz_per_s": -3e13, "velocity_mps": 7062, "near_range_m": 1e5, "antenna_m": 15}
@@ -31,6 +32,6 @@ def test_english_bay_gives_its_published_centroid(real_data, tmp_path, record_pr
     folder = real_data / "radarsat1"
     text = (folder / "radar.yaml").read_text()
     (tmp_path / "radar.yaml").write_text(text.replace("centroid_hz: -7055.1", "ambiguity: -6"))
-    radar = _read_echo(folder / "english_bay_raw.mat", tmp_path / "radar.yaml", None).radar
+    radar = read_recording(folder / "english_bay_raw.mat", tmp_path / "radar.yaml", None).radar
     record_property("English Bay's centroid, Hz", radar.doppler_centroid_hz)
     assert radar.doppler_centroid_hz == pytest.approx(-7055.1, abs=5)

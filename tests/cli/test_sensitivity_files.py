@@ -7,8 +7,9 @@ import jax
 import numpy as np
 import PIL.Image
 import pytest
+from manual import run_examples
 
-from sarjax.analysis import hardest_scene as hardest_motion
+from sarjax.analysis import hardest_motion
 from sarjax.analysis.sensitivity import Study
 from sarjax.analysis.subject import Body, Subject
 from sarjax.cli.main import main
@@ -39,6 +40,7 @@ def out(tmp_path_factory):
     return folder / "out"
 
 
+@pytest.mark.slow
 def test_the_table_and_figures(out):
     with (out / "sensitivity.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -53,6 +55,7 @@ def test_the_table_and_figures(out):
         assert np.asarray(PIL.Image.open(out / f"ship_0_{kind}.png")).std() > 10
 
 
+@pytest.mark.slow
 def test_each_parameter_is_the_scene_files_key():
     """Changing a key in the file gives what the study finds by varying it."""
     subject = Subject(scene_from(SCENE, "scene"), 0)
@@ -75,6 +78,7 @@ def test_each_parameter_is_the_scene_files_key():
     np.testing.assert_allclose(motion(ship, its_sea), gains * unscaled, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_waves_gains_sum_to_the_motions():
     """Both scale the whole of the motion."""
     study = Study(scene_from(SCENE, "scene"), measures=[WIDTH], seas=1)
@@ -104,16 +108,31 @@ def test_mistakes_get_a_message_and_leave_nothing(tmp_path, capsys, options, cha
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_hardest_scene_is_imaged_where_the_ship_was(tmp_path, monkeypatch):
-    """With a search that ends at once, since the detector's gradient takes a minute to compile."""
+    """For a ship in waves, with the search cut short. test_detector_score.py runs it in full."""
     point = np.linspace(0.9, 0.2, 20)
     monkeypatch.setattr(hardest_motion, "descend", lambda *_: point)
-    monkeypatch.setattr(hardest_motion.Average, "measure", lambda *_: np.ones(1))
-    assert sensitivity(tmp_path, "--hardest", "--draws", "1") == 0
+    monkeypatch.setattr(hardest_motion.MonteCarlo, "measure", lambda *_: np.ones(1))
+    scene = SCENE | {"clutter": {"scr_db": 12}}
+    assert sensitivity(tmp_path, "--hardest", "--draws", "1", scene=scene) == 0
     found, given = read_scene(tmp_path / "out" / "hardest.yaml"), scene_from(SCENE, "scene")
     assert found.entry.ships[0].speed_mps == 18
+    assert found.entry.clutter.scr_db is None and found.entry.clutter.sigma0_db < 0
     places = [
         hardest_motion._imaged(subject.sensor, subject.in_sea(0), subject.values)
         for subject in (Subject(found, 0), Subject(given, 0))
     ]
     np.testing.assert_allclose(*places, atol=2)
+
+
+@pytest.mark.slow
+def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_examples("tutorials/sensitivity-study")
+    top, sweep, width = names["rows"][0], names["sweep"], names["as_it_is"]
+    assert top.parameter == "sea.wind_mps"
+    assert top.gradient == pytest.approx(top.finite_difference, rel=1e-3)
+    assert sweep.values.mean[4] == pytest.approx(width) == top.value
+    assert (np.diff(sweep.values.mean) > 0).all()
+    assert names["without_pitch_and_heave"] < 0.5 * width < 0.8 * width < names["without_roll"]

@@ -1,1 +1,1 @@
-"""What a study measures of a ship: in expectation over its scatterers' phases, or on an image."""
+"""Measures of a ship's image: in expectation over speckle, or by Monte Carlo on SLCs."""

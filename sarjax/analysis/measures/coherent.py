@@ -1,8 +1,10 @@
-"""Measures of a fully simulated complex image, averaged over speckle, clutter and waves.
+"""Monte Carlo measures of fully simulated SLCs, such as a detector's score.
 
-The gradient of one coherent image mostly follows its speckle. Two things that leave the mean as it
-is take some of that away: the ship is moved so that its image stays put, and each scatterer's
-random phase is drawn as its phase in that image, which then does not turn as a parameter varies.
+The gradient of one coherent image mostly follows its speckle. Two variance reductions leave the
+mean unchanged: the ship is moved so that its image stays put, and each scatterer's random phase is
+drawn in that image, where it then does not rotate as a parameter varies.
+
+The simulator and the measure are compiled apart, so that a network compiles once for all scenes.
 """
 
 import dataclasses
@@ -14,12 +16,19 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from flax import nnx, struct
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from sarjax import boxes
 from sarjax.analysis.subject import Body, Subject, Values
+from sarjax.detection.cascade import Cascade
+from sarjax.detection.preprocessing import Preprocessing
+from sarjax.errors import InputError
 from sarjax.formats.scenes.file import SceneFile
+from sarjax.imaging.detected import log_scaled, multilook
+from sarjax.imaging.features import chip
 from sarjax.imaging.image import Image, power
+from sarjax.models.head import STRIDES
 from sarjax.physics.geometry import Sight, crossing_pulse, landing, sight
 from sarjax.physics.radar import Sensor
 from sarjax.physics.sea import Sea
@@ -40,15 +49,31 @@ SAMPLE_RATE_HZ, TIMES = 4.0, (17, 513)
 """How often the motion is sampled to find the image, and the fewest and most samples."""
 
 
+DETECTOR_SCORE = "detector_score"
+NEAR = 12.0
+"""An anchor so many of its tile's pixels from the middle is about the ship, whatever its box."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Sampled:
-    """A function of a complex image of `shape` pixels, with the ship alone in its middle."""
+    """Marks a measure that `Study` takes of simulated SLCs with clutter, and averages over draws.
 
-    function: Callable[[Image], Any]
+    Attributes:
+        function: A JAX function from an `Image`, with the ship alone in its middle, to a number.
+        shape: The image's rows (azimuth) and columns (range), in pixels.
+
+    Example:
+        >>> import sarjax
+        >>> peak = sarjax.Sampled(lambda image: abs(image.pixels).max(), (128, 64))
+        >>> peak.shape
+        (128, 64)
+    """
+
+    function: Callable[[Image], ArrayLike]
     shape: tuple[int, int] = (256, 256)
 
 
-class Average:
+class MonteCarlo:
     """One sampled measure. Each draw has its own phases, clutter and, if the ship rides any, waves.
 
     The clutter keeps the level that it has in the scene as written.
@@ -67,14 +92,14 @@ class Average:
         self.function, self._scene = traced, scene
 
     def measure(self, values: Values, draw: int) -> Float[np.ndarray, " measure"]:
-        parts, _ = self.simulated(values, draw)
-        return np.array([_measured(self.acquisition, self.function, parts)], float)
+        return np.array([_measured(self.function, self.simulated(values, draw)[0])], float)
 
     def gradients(self, values: Values, draw: int) -> list[Values]:
+        _, slope = value_and_slope(self.function, self.simulated(values, draw)[0])
         drawn = self._scene, self.subject.in_sea(draw), values, self._key(draw)
-        return [jax.device_get(_gradient(self.acquisition, self.function, *drawn))]
+        return [jax.device_get(_simulated_vjp(self.acquisition, *drawn, slope))]
 
-    def simulated(self, values: Values, draw: int) -> tuple[Layers, Array]:
+    def simulated(self, values: Values, draw: int) -> tuple[Image, Layers]:
         body = self.subject.in_sea(draw)
         return _simulated(self.acquisition, self._scene, body, values, self._key(draw))
 
@@ -83,7 +108,7 @@ class Average:
 
 
 def steady_clutter(written: SceneFile) -> Clutter | None:
-    """The scene's clutter by its sigma-nought. By a ratio, it would dim as a ship is smeared."""
+    """The scene's clutter at a fixed sigma-nought. A fixed SCR would dim it as a ship smears."""
     clutter = written.scene.clutter
     if clutter is None or clutter.scr_db is None:
         return clutter
@@ -111,33 +136,38 @@ def _acquisition(given: Acquisition, shape: tuple[int, int]) -> Acquisition:
 @functools.partial(jax.jit, static_argnums=0)
 def _simulated(
     acquisition: Acquisition, scene: Scene, body: Body, values: Values, key: PRNGKeyArray
-) -> tuple[Layers, Array]:
-    """The ship with its image in the middle, and the mean intensity of the sea round it."""
+) -> tuple[Image, Layers]:
+    """The SLC with the ship in its middle, and the layers that make it up."""
     sensor, (phase_key, clutter_key) = acquisition.sensor, jax.random.split(key)
     ship, sea = body.varied(values)
     ship = imaged_at(sensor, moved(sensor, ship, jnp.zeros(2)), sea, jnp.zeros(2))
     fleet = jax.tree.map(lambda array: array[None], _with_phases(sensor, ship, sea, phase_key))
     parts = layers(acquisition, scene.replace(ships=fleet, sea=sea), clutter_key)
-    floor = jnp.zeros(()) if parts.sea is None else power(parts.sea).mean()
-    return parts, floor
+    return combine(acquisition, parts).image, parts
+
+
+@jax.jit
+def _measured(function: Callable[[Image], Any], image: Image) -> Array:
+    return function(image)
+
+
+@jax.jit
+def value_and_slope(function: Callable[[Image], Any], image: Image) -> tuple[Array, Image]:
+    """A measure, and its cotangent on the pixels."""
+    return jax.value_and_grad(function)(image)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _measured(acquisition: Acquisition, function: Callable[[Image], Any], parts: Layers) -> Array:
-    return function(combine(acquisition, parts).image)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-@functools.partial(jax.grad, argnums=4)
-def _gradient(
+def _simulated_vjp(
     acquisition: Acquisition,
-    function: Callable[[Image], Any],
     scene: Scene,
     body: Body,
     values: Values,
     key: PRNGKeyArray,
-) -> Array:
-    return _measured(acquisition, function, _simulated(acquisition, scene, body, values, key)[0])
+    slope: Image,
+) -> Values:
+    _, back = jax.vjp(lambda values: _simulated(acquisition, scene, body, values, key)[0], values)
+    return back(slope)[0]
 
 
 def rcs_mean(values: Float[Array, "time scatterer"], rcs: Float[Array, " scatterer"]) -> Array:
@@ -145,6 +175,7 @@ def rcs_mean(values: Float[Array, "time scatterer"], rcs: Float[Array, " scatter
 
 
 def aperture(sensor: Sensor, ship: Ship, sea: Sea) -> Sight:
+    """The ship's geometry at a few times over its aperture."""
     radar, aperture_s = sensor.radar, sensor.radar.aperture_s(sensor.range_m)
     times = int(np.clip(SAMPLE_RATE_HZ * aperture_s, *TIMES))
     offsets = aperture_s * radar.prf_hz * np.linspace(-0.5, 0.5, times)
@@ -168,7 +199,7 @@ def imaged_at(sensor: Sensor, ship: Ship, sea: Sea, place: Float[Array, " 2"]) -
 
 
 def moved(sensor: Sensor, ship: Ship, position: Float[Array, " 2"]) -> Ship:
-    """The ship at another place, oscillating just as it did when the beam crosses it."""
+    """The ship at another position, with the same motion when the beam crosses it."""
     placed = ship.replace(position=position)
     delay_s = (_crossing(sensor, placed) - _crossing(sensor, ship)) / sensor.radar.prf_hz
     if (terms := ship.oscillations) is not None:
@@ -191,3 +222,53 @@ def _with_phases(sensor: Sensor, ship: Ship, sea: Sea, key: PRNGKeyArray) -> Shi
     turns = (seen.turns + 2 / radar.wavelength_m * migration % 1)[0]
     phase = points.phase + 2 * jnp.pi * (jax.random.uniform(key, turns.shape) - turns)
     return ship.replace(scatterers=points.replace(phase=phase))
+
+
+class _DetectorScore(struct.PyTreeNode):
+    states: Any
+    graphs: Any = struct.field(pytree_node=False)
+    preprocessing: Preprocessing = struct.field(pytree_node=False)
+
+    def __call__(self, image: Image) -> Float[Array, ""]:
+        first, region = self.proposed(image)
+        # A box that shifts by a pixel changes the chip's speckle, which is no trend.
+        second = self.classified(image, jax.lax.stop_gradient(region))
+        return jnp.sqrt(first * second) ** self.preprocessing.score_power
+
+    def proposed(self, image: Image) -> tuple[Float[Array, ""], Float[Array, " 4"]]:
+        """The first stage's best score at the middle of the image, and its box."""
+        screening, regions, scores = nnx.merge(self.graphs[0], self.states[0]), [], []
+        for looks in self.preprocessing.looks:
+            intensity = multilook(power(image.pixels), looks)
+            tile = jnp.pad(intensity, [(0, -side % STRIDES[-1]) for side in intensity.shape])
+            found, middle = screening(log_scaled(tile)[None]), np.array([intensity.shape[::-1]]) / 2
+            box = found.boxes[0]
+            holds = ((box[:, :2] < middle) & (middle < box[:, 2:])).all(-1)
+            near = np.abs(found.anchors - middle).max(-1) <= NEAR
+            scores.append(jnp.where(holds | near, found.scores[0].max(-1), 0))
+            regions.append(box * np.tile(looks[::-1], 2)[None])
+        first = jnp.concatenate(scores)
+        return first.max(), boxes.clip(jnp.concatenate(regions)[first.argmax()], *image.grid.shape)
+
+    def classified(self, image: Image, region: Float[Array, " 4"]) -> Float[Array, ""]:
+        """The second stage's best score for that box, in either state."""
+        classifying = nnx.merge(self.graphs[1], self.states[1])
+        return classifying(chip(image, region, self.preprocessing.chips)[None]).scores.max()
+
+
+def detector_score(cascade: Cascade, acquisition: Acquisition) -> Sampled:
+    """A cascade's score for the ship in the middle of an SLC, before thresholding and NMS.
+
+    It is the geometric mean of the two stages' scores. A radar unlike those that the cascade was
+    trained on is refused.
+    """
+    if not isinstance(cascade.screening, nnx.Module) or cascade.classifying is None:
+        raise InputError(f"{DETECTOR_SCORE} needs a cascade of two networks. Give other --weights.")
+    preprocessing = cascade.preprocessing_for(
+        acquisition.sensor.radar, acquisition.grid.middle_range_m
+    )
+    graphs, states = zip(*map(nnx.split, (cascade.screening, cascade.classifying)), strict=True)
+    # As long as a tile, since motion stretches a ship in azimuth, and as wide as a chip's patch.
+    rows, columns = preprocessing.chips.patches[-1]
+    rows = max(rows, preprocessing.tile * preprocessing.looks[-1][0])
+    return Sampled(_DetectorScore(states, graphs, preprocessing), (rows, columns))

@@ -16,8 +16,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from sarjax.analysis.measures.expected_image import ExpectedImage, Frame, expected_image
-from sarjax.analysis.measures.range_history import MOMENTS, History, Sampling, range_history
+from sarjax.analysis.measures.expected_image import (
+    MOMENTS,
+    ExpectedImage,
+    Frame,
+    History,
+    Sampling,
+    expected_image,
+    range_history,
+)
 from sarjax.analysis.quality import entropy
 from sarjax.analysis.subject import Body, Subject, Values
 
@@ -96,26 +103,26 @@ class Expectation:
 
     def measure(self, values: Values, draw: int) -> Float[np.ndarray, " measure"]:
         with jax.enable_x64(True):
-            moments, histories = _observe(self.sampling, self._bodies[draw], values)
-            found = _appraise(self._imaging, histories)[0] if self.of_image else ()
+            moments, histories = _histories(self.sampling, self._bodies[draw], values)
+            found = _of_image(self._imaging, histories)[0] if self.of_image else ()
             return np.concatenate([np.asarray(moments)[self._moments], found])
 
     def gradients(self, values: Values, draw: int) -> list[Values]:
         """Each measure's derivatives by all the values, from one reverse pass a measure."""
         with jax.enable_x64(True):
-            back = functools.partial(_observe_back, self.sampling, self._bodies[draw], values)
-            _, histories = _observe(self.sampling, self._bodies[draw], values)
+            back = functools.partial(_histories_vjp, self.sampling, self._bodies[draw], values)
+            _, histories = _histories(self.sampling, self._bodies[draw], values)
             still = jax.tree.map(lambda array: np.zeros(array.shape), histories)
             found = [back(np.eye(len(MOMENTS))[index], still) for index in self._moments]
             for weights in np.eye(len(self.of_image)):
-                pulled = _appraise_back(self._imaging, histories, weights)
+                pulled = _of_image_vjp(self._imaging, histories, weights)
                 found.append(back(np.zeros(len(MOMENTS)), pulled))
             return jax.device_get(found)
 
     def image(self, values: Values, draw: int = 0) -> ExpectedImage:
         with jax.enable_x64(True):
-            _, histories = _observe(self.sampling, self._bodies[draw], values)
-            return jax.device_get(_appraise(self._imaging, histories)[1])
+            _, histories = _histories(self.sampling, self._bodies[draw], values)
+            return jax.device_get(_of_image(self._imaging, histories)[1])
 
     @property
     def frame(self) -> Frame:
@@ -126,7 +133,7 @@ class Expectation:
     def _imaging(self) -> _Imaging:
         def frame(which: int, sampling: Sampling, bodies: Sequence[Body]) -> Frame:
             cases = itertools.product(bodies, self.settings)
-            seen = (_observe(self.sampling, *case)[1][which] for case in cases)
+            seen = (_histories(self.sampling, *case)[1][which] for case in cases)
             return Frame.holding(sampling, seen, len(bodies))
 
         frames = (
@@ -143,7 +150,7 @@ def _sparse(sampling: Sampling) -> Sampling:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _observe(sampling: Sampling, body: Body, values: Values) -> tuple[Array, Histories]:
+def _histories(sampling: Sampling, body: Body, values: Values) -> tuple[Array, Histories]:
     ship, sea = body.varied(values)
     moments, history = range_history(sampling, ship, sea, values["integration"])
     still = ship.replace(speed=0 * ship.speed, oscillations=None, seaway=None, recording=None)
@@ -152,15 +159,15 @@ def _observe(sampling: Sampling, body: Body, values: Values) -> tuple[Array, His
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _observe_back(
+def _histories_vjp(
     sampling: Sampling, body: Body, values: Values, moments: Array, histories: Histories
 ) -> Values:
-    _, back = jax.vjp(functools.partial(_observe, sampling, body), values)
+    _, back = jax.vjp(functools.partial(_histories, sampling, body), values)
     return back((moments, histories))[0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _appraise(imaging: _Imaging, histories: Histories) -> tuple[Array, ExpectedImage]:
+def _of_image(imaging: _Imaging, histories: Histories) -> tuple[Array, ExpectedImage]:
     image = expected_image(imaging.frames[0], histories[0])
     pixel_m2, found = math.prod(image.step_m), []
     for measure in imaging.measures:
@@ -179,8 +186,8 @@ def _appraise(imaging: _Imaging, histories: Histories) -> tuple[Array, ExpectedI
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _appraise_back(imaging: _Imaging, histories: Histories, weights: Array) -> Histories:
-    return jax.grad(lambda histories: weights @ _appraise(imaging, histories)[0])(histories)
+def _of_image_vjp(imaging: _Imaging, histories: Histories, weights: Array) -> Histories:
+    return jax.grad(lambda histories: weights @ _of_image(imaging, histories)[0])(histories)
 
 
 def _contrast(image: ExpectedImage, extent_m: tuple[float, float]) -> Array:
@@ -192,15 +199,16 @@ def _contrast(image: ExpectedImage, extent_m: tuple[float, float]) -> Array:
 
 
 def _soft_peak(image: ExpectedImage) -> Array:
-    """The 8-norm. A splat's brightest bin lacks the fringes on which the true peak stands, and
-    changes by leaps; this is nearer to that peak, and follows its trend.
+    """The 8-norm, a smooth stand-in for a splatted image's peak.
+
+    The brightest bin lacks the fringes of the true peak, and is not smooth in the parameters.
     """
     top = jax.lax.stop_gradient(image.intensity.max())
     return top * (math.prod(image.step_m) * jnp.sum((image.intensity / top) ** 8)) ** (1 / 8)
 
 
 def _peak(image: ExpectedImage) -> Array:
-    """The greatest intensity between the pixels, which does not ripple as a peak crosses them."""
+    """The sinc-interpolated peak, which does not ripple as it crosses the pixels."""
     intensity, offsets = image.intensity, np.linspace(-1, 1, 33)
     place = jnp.stack(jnp.unravel_index(intensity.argmax(), intensity.shape)).astype(float)
     for reach in (0.75, 0.05):

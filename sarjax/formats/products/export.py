@@ -18,10 +18,9 @@ from numpy.polynomial.polynomial import polyval2d
 from rasterio.control import GroundControlPoint
 
 from sarjax.formats.files import atomic
-from sarjax.formats.products.geolocation import Points
+from sarjax.formats.products.focusing import TAG, tag_of
+from sarjax.formats.products.geolocation import Points, zero_doppler_places
 from sarjax.formats.products.geotiff import WGS84
-from sarjax.formats.products.orbit import zero_doppler_places
-from sarjax.formats.products.parameters import TAG, tag_of
 from sarjax.imaging.image import Image
 from sarjax.physics.radar import Sensor
 

@@ -8,15 +8,12 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from sarjax.errors import InputError
-from sarjax.formats.products.control_points import ControlPoints
-from sarjax.formats.products.focusing import Focusing
-from sarjax.formats.products.geotiff import GeoTiff
+from sarjax.formats.products.focusing import Focusing, focusing_of, given
+from sarjax.formats.products.geolocation import ControlPoints, Orbit
+from sarjax.formats.products.geotiff import GeoTiff, Raster
 from sarjax.formats.products.metadata import Metadata
 from sarjax.formats.products.options import ProductOptions
-from sarjax.formats.products.orbit import Orbit
-from sarjax.formats.products.parameters import focusing_of, given
 from sarjax.formats.products.product import Product
-from sarjax.formats.products.raster import Raster
 from sarjax.formats.products.safe import chosen
 from sarjax.physics.radar import SPEED_OF_LIGHT
 

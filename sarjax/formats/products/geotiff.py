@@ -1,23 +1,29 @@
-"""TIFF and GeoTIFF of any real or complex type."""
+"""TIFF and GeoTIFF of any real or complex type, through GDAL, with SNAP's band names."""
 
+import math
+import mmap
 import re
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
+import rasterio.errors
 import rasterio.warp
-from rasterio.enums import ColorInterp
+from rasterio._err import CPLE_BaseError
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.windows import Window
 
 from sarjax.errors import InputError
-from sarjax.formats.products.control_points import ControlPoints
-from sarjax.formats.products.focusing import Focusing
-from sarjax.formats.products.geolocation import Geolocation, Points
+from sarjax.formats.products.focusing import TAG, Focusing, focusing_of, from_tag, given
+from sarjax.formats.products.geolocation import ControlPoints, Geolocation, Points
+from sarjax.formats.products.metadata import MOST_BLOCK_BYTES, Metadata, refuse_absurd
 from sarjax.formats.products.options import ProductOptions
-from sarjax.formats.products.parameters import TAG, focusing_of, from_tag, given
 from sarjax.formats.products.product import Product
-from sarjax.formats.products.raster import GDAL_ERRORS, Raster
-from sarjax.formats.products.snap import snap_bands
 
 WGS84 = "EPSG:4326"
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -29,6 +35,105 @@ _WORDS = {
     "power": {"power", "intensity", "sigma0", "gamma0", "beta0"},
 }
 """In order, as `Sigma0_VV_db` is in decibels."""
+
+
+GDAL_ERRORS = (rasterio.errors.RasterioError, rasterio.errors.CRSError, CPLE_BaseError)
+_SETTINGS = {
+    # A file beside a TIFF may be a virtual raster, which can name any file or address.
+    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "GDAL_PAM_ENABLED": False,
+    "GDAL_CACHEMAX": MOST_BLOCK_BYTES,
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,
+}
+DIMAP_TAG = 65000
+_FIRST, _LAST = b"<Image_Interpretation>", b"</Image_Interpretation>"
+
+
+class Raster:
+    """The TIFF at `path`, or `member` of the zip there. GDAL may open no other file for it."""
+
+    def __init__(self, path: Path, member: str | None = None) -> None:
+        self._name = Path(member or path).name
+        # A name that is a file here is no address, and none of GDAL's virtual file systems.
+        if not path.is_file():
+            raise InputError(f"there is no file {path.name}. Check the path.")
+        whole = path.absolute()
+        self._open(str(whole) if member is None else f"/vsizip/{{{whole}}}/{member}")
+        try:
+            self.shape: tuple[int, int] = self.dataset.shape
+            refuse_absurd(*self.shape)
+            plain = member is None and self.dataset.compression is None
+            if plain and self.dataset.block_shapes[0] == self.shape and self._block_bytes() > 2**24:
+                self._bypass_cache(whole)
+            elif self._block_bytes() > MOST_BLOCK_BYTES:
+                raise InputError(
+                    f"{self._name} is stored in pieces of over {MOST_BLOCK_BYTES // 2**20} MiB. "
+                    "Save it in tiles, as with gdal_translate -co TILED=YES."
+                )
+            if member is None:  # A file that is cut short fails here, and not an hour in.
+                self.read(1, *(slice(side - 1, side) for side in self.shape))
+        except InputError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.dataset.close()
+
+    @property
+    def is_complex(self) -> bool:
+        return bool(self.dataset.dtypes[0].startswith("complex"))
+
+    def require_shape(self, rows: float, columns: float, source: str) -> None:
+        if self.shape != (rows, columns):
+            raise InputError(
+                f"{self._name} has {self.shape[0]:,} x {self.shape[1]:,} pixels, and {source} "
+                f"says {rows:,.0f} x {columns:,.0f}. Give the product as it was delivered."
+            )
+
+    def read(self, band: int, rows: slice, columns: slice) -> np.ndarray:
+        """A window as float32 or complex64, scaled as the file says, with NaN for no data."""
+        dataset, window = self.dataset, Window.from_slices(rows, columns)
+        with self._guarded(), np.errstate(over="ignore"):
+            stored = dataset.read(band, window=window)
+            values = stored.astype(np.complex64 if self.is_complex else np.float32, copy=False)
+            if MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1]:
+                values[dataset.read_masks(band, window=window) == 0] = np.nan
+            if (nothing := dataset.nodatavals[band - 1]) is not None:
+                values[stored == nothing] = np.nan
+        scale, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
+        return values if (scale, offset) == (1, 0) else values * scale + offset
+
+    def _open(self, name: str, **settings: bool) -> None:
+        with self._guarded(), rasterio.Env(**settings), warnings.catch_warnings():
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            self.dataset = rasterio.open(name, driver="GTiff")
+
+    def _bypass_cache(self, path: Path) -> None:
+        """SNAP stores each band as one strip, from which a window can be read alone. GDAL does not
+        then notice the end of the file.
+        """
+        dataset = self.dataset
+        starts = (dataset.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", n) for n in dataset.indexes)
+        if max(int(start or 0) for start in starts) + self._block_bytes() > path.stat().st_size:
+            raise InputError(f"{self._name} is cut short. Get it again.")
+        self.close()
+        self._open(str(path), GTIFF_DIRECT_IO=True)
+
+    def _block_bytes(self) -> int:
+        kind, interleaved = self.dataset.dtypes[0], self.dataset.profile.get("interleave")
+        size = 4 if kind == "complex_int16" else np.dtype(kind).itemsize
+        size *= self.dataset.count if interleaved == "pixel" else 1
+        return int(size * math.prod(self.dataset.block_shapes[0]))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with rasterio.Env(**_SETTINGS):
+                yield
+        except (*GDAL_ERRORS, UnicodeError) as error:
+            raise InputError(
+                f"{self._name} is empty, cut short, damaged or not a TIFF. Get it again."
+            ) from error
 
 
 class GeoTiff(Product):
@@ -160,3 +265,41 @@ def _converted(points: Points, source: Any, target: Any) -> Points:
             return np.full((1, 2), np.nan)
         return np.concatenate([_converted(p, source, target) for p in np.array_split(points, 2)])
     return np.where(np.isfinite(converted), converted, np.nan)
+
+
+def snap_bands(path: Path, count: int) -> list[tuple[str, str]] | None:
+    """Band names and units from the tag of ESA's SNAP, which GDAL skips, if it lists `count`."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as tiff:
+        start, end = _span_of_tag(tiff)
+        # The rest of the header, which copies all the source's metadata, may be very long.
+        if (first := tiff.find(_FIRST, start, end)) < 0:
+            return None
+        text = tiff[first : tiff.find(_LAST, first, end) + len(_LAST)]
+    header = Metadata.parsed(text.decode("latin-1").encode(), "its list of bands")
+    listed = [band.element for band in header.each("Spectral_Band_Info")]
+    # Bands that SNAP computes from others are listed, and may not be stored.
+    stored = [
+        band
+        for band in listed
+        if band.findtext("VIRTUAL_BAND") != "true" and band.find("Filter_Band_Info") is None
+    ]
+    for bands in listed, stored:
+        if len(bands) == count:
+            return [(b.findtext("BAND_NAME", ""), b.findtext("PHYSICAL_UNIT", "")) for b in bands]
+    return None
+
+
+def _span_of_tag(tiff: mmap.mmap) -> tuple[int, int]:
+    """Where its text lies, in a TIFF or a BigTIFF. Pillow cannot read a big-endian BigTIFF's."""
+    order = "<" if tiff[:2] == b"II" else ">"
+    big = 43 in tiff[2:4]
+    offset, number = (struct.Struct(order + code) for code in ("QQ" if big else "IH"))
+    entry = struct.Struct(order + ("HHQQ" if big else "HHII"))
+    with suppress(struct.error):
+        (directory,) = offset.unpack_from(tiff, offset.size)
+        for index in range(number.unpack_from(tiff, directory)[0]):
+            at = directory + number.size + index * entry.size
+            tag, _, length, start = entry.unpack_from(tiff, at)
+            if tag == DIMAP_TAG and start + length <= len(tiff):
+                return start, start + length
+    return 0, 0

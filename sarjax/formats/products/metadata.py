@@ -1,6 +1,7 @@
-"""A product's XML, with errors that name the field."""
+"""A product's metadata: its XML, with errors that name the field, and limits on what it claims."""
 
 import datetime
+import importlib.util
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,14 @@ import numpy as np
 from jaxtyping import Float
 
 from sarjax.errors import InputError
-from sarjax.formats.products.limits import MOST_XML_BYTES
+
+MOST_PIXELS, LONGEST_SIDE = 2**32, 2**20
+MOST_BLOCK_BYTES = 2**28
+"""Of one tile or strip of a TIFF, where that has to be decoded whole."""
+
+MOST_XML_BYTES = 2**25
+MOST_UNZIPPED_BYTES = 2**35
+
 
 _FIX = "Get the product again."
 
@@ -108,3 +116,25 @@ class Metadata:
 def bounded(file: Any) -> bytes:
     """Enough of a file to parse it, or to see that it is too long."""
     return file.read(MOST_XML_BYTES + 1)
+
+
+def refuse_absurd(rows: int, columns: int) -> None:
+    if not 0 < min(rows, columns) <= max(rows, columns) <= LONGEST_SIDE or (
+        rows * columns > MOST_PIXELS
+    ):
+        raise InputError(
+            f"it claims {rows:,} x {columns:,} pixels, and the limit is {MOST_PIXELS:,} in all "
+            f"and {LONGEST_SIDE:,} a side. If its header is right, cut it into parts."
+        )
+
+
+def has_extra() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("rasterio", "sarkit"))
+
+
+def require_extra(purpose: str) -> None:
+    if not has_extra():
+        raise InputError(
+            f"{purpose} needs rasterio and sarkit. Install them with: "
+            "pip install '.[products]' in sarjax's clone"
+        )

@@ -1,4 +1,4 @@
-"""What a user says about a product that the product does not say itself."""
+"""The user's options for reading a product."""
 
 import math
 import os
@@ -12,20 +12,29 @@ VALUES = ("amplitude", "power", "db")
 
 @dataclass(frozen=True)
 class ProductOptions:
-    """Messages call these `--values`, `--band`, `--swath`, `--variable`, `--radar` and `--set`."""
+    """Which part of a product to read, and what its metadata leave out.
+
+    Attributes:
+        values: What real pixels are: amplitude, power or db. By default, what the file says,
+            or else amplitude.
+        band: A polarisation such as VH, or a band's description or number, counted from 1.
+        swath: One of a Sentinel-1 product's swaths, such as IW2.
+        variable: The matrix to read, if a `.mat` file has several.
+        radar: A radar file. Its keys replace the product's.
+        parameters: Single keys of a radar file, as `--set` gives. They replace those of `radar`.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.ProductOptions(swath="IW2", band="VH", parameters={"height_m": 35.0}).band
+        'VH'
+    """
 
     values: str | None = None
-    """What real pixels are. None takes the file's word, or else amplitude."""
     band: str | None = None
-    """A polarisation such as VH, or a band's description or number, counted from 1."""
     swath: str | None = None
-    """One of a Sentinel-1 product's swaths, such as IW2."""
     variable: str | None = None
-    """The matrix to read, if a `.mat` file has several."""
     radar: str | os.PathLike[str] | None = None
-    """A radar file. Its keys replace what the product says."""
     parameters: Mapping[str, float | str] = field(default_factory=dict)
-    """Single keys of a radar file, such as `near_range_m`. They replace those of `radar`."""
 
     def __post_init__(self) -> None:
         if self.values not in (None, *VALUES):

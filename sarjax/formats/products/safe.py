@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from sarjax.errors import InputError
-from sarjax.formats.products.limits import MOST_UNZIPPED_BYTES
-from sarjax.formats.products.metadata import Metadata, bounded
+from sarjax.formats.products.metadata import MOST_UNZIPPED_BYTES, Metadata, bounded
 
 _MEASUREMENT = re.compile(
     r"(?:\w[\w. -]*/)*measurement/s1[a-z]-(?P<swath>[a-z0-9]+)-(?:slc|grd)-(?P<band>[hv]{2})-"

@@ -1,25 +1,21 @@
 """Sentinel-1 Level 1: GRD, stripmap SLC, and the TOPS SLC of the IW and EW modes."""
 
+import datetime
 import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.polynomial import polynomial
 from scipy.spatial import KDTree
 
 from sarjax.errors import InputError
-from sarjax.formats.products.bursts import Bursts, ramp_hz_per_s
-from sarjax.formats.products.control_points import ControlPoints
-from sarjax.formats.products.focusing import Focusing, Weighting
-from sarjax.formats.products.limits import refuse_absurd
-from sarjax.formats.products.metadata import Metadata
+from sarjax.formats.products.focusing import Focusing, Weighting, focusing_of, given
+from sarjax.formats.products.geolocation import ControlPoints, Orbit
+from sarjax.formats.products.geotiff import Raster
+from sarjax.formats.products.metadata import Metadata, refuse_absurd
 from sarjax.formats.products.options import ProductOptions
-from sarjax.formats.products.orbit import Orbit
-from sarjax.formats.products.parameters import focusing_of, given
 from sarjax.formats.products.product import Product
-from sarjax.formats.products.raster import Raster
 from sarjax.formats.products.safe import measurements
 from sarjax.physics.radar import SPEED_OF_LIGHT
 
@@ -30,6 +26,73 @@ SEA_M = 0.1
 _IMAGE = "imageAnnotation/imageInformation"
 _PROCESSING = "imageAnnotation/processingInformation"
 _RADAR = "generalAnnotation/productInformation"
+_Records = list[tuple[float, float, np.ndarray]]
+
+
+class Bursts:
+    """Debursting of a TOPS swath. Lines count the file, and rows count the merged image.
+
+    Neighbouring bursts overlap, on one grid of times. They meet midway through the overlap of
+    their valid lines.
+    """
+
+    def __init__(
+        self, annotation: Metadata, start: datetime.datetime, line_s: float, lines: int
+    ) -> None:
+        bursts = annotation.several("swathTiming/burstList/burst")
+        self.length = round(annotation.positive("swathTiming/linesPerBurst"))
+        times_s = np.array([burst.seconds("azimuthTime", start) for burst in bursts])
+        self.first_rows = np.round((times_s - times_s[0]) / line_s).astype(int)
+        self.middle_s = times_s + (self.length - 1) / 2 * line_s
+        valid = [b.numbers(f"{end}ValidSample") for end in ("first", "last") for b in bursts]
+        steps = np.diff(self.first_rows)
+        if (
+            len(bursts) * self.length != lines
+            or {samples.size for samples in valid} != {self.length}
+            or np.any((steps <= 0) | (steps > 2 * self.length))
+        ):
+            raise InputError(
+                f"the bursts in {annotation.name} do not make up its {lines:,} lines. "
+                "Get the product again."
+            )
+        self.first_valid, self.last_valid = np.reshape(valid, (2, lines))
+        held = self.first_valid.reshape(-1, self.length) >= 0
+        begins = self.first_rows + held.argmax(axis=1)
+        ends = self.first_rows + self.length - held[:, ::-1].argmax(axis=1)
+        self._seams = (ends[:-1] + begins[1:]) // 2
+        self.rows = int(self.first_rows[-1] + self.length)
+
+    def burst_of(self, rows: np.ndarray) -> Int[np.ndarray, "*shape"]:
+        return np.searchsorted(self._seams, rows, side="right")
+
+    def lines_ahead(self, bursts: np.ndarray) -> Int[np.ndarray, "*shape"]:
+        """A line's number less its row's."""
+        return bursts * self.length - self.first_rows[bursts]
+
+    def rows_of(self, lines: np.ndarray) -> np.ndarray:
+        bursts = np.clip(lines // self.length, 0, len(self.first_rows) - 1).astype(int)
+        return lines - self.lines_ahead(bursts)
+
+    def runs(self, rows: slice) -> list[tuple[slice, slice]]:
+        """For each burst in a span of rows, the part of the span that it fills, and its lines."""
+        wanted, runs = np.arange(rows.start, rows.stop), []
+        bursts = self.burst_of(wanted)
+        lines = wanted + self.lines_ahead(bursts)
+        for burst in np.unique(bursts):
+            if (at := np.flatnonzero((bursts == burst) & (lines // self.length == burst))).size:
+                first, count = int(lines[at[0]]), at.size
+                runs.append((slice(int(at[0]), int(at[0]) + count), slice(first, first + count)))
+        return runs
+
+
+def ramp_hz_per_s(
+    azimuth_rate: Float[np.ndarray, "*shape"], steering_rate: float
+) -> Float[np.ndarray, "*shape"]:
+    """`k_t = k_a k_s / (k_a - k_s)`: how fast the centroid rises down a focused burst.
+
+    `k_a` is the azimuth FM rate, which is negative, and `k_s` that of the steered beam's Doppler.
+    """
+    return azimuth_rate * steering_rate / (azimuth_rate - steering_rate)
 
 
 class Sentinel1(Product):
@@ -168,7 +231,7 @@ class Sentinel1(Product):
         burst = bursts.burst_of(rows[:, 0])
         return at_zero[burst, :-1] + ramp[burst, :-1] * times_s[:, None]
 
-    def _records(self, path: str) -> list[tuple[float, float, np.ndarray]]:
+    def _records(self, path: str) -> _Records:
         """The time, reference delay and coefficients of each of a list of polynomials in delay."""
         records = [
             (entry.seconds("azimuthTime", self._start), entry.number("t0"), self._terms(entry))
@@ -185,7 +248,7 @@ class Sentinel1(Product):
         measured &= entry.text("dataDcRmsErrorAboveThreshold") != "true"
         return entry.numbers("dataDcPolynomial" if measured else "geometryDcPolynomial")
 
-    def _across(self, records: Any, times_s: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _across(self, records: _Records, times_s: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Their values at times and columns: between records in stripmap, and in TOPS, which has
         one for each burst, from the nearest.
         """

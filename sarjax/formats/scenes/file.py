@@ -43,27 +43,55 @@ FITTED_SIGMA0_DB = (-70.0, 10.0)
 LEEWAY_M = 20.0
 """Added to the reach, for the surge and sway that waves cause."""
 
+_SCENE_WIDE = ("sea", "radar", "clutter")
+
+
 _SILENT = ShipEntry.model_validate({"scatterers": [[0, 0, 0, 0]], "position_m": [0, 0]})
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SceneFile:
-    """The arguments of `simulate`. The fleet keeps the file's order."""
+    """A scene file as the arguments of `simulate`. The fleet keeps the file's order.
+
+    Attributes:
+        acquisition: The radar, its geometry and the image's extent.
+        scene: The ships, sea and clutter.
+        seed: Draws the hulls, waves and clutter.
+        entry: The file's checked values, in its own keys and units.
+        document: The file as it was parsed, for `edited`.
+        path: Where it is. Paths in it are relative to that.
+    """
 
     acquisition: Acquisition
     scene: Scene
     seed: int
     entry: SceneEntry
-    """What the file says, in its own keys and units."""
+    document: dict[str, Any]
+    path: Path
 
     @property
     def key(self) -> PRNGKeyArray:
-        """Draws the clutter."""
+        """The PRNG key of the clutter."""
         return jax.random.key(self.seed)
 
 
 def read_scene(path: str | os.PathLike[str], *, seed: int | None = None) -> SceneFile:
-    """Reads a scene file. `seed`, which draws hulls, waves and clutter, replaces the file's."""
+    """Reads a scene file.
+
+    Args:
+        path: YAML or JSON, with the keys that docs/files.md lists.
+        seed: Replaces the file's seed, which draws hulls, waves and clutter.
+
+    Returns:
+        The `acquisition`, `scene` and `key` that `simulate` takes.
+
+    Example:
+        >>> import sarjax
+        >>> from pathlib import Path
+        >>> _ = Path("sea.yaml").write_text("{radar: short_cpi, extent_m: [400, 100]}")
+        >>> sarjax.read_scene("sea.yaml").acquisition.extent_m
+        (400.0, 100.0)
+    """
     return scene_from(read_document(path), path, seed=seed)
 
 
@@ -78,18 +106,19 @@ def scene_from(
         entry = SceneEntry.checked(document)
         seed = entry.seed if seed is None else seed
         acquisition = Acquisition(entry.radar, entry.extent_m)
-        _refuse_racing(acquisition.sensor, entry.ships)
+        _check_speeds(acquisition.sensor, entry.ships)
         folder = Path(path).parent
         scene = _scene(entry, seed, folder)
-        acquisition = _reaching(acquisition, scene.ships)
-        if (
-            recording := recordings(entry.ships, scene.ships, acquisition, seed, folder)
-        ) is not None:
+        acquisition = _with_reach(acquisition, scene.ships)
+        recording = recordings(entry.ships, scene.ships, acquisition, seed, folder)
+        if recording is not None:
             scene = scene.replace(ships=scene.ships.replace(recording=jax.device_put(recording)))
-    return SceneFile(_reaching(acquisition, scene.ships), scene, seed, entry)
+    return SceneFile(
+        _with_reach(acquisition, scene.ships), scene, seed, entry, document, Path(path)
+    )
 
 
-def _refuse_racing(sensor: Sensor, ships: list[ShipEntry]) -> None:
+def _check_speeds(sensor: Sensor, ships: list[ShipEntry]) -> None:
     """A beam never gets past a ship that keeps pace with it."""
     fastest = sensor.radar.velocity_mps / 2
     for index, ship in enumerate(ships):
@@ -149,10 +178,8 @@ def _clutter(entry: ClutterEntry, sensor: Sensor, wind_mps: float, folder: Path)
     return Clutter(**implied | given)
 
 
-def _reaching(acquisition: Acquisition, ships: Ship) -> Acquisition:
-    """Sets how far along the flight a scatterer gets from where the beam crosses its track, and
-    how fast it shakes.
-    """
+def _with_reach(acquisition: Acquisition, ships: Ship) -> Acquisition:
+    """Sets the furthest along-track offset of any scatterer, and the highest vibration rate."""
     sensor, radar = acquisition.sensor, acquisition.sensor.radar
     offset = np.linalg.norm(np.asarray(ships.scatterers.position), axis=-1).max(axis=-1)
     if ships.oscillations is not None:
@@ -176,13 +203,8 @@ def _vibration_hz(ships: Ship) -> float:
     return 2.0 ** math.ceil(-math.log2(period)) if period < 1 else 0.0
 
 
-_SCENE_WIDE = ("sea", "radar", "clutter")
-
-
 def edited(document: Mapping[str, Any], ship: int, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of a valid scene's document with some keys set, such as `motion.roll.0.period_s` of
-    that ship, or `sea.wind_mps`.
-    """
+    """A copy of a valid document with keys set, such as `sea.wind_mps` or a ship's `speed_mps`."""
     result = _copied(document)
     for name, value in changes.items():
         *parents, last = keys = name.split(".")

@@ -1,4 +1,4 @@
-"""What a scene file may say. The bounds lie far beyond any ship, and keep float32 finite."""
+"""The schema of a scene file. The bounds lie far beyond any ship, and keep float32 finite."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,4 +1,4 @@
-"""What a scene file's `particulars` and `rao_gain` do to a ship."""
+"""From a scene file's `ships` to the simulator's fleet: hulls, RAOs and motion."""
 
 import math
 from pathlib import Path
@@ -19,9 +19,8 @@ from sarjax.physics.geometry import crossing_pulse
 from sarjax.physics.hulls import CLASS_NAMES, draw_hull
 from sarjax.physics.radar import Sensor
 from sarjax.physics.recorded import Recording, exponentially_correlated
-from sarjax.physics.response_table import ResponseTable
 from sarjax.physics.sea import Waves, draw_waves
-from sarjax.physics.seakeeping import MOTIONS, Particulars, response
+from sarjax.physics.seakeeping import MOTIONS, Particulars, ResponseTable, response
 from sarjax.physics.ship import Oscillations, Scatterers, Seaway, Ship
 from sarjax.scenes.acquisition import Acquisition
 
@@ -36,9 +35,7 @@ PARTICULARS = {
 
 
 class ScaledResponse(struct.PyTreeNode):
-    """A ship's response with a factor on each motion. It stands in a seaway as its table, and
-    like any table it holds at one speed.
-    """
+    """A ship's RAOs with a gain on each motion. It acts as a seaway's table, at one speed."""
 
     hull: Particulars
     speed: Float[Array, "*batch"]
@@ -56,7 +53,7 @@ class ScaledResponse(struct.PyTreeNode):
 
 
 def with_response_gain(ships: Ship, gain: Float[ArrayLike, "*batch 6"]) -> Ship:
-    """A ship or a fleet that answers the waves with `gain` in place of any that it had."""
+    """A ship or a fleet whose RAOs are scaled by `gain`, in place of any earlier gain."""
     seaway = ships.seaway
     assert seaway is not None, "only a ship in a seaway has a response"
     table = seaway.table.table if isinstance(seaway.table, ScaledResponse) else seaway.table
@@ -103,7 +100,7 @@ def fleet(entries: list[ShipEntry], seed: int, folder: Path) -> Ship:
 def recordings(
     entries: list[ShipEntry], ships: Ship, acquisition: Acquisition, seed: int, folder: Path
 ) -> Recording | None:
-    """Each ship's measured or random motion over the time that it is lit, if any has some."""
+    """Each ship's measured or random motion over its illumination time, if any has some."""
     sensor, found = acquisition.sensor, list[Recording | None]([None] * len(entries))
     for index, entry in enumerate(entries):
         if not isinstance(motion := entry.motion, Prescribed) or not (

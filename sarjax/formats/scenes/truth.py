@@ -1,4 +1,4 @@
-"""A simulated scene's ships in the scene file's keys and units, for JSON."""
+"""The ground truth of a simulated scene, in the scene file's keys and units."""
 
 import functools
 import math
@@ -19,8 +19,9 @@ from sarjax.physics.ship import STATES, Seaway, Ship
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.scene import Scene
 
-_UNITS = ("m",) * 3 + ("deg",) * 3
-_PER_SI = np.array([1.0] * 3 + [math.degrees(1.0)] * 3)
+MOTION_UNITS = ("m",) * 3 + ("deg",) * 3
+UNITS_PER_SI = np.array([1.0] * 3 + [math.degrees(1.0)] * 3)
+"""Files give the six `MOTIONS` in metres and degrees."""
 
 SAMPLE_RATE_HZ, SAMPLES = 10.0, (32, 8192)
 """How often a ship's motion is recorded, and the fewest and most intervals."""
@@ -69,12 +70,12 @@ def motion_series(acquisition: Acquisition, scene: Scene) -> tuple[np.ndarray, n
     `[ship, time, 6]` in metres and degrees. The ships are those of `scene_truth`.
     """
     present, time, motion = jax.device_get(_series(acquisition, scene))
-    motion = motion[present].transpose(0, 2, 1) * _PER_SI
+    motion = motion[present].transpose(0, 2, 1) * UNITS_PER_SI
     return time[present].astype(np.float32), motion.astype(np.float32)
 
 
 def lit_s(acquisition: Acquisition) -> float:
-    """For how long, about its `crossing_pulse`, some part of a ship can be lit."""
+    """The illumination time of a whole ship, centred on its `crossing_pulse`."""
     radar = acquisition.sensor.radar
     passing_s = 0.0 if radar.spotlight else 2 * acquisition.reach_m / radar.velocity_mps
     return lit_pulses(acquisition.sensor) / radar.prf_hz + passing_s
@@ -106,7 +107,7 @@ def _waves(sea: Sea, spread: np.ndarray) -> dict[str, Any]:
         "direction_deg": _short(math.degrees(sea.direction)),
         "standard_deviation": {
             f"{name}_{unit}": _short(value)
-            for name, unit, value in zip(MOTIONS, _UNITS, spread * _PER_SI, strict=True)
+            for name, unit, value in zip(MOTIONS, MOTION_UNITS, spread * UNITS_PER_SI, strict=True)
         },
     }
     if (swell := sea.swell) is not None:
@@ -126,7 +127,9 @@ def _prescribed(ships: Ship, index: int) -> dict[str, Any]:
         place = index, axis, term
         motion.setdefault(MOTIONS[axis], []).append(
             {
-                f"amplitude_{_UNITS[axis]}": _short(terms.amplitude[place] * _PER_SI[axis]),
+                f"amplitude_{MOTION_UNITS[axis]}": _short(
+                    terms.amplitude[place] * UNITS_PER_SI[axis]
+                ),
                 "period_s": _short(terms.period[place]),
                 "phase_deg": _short(math.degrees(terms.phase[place])),
             }

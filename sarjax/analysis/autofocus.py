@@ -1,7 +1,7 @@
-"""A patch as a signal in slow time, from which a phase history can be taken out without loss.
+"""A patch of an SLC as a phase history, and phase-gradient autofocus (PGA) of it.
 
-Signals are `[range, time]`, so that transforms run along memory. Every step is a Fourier transform
-or a change of phase, and so keeps the patch's energy.
+Signals are `[range, time]`, so that transforms run along memory. Every step is an FFT or a phase
+multiplication, and so keeps the patch's energy.
 """
 
 import functools
@@ -25,14 +25,22 @@ Phase = Float[np.ndarray, " time"]
 SHIFTS = np.arange(4) / 4
 
 
-def turned(phase: np.ndarray) -> np.ndarray:
+NARROWEST_CELLS = 4
+NARROWING = 1.5
+TRACKING_PASSES = 3
+SWEEPS = 3
+SETTLED = 0.02
+"""A sweep of the window that gains less entropy than this is the last."""
+
+
+def unit_phasor(phase: np.ndarray) -> np.ndarray:
     """`exp(j phase)` in single precision, whose sines NumPy vectorises."""
     reduced = (phase - 2 * np.pi * np.rint(phase / (2 * np.pi))).astype(np.float32)
     return np.cos(reduced) + 1j * np.sin(reduced)
 
 
 @jax.jit
-def blur(signal: Complex[ArrayLike, "range time"]) -> Float[Array, ""]:
+def signal_entropy(signal: Complex[ArrayLike, "range time"]) -> Float[Array, ""]:
     """The entropy of a signal's image."""
     return entropy(power(fourier.fft(jnp.asarray(signal))))
 
@@ -95,7 +103,7 @@ class Aperture:
         return energy / energy.sum()
 
     def image(self, signal: Signal) -> Image:
-        """The way back from `signal`, onto the patch's grid."""
+        """The inverse of `signal`: an SLC on the patch's grid."""
         chirped = scipy.fft.fft(np.fft.ifftshift(signal, axes=1), norm="ortho")
         pixels = np.fft.fftshift(chirped, axes=1) * self._carrier.conj()[None]
         return self.patch.replace(pixels=(pixels.T * self._scale).astype(np.complex64))
@@ -108,32 +116,33 @@ class Aperture:
         bends a smear across tens of range cells.
         """
         if self.in_doppler:
-            return self.signal * turned(-phase)[None]
+            return self.signal * unit_phasor(-phase)[None]
         lead = self._centroid_hz / self._rate
         walk = phase - (self.time_s - lead) * np.gradient(phase, self._step_s)
         excess = (self._range_hz / self.patch.radar.carrier_hz)[:, None]
         then = np.interp(lead + (self.time_s - lead)[None] / (1 + excess), self.time_s, phase)
         # Taking off the mean walk leaves the ship at the range of its smear.
         whole = then + excess * (then - self.weight @ walk)
-        return scipy.fft.ifft(self._spectrum * turned(-whole), axis=0)
+        return scipy.fft.ifft(self._spectrum * unit_phasor(-whole), axis=0)
 
     def aligned(self, signal: Signal) -> Signal:
-        """Moved by up to half a pixel each way, to where its entropy is least. Near Nyquist's
-        rate, entropy depends as much on that as on a radian of error.
+        """Shifted by up to half a pixel each way, to minimise entropy.
+
+        Near the Nyquist rate, entropy depends as much on that as on a radian of phase error.
         """
         along = 2 * np.pi * (np.arange(self.rows) - self.rows // 2)[None] / self.rows
         across = 2 * np.pi * self._range_hz[:, None] / self.patch.radar.sample_rate_hz
         for slope in (along, across):
             spectrum = scipy.fft.fft(signal, axis=0)
-            trials = [scipy.fft.ifft(spectrum * turned(slope * by), axis=0) for by in SHIFTS]
-            blurs = np.array([blur(trial) for trial in trials])
-            least = np.angle(-blurs @ np.exp(2j * np.pi * SHIFTS)) / (2 * np.pi)
-            moved = scipy.fft.ifft(spectrum * turned(slope * least), axis=0)
-            signal = moved if blur(moved) < blurs[0] else signal
+            trials = [scipy.fft.ifft(spectrum * unit_phasor(slope * by), axis=0) for by in SHIFTS]
+            entropies = np.array([signal_entropy(trial) for trial in trials])
+            least = np.angle(-entropies @ np.exp(2j * np.pi * SHIFTS)) / (2 * np.pi)
+            moved = scipy.fft.ifft(spectrum * unit_phasor(slope * least), axis=0)
+            signal = moved if signal_entropy(moved) < entropies[0] else signal
         return signal
 
     def centred(self, phase: Phase) -> Phase:
-        """Less the whole rows by which it would move the ship from the middle of its smear."""
+        """The phase less the linear term that would shift the ship from its smear's centre."""
         per_row = 2 * np.pi / self.rows
         rows = round(self.weight @ np.gradient(phase) / per_row)
         return phase - rows * per_row * np.arange(self.rows)
@@ -156,7 +165,7 @@ class Aperture:
     def _carrier(self) -> np.ndarray:
         u = (np.arange(self.rows) - self.rows // 2) / self.patch.radar.prf_hz
         ramp = 0.0 if self.in_doppler else self._rate
-        return turned(-2 * np.pi * (self._centroid_hz * u + ramp * u**2 / 2))
+        return unit_phasor(-2 * np.pi * (self._centroid_hz * u + ramp * u**2 / 2))
 
     @functools.cached_property
     def _range_hz(self) -> np.ndarray:
@@ -175,3 +184,62 @@ class Aperture:
     def _scale(self) -> float:
         amplitude = np.abs(np.nan_to_num(np.asarray(self.patch.pixels)).astype(complex))
         return float(np.sqrt(np.mean(amplitude**2)))
+
+
+def phase_gradient(aperture: Aperture) -> Phase:
+    """PGA's estimate of the phase error, with a value for every sample.
+
+    Each pass centres every range line's brightest pixel, windows the lines, and takes the phase's
+    step as `arg sum_r g(r, t + 1) g*(r, t)`. A pass is kept only if it lowers the entropy.
+    """
+    phase, signal = np.zeros(aperture.rows), aperture.signal
+    least = float(signal_entropy(signal))
+
+    def attempt(steps: np.ndarray) -> None:
+        nonlocal phase, signal, least
+        trial = phase + _integrated(aperture, steps)
+        corrected = aperture.without(trial)
+        if (found := float(signal_entropy(corrected))) < least:
+            phase, signal, least = trial, corrected, found
+
+    # In a long smear the brightest pixel marks no scatterer, so first follow the Doppler centroid.
+    for _ in range(TRACKING_PASSES):
+        attempt(np.angle(half_steps(signal).sum(axis=0)).reshape(-1, 2).sum(axis=1))
+    narrowest = min(NARROWEST_CELLS * aperture.cell_rows, aperture.rows)
+    passes = 2 + math.ceil(math.log(aperture.rows / narrowest, NARROWING))
+    for _ in range(SWEEPS):
+        before = least
+        for width in np.geomspace(aperture.rows, narrowest, passes):
+            lines = _windowed(signal, width)
+            attempt(np.angle(np.sum(lines[:, 1:] * lines[:, :-1].conj(), axis=0)))
+        if before - least < SETTLED:
+            break
+    return phase
+
+
+def half_steps(signal: Signal) -> np.ndarray:
+    """The lag product `g(t + 1/2) g*(t)` at every half sample.
+
+    Unlike a whole lag's, its angle is not ambiguous between the box's top and bottom, where an
+    oscillation's smear is brightest.
+    """
+    rows = signal.shape[1]
+    fine = np.empty((len(signal), 2 * rows - 1), signal.dtype)
+    delay = np.exp(1j * np.pi * np.fft.fftfreq(rows)).astype(signal.dtype)
+    fine[:, ::2], fine[:, 1::2] = signal, scipy.fft.ifft(scipy.fft.fft(signal) * delay)[:, :-1]
+    return fine[:, 1:] * fine[:, :-1].conj()
+
+
+def _windowed(signal: Signal, width: float) -> Signal:
+    image, rows = scipy.fft.fft(signal), signal.shape[1]
+    kept = np.arange(-int(width / 2), int(width / 2) + 1)[None]
+    brightest = np.abs(image).argmax(axis=1)[:, None]
+    centred = np.zeros_like(image)
+    centred[:, kept[0]] = np.take_along_axis(image, (brightest + kept) % rows, axis=1)
+    return scipy.fft.ifft(centred)
+
+
+def _integrated(aperture: Aperture, steps: np.ndarray) -> Phase:
+    """The steps' sum, less the mean step, which would only move the image."""
+    level = steps - np.average(steps, weights=aperture.weight[1:] + aperture.weight[:-1])
+    return np.concatenate([[0.0], np.cumsum(level * (aperture.lit[1:] & aperture.lit[:-1]))])

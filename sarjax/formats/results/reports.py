@@ -1,9 +1,11 @@
-"""`sensitivity.csv`. docs/sensitivity.md describes its columns."""
+"""The analysis commands' results: `sensitivity.csv`, `motion.json` and `fit.json`."""
 
 import csv
 import dataclasses
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sarjax.formats.files import atomic
 
@@ -34,8 +36,10 @@ class Derivative:
 
     @property
     def slope(self) -> tuple[float, float | None]:
-        """The best guide to a typical change, and its error: the secant if there is one, or the
-        gradient, or the difference where speckle leaves that far surer.
+        """The best estimate of the trend, with its standard error.
+
+        That is the secant if there is one, or else the gradient, unless the finite difference's
+        error is under half of the gradient's.
         """
         if self.secant is not None:
             return self.secant, None
@@ -57,3 +61,10 @@ def write_derivatives(path: str | os.PathLike[str], derivatives: Iterable[Deriva
         for row in map(dataclasses.astuple, derivatives):
             cells = (f"{cell + 0.0:.8g}" if isinstance(cell, float) else cell for cell in row)
             writer.writerow([*cells, FORMAT_VERSION])
+
+
+def write_motion(path: str | os.PathLike[str], kind: str, report: Mapping[str, Any]) -> None:
+    """Writes a report under its format's name and version. docs/refocusing.md lists the keys."""
+    document = {"format": f"sarjax {kind}", "version": FORMAT_VERSION, **report}
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n", "utf-8")

@@ -1,30 +1,58 @@
-"""The figures of a sensitivity study."""
+"""The figures of a sensitivity study and of refocusing."""
 
 import math
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
+from sarjax.analysis.quality import entropy_of
+from sarjax.analysis.refocus import Refocused
+from sarjax.analysis.sensitivity import Study, Sweep, ranked
+from sarjax.analysis.subject import INTEGRATION
 from sarjax.formats.files import atomic
-from sarjax.formats.results.sensitivity import Derivative
+from sarjax.formats.results.reports import Derivative
 
 MOST_RANKED, PANELS_ACROSS = 8, 2
 RISING, FALLING = "#c0504d", "#3b75af"
 DYNAMIC_RANGE_DB = 35.0
 SHOWN_ENERGY = 0.99
+HEADINGS_DEG, WINDS_MPS = tuple(range(0, 360, 30)), (4, 7, 10, 13, 16)
+TITLES = {"before": "Before", "autofocused": "Phase-gradient autofocus", "after": "After"}
 
 
-def ranked(derivatives: Sequence[Derivative], measure: str) -> list[Derivative]:
-    """A measure's derivatives, from the greatest effect to the least."""
-    own = (row for row in derivatives if row.measure == measure)
-    return sorted(own, key=lambda row: -abs(row.effect))
+SPAN_DB = 45.0
+MOST_ROWS = 600
+"""A longer box is drawn by the brightest of each few rows, so that no point is lost."""
 
 
-def draw_ranking(path: str | os.PathLike[str], derivatives: Sequence[Derivative]) -> None:
+def draw_study(
+    place: Callable[[str], Path],
+    study: Study,
+    rows: Sequence[Derivative],
+    sweep: str | None,
+    span: tuple[float, float] | None,
+    heading_map: bool,
+) -> None:
+    """Writes a ship's figures. By default the sweep is by its first measure's top parameter."""
+    measure, prefix = rows[0].measure, f"ship_{study.subject.index}"
+    strongest = (row.parameter for row in ranked(rows, measure) if row.parameter != INTEGRATION)
+    name = sweep or next(strongest)
+    _save(place(f"{prefix}_ranking.png"), _ranking(rows))
+    _save(place(f"{prefix}_sweep.png"), _sweep(study.sweep(measure, name, span), name, measure))
+    _save(place(f"{prefix}_derivative.png"), _image_derivative(study, name))
+    if heading_map and study.subject.rides:
+        _save(place(f"{prefix}_map.png"), _map(study, measure))
+
+
+def _save(path: Path, figure: Figure, dpi: int = 100) -> None:
+    with atomic(path) as temporary:
+        figure.savefig(temporary, dpi=dpi)
+
+
+def _ranking(derivatives: Sequence[Derivative]) -> Figure:
     """For each measure of one ship, what a typical change of each leading parameter does to it."""
     measures = list(dict.fromkeys(row.measure for row in derivatives))
     across = min(len(measures), PANELS_ACROSS)
@@ -56,62 +84,46 @@ def draw_ranking(path: str | os.PathLike[str], derivatives: Sequence[Derivative]
         f"Ship {derivatives[0].ship}: change by the gradient (bars) and by a difference (dots)",
         fontsize=11,
     )
-    _save(path, figure)
+    return figure
 
 
 def _change(row: Derivative) -> str:
     return f"+{row.typical_change:.3g}" + ("" if row.unit == "1" else f" {row.unit}")
 
 
-def draw_sweep(
-    path: str | os.PathLike[str],
-    names: tuple[str, str],
-    settings: Float[np.ndarray, " setting"],
-    values: Float[np.ndarray, " setting"],
-    errors: Float[np.ndarray, " setting"],
-    gradients: Float[np.ndarray, " setting"],
-) -> None:
-    """`names` are the parameter's and the measure's. Errors that are NaN are not drawn."""
+def _sweep(sweep: Sweep, parameter: str, measure: str) -> Figure:
+    settings, values, gradients = sweep.settings, sweep.values.mean, sweep.gradients.mean
     figure = Figure((6, 4), layout="constrained")
     axes = figure.subplots()
-    axes.errorbar(settings, values, errors, fmt="o", color=FALLING, label="value")
+    axes.errorbar(settings, values, sweep.values.error, fmt="o", color=FALLING, label="value")
     reach = 0.4 * (settings[1] - settings[0]) * np.array([[-1], [1]])
     tangents = axes.plot(settings[None] + reach, values[None] + reach * gradients[None], RISING)
     tangents[0].set_label("tangent, from the gradient")
-    axes.set_xlabel(names[0])
-    axes.set_ylabel(names[1], parse_math=False)
+    axes.set_xlabel(parameter)
+    axes.set_ylabel(measure, parse_math=False)
     axes.grid(alpha=0.3)
     axes.legend()
-    _save(path, figure)
+    return figure
 
 
-def draw_map(
-    path: str | os.PathLike[str],
-    measure: str,
-    headings_deg: Sequence[float],
-    winds_mps: Sequence[float],
-    values: Float[np.ndarray, "wind heading"],
-    direction_deg: float,
-) -> None:
-    """`direction_deg` is where the waves travel to."""
+def _map(study: Study, measure: str) -> Figure:
+    values = study.map(measure, HEADINGS_DEG, WINDS_MPS).mean
+    direction_deg = study.subject.parameter("sea.direction_deg").value
     figure = Figure((6.4, 4), layout="constrained")
     axes = figure.subplots()
-    mesh = axes.pcolormesh(headings_deg, winds_mps, values, cmap="viridis", shading="nearest")
+    mesh = axes.pcolormesh(HEADINGS_DEG, WINDS_MPS, values, cmap="viridis", shading="nearest")
     figure.colorbar(mesh).set_label(measure, parse_math=False)
     axes.set(xlabel="heading_deg", ylabel="sea.wind_mps", xticks=np.arange(0, 360, 45))
     seas = (direction_deg + np.arange(0, 360, 90) - axes.get_xlim()[0]) % 360 + axes.get_xlim()[0]
     axes.secondary_xaxis("top").set_xticks(seas, ["following seas", "beam", "head seas", "beam"])
-    _save(path, figure)
+    return figure
 
 
-def draw_image_derivative(
-    path: str | os.PathLike[str],
-    parameter: str,
-    intensity: Float[np.ndarray, "azimuth range"],
-    change: Float[np.ndarray, "azimuth range"],
-    step_m: tuple[float, float],
-) -> None:
-    """The expected image, and beside it its `change` per unit of the parameter."""
+def _image_derivative(study: Study, parameter: str) -> Figure:
+    """The expected image, and beside it its derivative."""
+    image, slope = study.image_derivative(parameter)
+    intensity, change = np.asarray(image.intensity), np.asarray(slope.intensity)
+    step_m = image.step_m
     figure = Figure((8, 5), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     (top, bottom), (near, far) = (
@@ -132,7 +144,7 @@ def draw_image_derivative(
     left.set(ylim=(min(last, bottom), max(first, top)))
     right.set_title(f"Its derivative by\n{parameter}")
     figure.supxlabel("slant range from the centroid, m", fontsize=10)
-    _save(path, figure)
+    return figure
 
 
 def _central(intensity: np.ndarray, axis: int, step_m: float) -> tuple[float, float]:
@@ -143,6 +155,38 @@ def _central(intensity: np.ndarray, axis: int, step_m: float) -> tuple[float, fl
     return step_m * (low - margin - middle), step_m * (high + margin - middle)
 
 
-def _save(path: str | os.PathLike[str], figure: Figure) -> None:
-    with atomic(path) as temporary:
-        figure.savefig(temporary, dpi=100)
+def draw_refocused(path: Path, result: Refocused) -> None:
+    """A ship before and after, in decibels on one scale, and the range history taken out."""
+    images = {
+        f"{title}: entropy {entropy_of(getattr(result, name)):.2f}": getattr(result, name)
+        for name, title in TITLES.items()
+        if name != "autofocused" or result.corrections
+    }
+    time_s, range_m = result.motion.time_s, result.motion.range_m
+    amplitudes = [np.abs(np.nan_to_num(np.asarray(image.pixels))) for image in images.values()]
+    peak = max(amplitude.max() for amplitude in amplitudes)
+    figure = Figure((8, 1.9 * (len(images) + bool(time_s)) + 0.4), layout="constrained")
+    panels = figure.subplots(len(images) + bool(time_s), squeeze=False)[:, 0]
+    for axes, (title, image), amplitude in zip(panels, images.items(), amplitudes, strict=False):
+        (rows, columns), (along, across) = image.grid.shape, image.grid.step_m
+        pooled = np.maximum.reduceat(amplitude, range(0, rows, math.ceil(rows / MOST_ROWS)))
+        shown = axes.imshow(
+            20 * np.log10(np.maximum(pooled.T / peak, 1e-6)),
+            cmap="gray",
+            vmin=-SPAN_DB,
+            vmax=0,
+            aspect="auto",
+            origin="lower",
+            interpolation="nearest",
+            extent=(0, rows * along, 0, columns * across),
+        )
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.set(ylabel="slant range (m)")
+    panels[len(images) - 1].set(xlabel="azimuth from the box's edge (m)")
+    figure.colorbar(shown, ax=list(panels[: len(images)]), label="dB", aspect=30, pad=0.02)
+    if time_s:
+        panels[-1].plot(time_s, range_m)
+        panels[-1].set_title("Range history taken out", loc="left", fontsize=10)
+        panels[-1].set(xlabel="slow time (s)", ylabel="slant range (m)")
+        panels[-1].grid(alpha=0.3)
+    _save(path, figure, dpi=130)

@@ -1,1 +1,0 @@
-"""The steps by which `refocus` sharpens a ship and reads its motion."""
