@@ -5,7 +5,7 @@ import dataclasses
 from ml_collections import ConfigDict
 
 from sarjax.data.augmentation import Augmentation
-from sarjax.data.catalogue import DataSettings
+from sarjax.data.folder import DataSettings
 from sarjax.detection.losses import LossSettings
 
 SSDD_TEST_NAMES = "*[19]"

@@ -3,7 +3,6 @@
 The detectors are the bundled cascade, and those of the table fusion_methods finished in --workdir.
 """
 
-import functools
 import sys
 from pathlib import Path
 
@@ -18,12 +17,14 @@ from sarjax.detection.metrics import match
 from sarjax.figures.detections import COLOURS, SEA, multilook
 from sarjax.formats.grey_image import intensity, shades
 from sarjax.formats.weights import read_cascade
+from sarjax.inference import detect
 from sarjax.physics.ship import STATES
 from sarjax.runtime import tune_process
 from sarjax.training.config import load_experiment
 from sarjax.training.evaluation import labelled_scene
+from sarjax.training.runs import is_finished
 from sarjax.training.sweeps.plan import BUDGETS, read_table
-from sarjax.training.sweeps.trial import trial_of
+from sarjax.training.sweeps.trial import Trial
 
 KINDS = COLOURS | {
     "no state": "#a9b4c0",
@@ -36,25 +37,18 @@ LEAST_SIZE = 0.012, 0.04
 
 
 def detectors(budget, workdir):
-    """Each name, what finds the ships in an image of a named regime, and if it tells no state."""
+    """Each with its name."""
     table = read_table(TABLES["fusion_methods"], budget)
     for variant in filter(lambda variant: variant.config, table.variants):
-        trial = trial_of(table, variant, table.seeds[0], {})
-        if not trial.is_trained(workdir):
+        trial = Trial.of(table, variant, table.seeds[0], {})
+        if not all(is_finished(trial.run(s), workdir / trial.run_name(s)) for s in trial.configs):
             print(
                 f"{variant.name} is left out, as its run in {workdir} is not finished.",
                 file=sys.stderr,
             )
             continue
-        (method, _), views = trial.trained(workdir), {r.name: r.view for r in trial.config.regimes}
-        find = functools.partial(found_by, method, views)
-        yield variant.name, find, variant.method == "cfar"
-    cascade, _ = read_cascade()
-    yield "Bundled cascade", lambda _, image: cascade(image).ships, False
-
-
-def found_by(method, views, regime, image):
-    return method.found(views[regime], image)[0]
+        yield variant.name, trial.trained(workdir)[0]
+    yield "Bundled cascade", read_cascade()[0]
 
 
 def judged(truth, found, stateless):
@@ -92,10 +86,8 @@ def main():
     figure = Figure((14, 2.6 + 1.7 * len(finders)), layout="constrained")
     panels = figure.subplots(1 + len(finders), 3, sharex="col", sharey="col")
     for regime, column in zip(load_experiment("mixed").regimes, panels.T, strict=True):
-        image, truth, _ = labelled_scene(regime, 0, 0)
-        rows = [
-            judged(truth, find(regime.name, image), stateless) for _, find, stateless in finders
-        ]
+        image, truth = labelled_scene(regime, 0, 0)
+        rows = [judged(truth, detect(image, weights=d), d.classes != STATES) for _, d in finders]
         draw(column, image, [zip(truth.boxes, np.take(STATES, truth.classes), strict=True), *rows])
         column[0].set_title(regime.name)
         column[-1].set_xlabel("azimuth (km)")

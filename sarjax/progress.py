@@ -1,4 +1,4 @@
-"""A progress bar on standard error."""
+"""For long work: a progress bar on standard error, and a time limit."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""What a config or a scene file amounts to, worked out without simulating it."""
+"""What a config or a scene file amounts to, worked out without simulating or training."""
 
 import functools
 import math
@@ -8,29 +8,44 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import nnx
 
-from sarjax.data.catalogue import Entry, survey
+from sarjax.data.folder import Entry, read_catalogue
+from sarjax.data.images import Folder
 from sarjax.detection.metrics import SIZES
 from sarjax.errors import InputError
+from sarjax.formats.config import ConfigLike
 from sarjax.formats.scenes.file import SceneFile, read_scene
 from sarjax.formats.scenes.truth import scene_truth
+from sarjax.formats.weights import build_network
 from sarjax.models.cost import flop_count
-from sarjax.models.yolo import parameter_count
+from sarjax.models.parts import Own
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.labels import label
-from sarjax.training.recipe import Recipe
+from sarjax.training.config import ONLY, Config, Run, load_config
 
 _whole_labels = jax.jit(functools.partial(label, cropped=False), static_argnums=0)
 
 
 def describe(
-    config: str | os.PathLike[str] | None = None,
+    config: ConfigLike | None = None,
     scene: str | os.PathLike[str] | None = None,
-    overrides: Mapping[str, str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Figures that JSON can hold. Keys carry their unit, and a pair is azimuth, then range."""
+    """The figures that `sarjax describe` prints. Keys carry their unit; a pair is azimuth, range.
+
+    Args:
+        config: A config's name or path, or a `ConfigDict`. Every image of a labelled folder is read.
+        scene: In its place, a scene file.
+        overrides: Values to set in the config, by dotted key.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.describe("ssdd_short")["network"]["parameters"]
+        3010739
+    """
     if config is not None and scene is None:
-        return _describe_config(os.fspath(config), overrides or {})
+        return _config(load_config(config, overrides))
     if scene is None or config is not None or overrides:
         raise InputError("Give either a config, with any overrides, or a scene file.")
     written = read_scene(scene)
@@ -38,39 +53,30 @@ def describe(
     return {"scene": os.fspath(scene), "seed": written.seed} | figures | {"ships": _ships(written)}
 
 
-def _describe_config(config: str, overrides: Mapping[str, str]) -> dict[str, Any]:
-    # Imported here to spare a scene file the wait for the networks.
-    from sarjax.models.cost import flop_count
-    from sarjax.models.yolo import parameter_count
-    from sarjax.training.recipe import Recipe, load_config
+def _config(config: Config) -> dict[str, Any]:
+    figures: dict[str, Any] = {"config": config.name, "seed": config.seed}
+    if config.regimes:
+        figures["regimes"] = [
+            {"name": r.name}
+            | _acquisition(r.acquisition, r.distribution.slots * r.distribution.scatterers)
+            for r in config.regimes
+        ]
+    if config.is_cascade:
+        networks = {name: _network(run, config.values[name]) for name, run in config.runs.items()}
+        return figures | {"networks": networks}
+    figures |= {"network": _network(config.runs[ONLY], config.values), "batch": config.data.batch}
+    return figures if config.data.folder is None else figures | _folder(config.data.folder)
 
-    experiment = load_config(config, overrides)
-    if isinstance(experiment, Recipe):
-        return describe_recipe(experiment)
-    view = experiment.regimes[0].view
-    sides = {"screening": view.tile, "classifying": view.chips.size}
-    stages = {"screening": experiment.screening, "classifying": experiment.classifying}
-    return {
-        "config": experiment.name,
-        "seed": experiment.seed,
-        "regimes": [
-            {"name": regime.name}
-            | _acquisition(
-                regime.acquisition, regime.distribution.slots * regime.distribution.scatterers
-            )
-            for regime in experiment.regimes
-        ],
-        "networks": {
-            name: {
-                "size": stage.architecture.size,
-                "attention": stage.architecture.attention,
-                "parameters": parameter_count(stage.architecture),
-                "gflops": flop_count(stage.architecture, sides[name]) / 1e9,
-                "steps": stage.schedule.steps,
-            }
-            for name, stage in stages.items()
-        },
-    }
+
+def _network(run: Run, values: Mapping[str, Any]) -> dict[str, Any]:
+    architecture, steps = run.architecture, {} if run.folder else {"steps": run.schedule.steps}
+    shapes = nnx.state(nnx.eval_shape(lambda: build_network(architecture)), nnx.Param)
+    size = {"input_px": run.side, "parameters": sum(leaf.size for leaf in jax.tree.leaves(shapes))}
+    if isinstance(architecture, Own):
+        return {"name": architecture.name} | size | steps
+    preset = values.get("model", {}).get("preset", "yolov8")
+    kind = {"preset": preset, "size": architecture.size, "attention": architecture.attention}
+    return kind | size | {"gflops": flop_count(architecture, run.side) / 1e9} | steps
 
 
 def _acquisition(acquisition: Acquisition, scatterers: int) -> dict[str, Any]:
@@ -138,25 +144,15 @@ def _ships(written: SceneFile) -> list[dict[str, Any]]:
     return ships
 
 
-def describe_recipe(recipe: Recipe) -> dict[str, Any]:
-    """Figures that JSON can hold. Every image is read, if the config names a folder."""
-    architecture = recipe.architecture
-    network = {
-        "preset": recipe.model.get("preset", "yolov8"),
-        "size": architecture.size,
-        "input_px": recipe.size,
-        "parameters": parameter_count(architecture),
-        "gflops": flop_count(architecture, recipe.size) / 1e9,
-    }
-    figures = {"config": recipe.name, "seed": recipe.seed, "network": network}
-    figures |= {"epochs": recipe.epochs, "batch": recipe.batch}
-    if not recipe.data.root:
+def _folder(folder: Folder) -> dict[str, Any]:
+    figures: dict[str, Any] = {"epochs": folder.epochs}
+    if not folder.settings.root:
         return figures | {"data": "none; give its folder with --config.data.root=FOLDER"}
-    catalogue = survey(recipe.data)
+    catalogue = read_catalogue(folder.settings)
     return figures | {
         "data": str(catalogue.root),
         "splits": {
-            name: _split(entries, recipe.data.classes, catalogue.inshore)
+            name: _split(entries, folder.settings.classes, catalogue.inshore)
             for name, entries in catalogue.splits.items()
         },
         "faults": list(catalogue.faults),

@@ -1,101 +1,137 @@
-"""Scoring a run or weights on their kind of data, or any detector's results against the truth."""
+"""`sarjax evaluate`: scoring a run, weights, or any detector's file of results."""
 
-import dataclasses
 import os
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sarjax.cli.output import Outcome, shown
+from flax import nnx
+
+from sarjax.cli.output import Outcome as Printed
+from sarjax.cli.output import shown
 from sarjax.detection import THRESHOLD
-from sarjax.detection.cascade import Cascade
-from sarjax.detection.detector import Detector
 from sarjax.errors import InputError
-from sarjax.figures.diagnostics import figures_folder, write_curves
+from sarjax.figures.diagnostics import figures_folder, write_diagnostics
+from sarjax.formats.config import ConfigLike
 from sarjax.formats.labels.coco import read_detections, read_truth
 from sarjax.formats.labels.folder import listed_images, stem
 from sarjax.formats.products.fair_csar import is_patch_folder, read_patch_truth
-from sarjax.formats.weights import holds_detector, read_cascade, read_detector
-from sarjax.training.config import STAGES, Experiment
-from sarjax.training.evaluation import (
-    by_shore,
-    checked_catalogue,
-    evaluate_cascade,
-    evaluate_detector,
-    evaluate_network,
-    summary,
-)
-from sarjax.training.fitting import latest_cascade
-from sarjax.training.recipe import Recipe
-from sarjax.training.runs import latest_network, read_run, recorded_config
+from sarjax.formats.results.runs import Record
+from sarjax.formats.weights import read_model
+from sarjax.inference import _named
+from sarjax.training.config import ONLY, Config, load_config
+from sarjax.training.evaluation import Outcome, Outcomes, mean_metrics, outcomes
+from sarjax.training.runs import latest_model, read_run
+
+PathLike = str | os.PathLike[str]
 
 
 def evaluate_predictions(
-    predictions: str | os.PathLike[str],
-    truth: str | os.PathLike[str],
+    predictions: PathLike,
+    truth: PathLike,
     *,
     threshold: float = THRESHOLD,
-    inshore: str | os.PathLike[str] | None = None,
-    figures: str | os.PathLike[str] | None = None,
+    inshore: PathLike | None = None,
+    figures: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Scores a COCO results list against a COCO truth file or a FAIR-CSAR split.
+    """Scores a COCO results list, as `sarjax evaluate --predictions` does.
 
-    `inshore` lists the images to score apart from the rest, and `figures` is a folder for curves.
+    Args:
+        predictions: The results list, such as a `detections.json`.
+        truth: A COCO truth file, or a FAIR-CSAR split.
+        threshold: The lowest score that counts in precision, recall and F1.
+        inshore: A file that lists the images to score apart from the rest.
+        figures: A new folder for the precision-recall curves.
+
+    Example:
+        >>> import json, pathlib, sarjax
+        >>> ship = {"image_id": 1, "category_id": 1, "bbox": [10, 10, 30, 8]}
+        >>> truth = {"images": [{"id": 1}], "categories": [{"id": 1, "name": "ship"}]}
+        >>> _ = pathlib.Path("truth.json").write_text(json.dumps(truth | {"annotations": [ship]}))
+        >>> _ = pathlib.Path("found.json").write_text(json.dumps([ship | {"score": 0.9}]))
+        >>> sarjax.evaluate_predictions("found.json", "truth.json")["f1"]
+        1.0
     """
     labelled = read_patch_truth(truth) if is_patch_folder(truth) else read_truth(truth)
-    found = read_detections(predictions, labelled)
-    labels, classes = labelled.labels, labelled.classes
-    scores = summary(labels, found, classes, threshold) | {"threshold": threshold}
-    if inshore is not None:
-        listed, names = listed_images(Path(inshore)), labelled.file_names
-        pairs = zip(names, labelled.image_ids, strict=True)
-        flags = [stem(name or str(number)) in listed for name, number in pairs]
-        if not any(flags):
-            raise InputError(f"{inshore} names no image of {truth}. Give a file name a line.")
-        scores |= by_shore(labels, found, flags, classes, threshold)
+    listed = frozenset() if inshore is None else listed_images(Path(inshore))
+    pairs = zip(labelled.file_names, labelled.image_ids, strict=True)
+    shores = ["inshore" if stem(name or str(at)) in listed else "offshore" for name, at in pairs]
+    if inshore is not None and "inshore" not in shores:
+        raise InputError(f"{inshore} names no image of {truth}. Give a file name a line.")
+    each = map(Outcome, labelled.labels, read_detections(predictions, labelled), shores)
+    found = Outcomes(list(each), labelled.classes)
+    scores = found.scores(threshold)
     with figures_folder(figures) as place:
-        if place is not None:
-            write_curves(place, labels, found, classes)
+        write_diagnostics(place, found, None, threshold)
     return scores
 
 
 def evaluate_run(
-    workdir: str | os.PathLike[str], overrides: dict[str, str] | None = None, **options: Any
+    workdir: PathLike,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    count: int | None = None,
+    split: str = "test",
+    threshold: float = THRESHOLD,
+    figures: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Scores a run's last checkpoints on its own config's scenes or images.
+    """Scores a run's last checkpoints on its config's data, as `sarjax evaluate --workdir` does.
 
-    The options are those of `evaluate_cascade` and `evaluate_detector`.
+    A network that is no detector is scored by its loss, and the metrics that the loss returns.
+
+    Args:
+        workdir: A folder that `train` wrote. The run need not be finished.
+        overrides: Values to set in the config that it records, by dotted key.
+        count: Scenes of each regime, images or examples to score.
+        split: "test", "validation" or "train".
+        threshold: The lowest score that counts in precision, recall and F1.
+        figures: A new folder for curves, Grad-CAM pictures and frequency weights.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.evaluate_run("runs/short_cpi", count=100)["map50"]  # doctest: +SKIP
     """
     config = read_run(workdir, overrides)
-    if isinstance(config, Recipe):
-        network, done = latest_network(config.architecture, config.schedule_of(1), Path(workdir))
-        return evaluate_network(network, config, **options) | {"steps": done["steps"]}
-    cascade, record = latest_cascade(config, Path(workdir))
-    steps = {stage: record[stage]["steps"] for stage in STAGES}
-    return evaluate_cascade(cascade, config, **options) | {"steps": steps}
+    model, record = latest_model(config, Path(workdir))
+    stages = config.runs if config.is_cascade else ()
+    steps = {stage: record[stage]["steps"] for stage in stages} or record["steps"]
+    return _scores(model, config, count, split, threshold, figures) | {"steps": steps}
 
 
 def evaluate_weights(
-    weights: str | os.PathLike[str],
-    experiment: Experiment | Recipe | None = None,
-    overrides: dict[str, str] | None = None,
-    **options: Any,
+    weights: PathLike,
+    experiment: ConfigLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    count: int | None = None,
+    split: str = "test",
+    threshold: float = THRESHOLD,
+    figures: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Scores a weights file, by default on the config that it was trained with, as overridden."""
-    model, record = (read_detector if holds_detector(weights) else read_cascade)(weights)
-    config = experiment or recorded_config(record, overrides or {}, str(weights))
-    if isinstance(model, Cascade) and isinstance(config, Experiment):
-        return evaluate_cascade(model, config, **options)
-    if isinstance(model, Detector) and isinstance(config, Recipe):
-        data = dataclasses.replace(config.data, classes=model.classes)
-        return evaluate_detector(model, checked_catalogue(data), **options)
-    raise InputError(
-        f"Of {weights} and the config {config.name}, one is for complex scenes and the other for "
-        "images without phase. Give two of a kind."
-    )
+    """Scores a weights file, as `sarjax evaluate --weights` does.
+
+    Args:
+        weights: A bundled name, a weights file, or a finished run's folder.
+        experiment: The config to score on. By default, the one that trained the weights.
+        overrides: Values to set in that config, by dotted key.
+        count: Scenes of each regime, images or examples to score.
+        split: "test", "validation" or "train".
+        threshold: The lowest score that counts in precision, recall and F1.
+        figures: A new folder for curves, Grad-CAM pictures and frequency weights.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.evaluate_weights("ssdd", overrides={"data.root": "SSDD"})  # doctest: +SKIP
+    """
+    model, record = read_model(weights)
+    config = load_config(experiment or Record(record["name"], record["config"]), overrides)
+    # A detector goes by its name, which is how `sarjax detect` is given it.
+    scored = model if isinstance(model, nnx.Module) else weights
+    return _scores(scored, config, count, split, threshold, figures)
 
 
-def run(options: Namespace) -> Outcome:
+def run(options: Namespace) -> Printed:
     if (options.predictions is None) != (options.truth is None):
         raise InputError("--predictions and --truth go together. Give both, or neither.")
     if options.config is not None and options.weights is None:
@@ -105,8 +141,6 @@ def run(options: Namespace) -> Outcome:
     if options.predictions is None and options.inshore is not None:
         raise InputError("--inshore goes with --predictions only. Leave it out.")
 
-    from sarjax.training.recipe import load_config
-
     chosen = {"threshold": options.threshold, "figures": options.figures}
     if options.predictions is not None:
         files = options.predictions, options.truth
@@ -114,5 +148,25 @@ def run(options: Namespace) -> Outcome:
     chosen |= {"count": options.count, "split": options.split or "test"}
     if options.workdir is not None:
         return shown(evaluate_run(options.workdir, options.overrides, **chosen), options)
-    config = None if options.config is None else load_config(options.config, options.overrides)
-    return shown(evaluate_weights(options.weights, config, options.overrides, **chosen), options)
+    scores = evaluate_weights(options.weights, options.config, options.overrides, **chosen)
+    return shown(scores, options)
+
+
+def _scores(
+    model: Any,
+    config: Config,
+    count: int | None,
+    split: str,
+    threshold: float,
+    figures: PathLike | None,
+) -> dict[str, Any]:
+    if isinstance(model, nnx.Module):
+        if config.is_cascade or figures is not None:
+            raise InputError(
+                "These weights are no detector. Give their own config, and no figures."
+            )
+        return mean_metrics(model, config.runs[ONLY], count, split)
+    with figures_folder(figures) as place:
+        found = outcomes(model, config.data, count, split, threshold)
+        write_diagnostics(place, found, _named(model).detector, threshold)
+    return found.scores(threshold) | {"split": split}

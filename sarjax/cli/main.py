@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import runpy
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -24,7 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Standard output holds the result alone, whatever a library prints on the way.
         with redirect_stdout(sys.stderr):
             if parts := getattr(options, "parts", None):
-                _run_parts(parts)
+                from sarjax.formats.config import run_parts
+
+                run_parts(parts)
             outcome = importlib.import_module(f"sarjax.cli.{options.command}").run(options)
         if outcome.text:
             print(outcome.text, flush=True)
@@ -42,13 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-
-
-def _run_parts(path: os.PathLike[str]) -> None:
-    try:
-        runpy.run_path(os.fspath(path))
-    except Exception as error:  # The user's own program can fail in any way.
-        raise InputError(f"{path}: {type(error).__name__}: {error}. Correct --parts.") from error
 
 
 def _complain(message: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sarjax.detection import THRESHOLD
 
+SPLITS = ("train", "validation", "test")
 CONFIG_HELP = (
     "a config's name, such as short_cpi, or the path of your own; "
     "change any of its fields with --config.a.b=value"
@@ -57,7 +58,7 @@ def add_threshold(parser: ArgumentParser, meaning: str) -> None:
 
 def add_parts(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--parts", type=Path, metavar="FILE.py", help="run this first, to register your own blocks"
+        "--parts", type=Path, metavar="FILE.py", help="run this first, to register your own code"
     )
 
 
@@ -74,10 +75,21 @@ def _describe(parser: ArgumentParser) -> None:
 
 
 def _simulate(parser: ArgumentParser) -> None:
-    """Write simulated scenes as complex images and pictures, with COCO and YOLO labels."""
+    """Write simulated scenes, chips or tiles, with COCO and YOLO labels."""
     add_source(parser)
     parser.add_argument("--seed", type=SEED, help="replaces the config's or the scene's seed")
-    parser.add_argument("--count", type=COUNT, help="scenes to draw from --config (default: 1)")
+    parser.add_argument("--count", type=COUNT, help="how many to draw from --config (default: 1)")
+    parser.add_argument(
+        "--kind",
+        choices=("scenes", "chips", "tiles"),
+        default="scenes",
+        help="whole scenes, or the examples that networks train on (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--split",
+        choices=SPLITS,
+        help="splits share no scene (default: test for scenes, and train for chips and tiles)",
+    )
     parser.add_argument("--raw", action="store_true", help="also write the ships' raw echoes")
     parser.add_argument("--tfds", action="store_true", help="also write a TFDS data set")
     parser.add_argument(
@@ -103,7 +115,7 @@ def _focus(parser: ArgumentParser) -> None:
 
 
 def _train(parser: ArgumentParser) -> None:
-    """Train a cascade on streamed scenes or a network on labelled images, or resume a run."""
+    """Train a cascade or any network, on streamed scenes or labelled images, or resume a run."""
     add = parser.add_argument
     add("--config", required=True, help=CONFIG_HELP)
     add("--workdir", type=Path, required=True, metavar="DIR", help="a new folder, or a run's")
@@ -131,7 +143,7 @@ def _evaluate(parser: ArgumentParser) -> None:
     )
     add("--config", help=f"with --weights, what to score on: {CONFIG_HELP}")
     add("--count", type=COUNT, help="how many scenes or images to score on")
-    add("--split", choices=("test", "validation", "train"), help="which of them (default: test)")
+    add("--split", choices=SPLITS, help="which of them (default: test)")
     add("--inshore", type=Path, metavar="FILE", help="with --predictions: images to score apart")
     add("--figures", type=Path, metavar="DIR", help="a new folder for curves and Grad-CAM pictures")
     add_parts(parser)

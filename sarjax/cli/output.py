@@ -1,4 +1,4 @@
-"""A nested result as two aligned columns, under the same keys as its JSON."""
+"""What a command prints: text, JSON, or a nested result as two aligned columns."""
 
 import dataclasses
 import json

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+import sarjax
 from sarjax.cli.output import Outcome
 from sarjax.errors import InputError
 
@@ -11,18 +12,10 @@ def run(options: Namespace) -> Outcome:
     if cluster.count(None) not in (0, len(cluster)):
         raise InputError("--coordinator, --processes and --rank go together. Give all, or none.")
     if options.coordinator is not None:
-        from sarjax._backend.devices import join_hosts
-
-        join_hosts(*cluster)  # First, as importing the simulator starts JAX.
-
-    from sarjax.training.fitting import train
-    from sarjax.training.recipe import load_config
-
-    experiment = load_config(options.config, options.overrides)
-    weights = train(
-        experiment, options.workdir, time_limit_s=options.time_limit, stage=options.stage
-    )
-    if weights is None:
+        sarjax.join_hosts(*cluster)  # First, as importing the simulator starts JAX.
+    config = sarjax.load_config(options.config, options.overrides)
+    limits = {"time_limit_s": options.time_limit, "stage": options.stage}
+    if (weights := sarjax.train(config, options.workdir, **limits)) is None:
         whole = "" if options.stage is None else ", without --stage,"
         return Outcome(f"The run is not finished. Run the command again{whole} to resume.")
     return Outcome(f"The weights are in {weights}")

@@ -1,1 +1,1 @@
-"""Streams of scenes, and the batches that each stage trains on."""
+"""Data sets of chips and tiles, simulated or from labelled folders, and their export."""

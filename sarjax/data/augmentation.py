@@ -1,4 +1,4 @@
-"""Mosaic, scale, shift, flips and gain, drawn as one plan for `warp`.
+"""Mosaic, scale, shift, flips and gain: augmentation of labelled images.
 
 A training image is four quarters that meet at a seam. Each shows one source through its own
 affine map. The host draws the maps and moves the boxes, and the device moves the pixels. Without
@@ -9,14 +9,18 @@ cent of an image, so a step then sees several times as many of them for its cost
 """
 
 import dataclasses
+import functools
 import math
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Array, Float, Int, UInt8
 
+from sarjax._backend import devices
 from sarjax.boxes import Boxes
-from sarjax.data.warp import Plan
+from sarjax.detection.letterbox import PADDING, WHITE
 from sarjax.errors import InputError
 
 LEAST_SIDE_PX = 2.0
@@ -81,6 +85,16 @@ class Sources(NamedTuple):
     extents: Int[np.ndarray, "sources 2"]  # Width and height.
     scales: Float[np.ndarray, " sources"]  # From the files' pixels to these.
     objects: Float[np.ndarray, "sources most 5"]
+
+
+class Plan(NamedTuple):
+    """Where a batch's pixels come from. Each map takes (x, y, 1) to a source's x and y."""
+
+    seams: Float[np.ndarray | Array, "batch 2"]
+    sources: Int[np.ndarray | Array, "batch 4"]
+    extents: Int[np.ndarray | Array, "batch 4 2"]
+    maps: Float[np.ndarray | Array, "batch 4 2 3"]
+    gains: Float[np.ndarray | Array, "batch 4"]
 
 
 def draw(
@@ -181,3 +195,46 @@ def _targets(
     valid = (classes >= 0) & visible & (sides > LEAST_SIDE_PX).all(-1)
     kept = np.arange(len(valid))[:, None], np.argsort(~valid, axis=1, kind="stable")[:, :slots]
     return Boxes(boxes[kept].astype(np.float32), classes[kept].astype(np.int32), valid[kept])
+
+
+@functools.partial(jax.jit, static_argnames="side")
+def warp(
+    pixels: UInt8[Array, "sources size size"], plan: Plan, side: int
+) -> Float[Array, "batch side side 1"]:
+    """The planned images as a network takes them, interpolated bilinearly."""
+    parts = devices.split([jnp.asarray(part) for part in plan])
+    return jax.vmap(functools.partial(_warp_one, pixels, side))(*parts)[..., None]
+
+
+def _warp_one(
+    pixels: Array, side: int, seam: Array, sources: Array, extents: Array, maps: Array, gains: Array
+) -> Array:
+    size = pixels.shape[1]
+    y, x = jnp.indices((side, side), jnp.float32) + 0.5
+    right, below = x >= seam[0], y >= seam[1]
+
+    def own(values: Array) -> Array:
+        """Each pixel's quarter's value. Choosing fuses with the arithmetic; a gather would not."""
+        upper, lower = (jnp.where(right, values[i + 1], values[i]) for i in (0, 2))
+        return jnp.where(below, lower, upper)
+
+    def along(axis: int) -> tuple[Array, Array, Array, Array]:
+        place = own(maps[:, axis, 0]) * x + own(maps[:, axis, 1]) * y + own(maps[:, axis, 2])
+        extent = own(extents[:, axis])
+        between = jnp.clip(place - 0.5, 0, extent - 1)
+        before = between.astype(jnp.int32)
+        after = jnp.minimum(before + 1, extent - 1)
+        return before, after, between - before, (place >= 0) & (place < extent)
+
+    (x0, x1, across, in_x), (y0, y1, down, in_y) = along(0), along(1)
+
+    def row(y: Array) -> Array:
+        start, flat = (own(sources) * size + y) * size, pixels.ravel()
+        a, b = (
+            flat.at[start + x].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for x in (x0, x1)
+        )
+        return a * (1 - across) + b * across
+
+    shade = jnp.minimum((row(y0) * (1 - down) + row(y1) * down) * own(gains), WHITE)
+    return jnp.where(in_x & in_y, shade, PADDING) / WHITE

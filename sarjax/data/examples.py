@@ -1,18 +1,24 @@
-"""What each stage learns from: tiles and chips cut at random from a simulated scene."""
+"""Training examples: tiles and chips cut at random from a simulated scene, and flipped."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from sarjax import boxes
 from sarjax._backend.batching import each
 from sarjax.boxes import Boxes
-from sarjax.detection.tiling import multilook, scaled
-from sarjax.detection.view import View
-from sarjax.imaging.features import chip, chip_frame, into_chip
+from sarjax.data.batches import Batch, as_batch
+from sarjax.data.stream import TRUTH
+from sarjax.detection.letterbox import WHITE
+from sarjax.imaging.detected import log_scaled, multilook, to_8bit
+from sarjax.imaging.features import ChipSettings, chip, chip_frame, into_chip
 from sarjax.imaging.image import Image, power
+from sarjax.physics.ship import STATES
 from sarjax.scenes.simulation import Simulation
 
 AIMED = 0.6
@@ -35,31 +41,50 @@ MATCH_IOU = 0.3
 """A region is about the ship that it overlaps by this much. Any other is a false alarm."""
 
 
-def tiles(
-    key: PRNGKeyArray, simulation: Simulation, view: View, count: int, states: bool = False
-) -> tuple[Float[Array, "count tile tile 1"], Boxes]:
-    """Tiles for the first stage, shared out among the view's scales. Their ships have one class,
-    or with `states` two.
-    """
-    intensity, keys = power(simulation.image.pixels), jax.random.split(key, count)
-    parts = []
-    for scale, looks in enumerate(view.looks):
-        labels = simulation.labels
-        ships = labels.boxes / jnp.tile(jnp.array(looks[::-1]), 2)[None]
-        rows, finest, coarsest = boxes.size(ships)[:, 1], scale == 0, looks == view.looks[-1]
-        wanted = labels.valid & (finest | (rows >= LEAST_ROWS)) & (coarsest | (rows <= view.tile))
-        cut = jax.vmap(_tile, (0, None, None, None, None))
-        own = keys[scale :: len(view.looks)]
-        parts.append(cut(own, multilook(intensity, looks), ships, wanted, view.tile))
-    images, targets = jax.tree.map(lambda *pieces: jnp.concatenate(pieces), *parts)
-    if states:
-        targets = targets.replace(classes=jnp.tile(labels.moving.astype(int), (count, 1)))
-    return images, targets
+@dataclass(frozen=True)
+class Tiles:
+    """Cuts windows of `side` pixels from the detected image, shared among the scales of `looks`."""
+
+    side: int
+    looks: tuple[tuple[int, int], ...]
+    states: bool = False
+    """Whether the classes are static and moving, and not one for all ships."""
+    eight_bit: bool = False
+    """Whether pixels are 8-bit amplitudes over 255, as a labelled folder's are, and not in dB."""
+
+    channels = ("SAR",)
+    ships_only = False
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return STATES if self.states else ("ship",)
+
+    def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
+        intensity, keys = power(simulation.image.pixels), jax.random.split(key, count)
+        labels, parts = simulation.labels, []
+        for scale, looks in enumerate(self.looks):
+            ships = labels.boxes / jnp.tile(jnp.array(looks[::-1]), 2)[None]
+            rows, finest, coarsest = boxes.size(ships)[:, 1], scale == 0, looks == self.looks[-1]
+            wanted = (finest | (rows >= LEAST_ROWS)) & (coarsest | (rows <= self.side))
+            cut = jax.vmap(_tile, (0, None, None, None, None))
+            scene = multilook(intensity, looks), ships, labels.valid & wanted
+            parts.append(cut(keys[scale :: len(self.looks)], *scene, self.side))
+        pixels, inside, shown, flips = map(jnp.concatenate, zip(*parts, strict=True))
+        if self.eight_bit:
+            images = jax.vmap(to_8bit)(jnp.sqrt(pixels))[..., None] / WHITE
+        else:
+            images = jax.vmap(log_scaled)(pixels)
+        truth = {name: jnp.tile(labels.fields[name], (count, 1)) for name in TRUTH}
+        truth = _mirrored_course(truth, jnp.zeros_like(flips), flips)
+        return as_batch(
+            images, Boxes(inside, truth["moving"] * int(self.states), shown, None, truth)
+        )
 
 
 def _tile(
     key: PRNGKeyArray, intensity: Array, ships: Array, wanted: Array, tile: int
-) -> tuple[Array, Boxes]:
+) -> tuple[Array, Array, Array, Array]:
+    """A window's pixels, the boxes in it, which of those count, and whether it was flipped."""
     place_key, ship_key, choice_key = jax.random.split(key, 3)
     place = jax.random.uniform(place_key, (2,))
     aim, flip = jax.random.uniform(choice_key, (2,))
@@ -80,43 +105,72 @@ def _tile(
     (width, height), (whole_width, _) = boxes.size(inside).T, boxes.size(ships).T
     piece = (height >= LEAST_PIECE) & (width >= LEAST_PART * whole_width)
     shown = piece | (boxes.area(inside) > LEAST_PART * boxes.area(ships))
-    return scaled(pixels), Boxes(inside, jnp.zeros(len(ships), int), wanted & shown)
+    return pixels, inside, wanted & shown, flip < 0.5
 
 
-def chips(
-    key: PRNGKeyArray, simulation: Simulation, view: View, count: int
-) -> tuple[Float[Array, "count size size channels"], Boxes]:
-    """Chips for the second stage: of true regions, jittered as the first stage's would be, and of
-    ghosts and bright spots, so that it learns to reject a false alarm.
+@dataclass(frozen=True)
+class Chips:
+    """Cuts the ships' regions, jittered as a first stage's would be. With `negatives`, it also cuts
+    ghosts, bright spots and regions far off, so that a network learns to reject a false alarm.
     """
-    order_key, kind_key, spot_key, jitter_key, ghost_key = jax.random.split(key, 5)
-    image, labels, settings = simulation.image, simulation.labels, view.chips
-    ships = labels.valid.sum()
-    order = jnp.argsort(jax.random.uniform(order_key, labels.valid.shape) - labels.valid)
-    true = labels.boxes[order[jnp.arange(count) % jnp.maximum(ships, 1)]]
-    size = jnp.where(ships > 0, boxes.size(true), jnp.array(settings.margin[::-1])[None] * 1.5)
 
-    kind, wild = jax.random.uniform(kind_key, (2, count))
-    spots = _bright_spots(spot_key, power(image.pixels), labels, settings.margin, count)
-    on_ship = (kind < SHIP_REGIONS) & (jnp.arange(count) < 2 * ships)
-    centre = jnp.where(on_ship[:, None], boxes.centre(true), spots)
-    if image.radar.integration_s is None:
-        ghost, seen = _a_ghost(ghost_key, image, labels)
-        centre = centre.at[-1].set(jnp.where(seen, boxes.centre(ghost), centre[-1]))
-        size = size.at[-1].set(jnp.where(seen, boxes.size(ghost) + GHOST_BLUR, size[-1]))
-    spread = jnp.where(wild < WILD, WILD_JITTER, JITTER)[:, None] + 0.5 / size
-    shift, stretch = jax.random.normal(jitter_key, (2, count, 2)) * spread[None]
-    regions = boxes.from_centre(centre + 0.7 * shift * size, size * jnp.exp(1.4 * stretch))
+    settings: ChipSettings
+    negatives: bool = False
 
-    overlap = boxes.iou(regions[:, None], labels.boxes[None]) * labels.valid[None]
-    ship = overlap.argmax(axis=1)
-    target = into_chip(labels.boxes[ship], chip_frame(regions, settings), settings)
-    targets = Boxes(
-        boxes.clip(target, settings.size, settings.size)[:, None],
-        labels.moving[ship].astype(int)[:, None],
-        (overlap.max(axis=1) >= MATCH_IOU)[:, None],
-    )
-    return each(lambda region: chip(image, region, settings), regions), targets
+    classes = STATES
+
+    @property
+    def side(self) -> int:
+        return self.settings.size
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.settings.channels
+
+    @property
+    def ships_only(self) -> bool:
+        return not self.negatives
+
+    def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
+        image, labels, settings = simulation.image, simulation.labels, self.settings
+        regions, ship, valid = self._regions(key, image, labels, count)
+        box = into_chip(labels.boxes[ship], chip_frame(regions, settings), settings)
+        truth = {name: labels.fields[name][ship] for name in TRUTH}
+        truth["box"] = boxes.clip(box, settings.size, settings.size)
+        ships = Boxes(truth["box"], labels.classes[ship], valid, None, truth)[:, None]
+        batch = as_batch(each(lambda region: chip(image, region, settings), regions), ships)
+        return batch | {name: batch[name][:, 0] for name in truth}
+
+    def _regions(
+        self, key: PRNGKeyArray, image: Image, labels: Boxes, count: int
+    ) -> tuple[Array, Array, Array]:
+        """The regions, the ship that each is about, and whether it is about any."""
+        order_key, kind_key, spot_key, jitter_key, ghost_key = jax.random.split(key, 5)
+        ships, margin = labels.valid.sum(), self.settings.margin
+        order = jnp.argsort(jax.random.uniform(order_key, labels.valid.shape) - labels.valid)
+        ship = order[jnp.arange(count) % jnp.maximum(ships, 1)]
+        true = labels.boxes[ship]
+        size = jnp.where(ships > 0, boxes.size(true), jnp.array(margin[::-1])[None] * 1.5)
+        if self.ships_only:
+            regions = _jittered(jitter_key, boxes.centre(true), size, jnp.full(count, JITTER))
+            return regions, ship, labels.valid[ship]
+        kind, wild = jax.random.uniform(kind_key, (2, count))
+        spots = _bright_spots(spot_key, power(image.pixels), labels, margin, count)
+        on_ship = (kind < SHIP_REGIONS) & (jnp.arange(count) < 2 * ships)
+        centre = jnp.where(on_ship[:, None], boxes.centre(true), spots)
+        if image.radar.integration_s is None:
+            ghost, seen = _a_ghost(ghost_key, image, labels)
+            centre = centre.at[-1].set(jnp.where(seen, boxes.centre(ghost), centre[-1]))
+            size = size.at[-1].set(jnp.where(seen, boxes.size(ghost) + GHOST_BLUR, size[-1]))
+        regions = _jittered(jitter_key, centre, size, jnp.where(wild < WILD, WILD_JITTER, JITTER))
+        overlap = boxes.iou(regions[:, None], labels.boxes[None]) * labels.valid[None]
+        return regions, overlap.argmax(axis=1), overlap.max(axis=1) >= MATCH_IOU
+
+
+def _jittered(key: PRNGKeyArray, centre: Array, size: Array, jitter: Array) -> Array:
+    spread = jitter[:, None] + 0.5 / size
+    shift, stretch = jax.random.normal(key, (2, *size.shape)) * spread[None]
+    return boxes.from_centre(centre + 0.7 * shift * size, size * jnp.exp(1.4 * stretch))
 
 
 def _a_ghost(key: PRNGKeyArray, image: Image, labels: Boxes) -> tuple[Array, Array]:
@@ -147,3 +201,29 @@ def _bright_spots(
     taken = (boxes.intersection(cells[:, None], labels.boxes[None]) > 0).any(axis=1)
     weights = jnp.where(taken, 1e-6, jnp.exp(3 * contrast))
     return jax.random.choice(key, centres, (count,), p=weights / weights.sum())
+
+
+def mirrored(batch: Batch, channels: Sequence[str], axes: Bool[Array, "batch 2"]) -> Batch:
+    """Flips each example in range, azimuth or both, as its `axes` say.
+
+    The TFD's columns are slow time, so they reverse with azimuth and not with range. Doppler
+    reverses with azimuth too, which changes the sign of the centroid.
+    """
+    images, (across, along) = batch["image"], axes.T[..., None, None, None]
+    in_time = (np.array(channels) == "TFD")[None, None, None]
+    signs = np.where(np.array(channels) == "centroid", -1, 1).astype(images.dtype)
+    images = jnp.where(along, images[:, ::-1] * signs[None, None, None], images)
+    images = jnp.where(jnp.where(in_time, along, across), images[:, :, ::-1], images)
+    flipped = jnp.tile(axes, 2)[:, None] & batch["valid"][..., None]
+    ships = jnp.where(flipped, images.shape[1] - jnp.roll(batch["boxes"], 2, -1), batch["boxes"])
+    changes = {"image": images, "boxes": ships} | ({"box": ships[:, 0]} if "box" in batch else {})
+    return _mirrored_course(batch, *axes.T) | changes
+
+
+def _mirrored_course(truth: Batch, across: Array, along: Array) -> Batch:
+    """The heading that a flipped image shows, and the radial speed that its Doppler does."""
+    heading, radial = truth["heading_deg"], truth["radial_speed_mps"]
+    across, along = (flips.reshape(-1, *[1] * (heading.ndim - 1)) for flips in (across, along))
+    heading = jnp.where(along, 180 - heading, heading)
+    heading = jnp.where(across, -heading, heading) % 360
+    return truth | {"heading_deg": heading, "radial_speed_mps": jnp.where(along, -radial, radial)}

@@ -13,18 +13,22 @@ import numpy as np
 
 from sarjax._backend.fourier import repeatable_jit
 from sarjax._backend.memory import require_memory, size_text
-from sarjax.data.stream import SPLITS
+from sarjax.data.datasets import read_data
+from sarjax.data.stream import SPLITS, Stream, require_count
 from sarjax.errors import InputError
+from sarjax.formats.config import ConfigLike
 from sarjax.formats.documents import known
+from sarjax.formats.files import atomic
 from sarjax.formats.grey_image import write_picture
 from sarjax.formats.image_file import read_image, write_image
-from sarjax.formats.labels import yolo as label_files
+from sarjax.formats.labels import yolo
 from sarjax.formats.labels.coco import write_truth
-from sarjax.formats.products.limits import require_extra
+from sarjax.formats.products.metadata import require_extra
 from sarjax.formats.raw import write_echo
 from sarjax.formats.scenes.file import SceneFile, read_scene
 from sarjax.formats.scenes.folder import EXPORTS, SceneFolder, opened, scene_name
 from sarjax.formats.scenes.truth import motion_series, scene_truth
+from sarjax.physics.ship import STATES
 from sarjax.progress import progress
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.scene import Scene
@@ -32,6 +36,8 @@ from sarjax.scenes.simulation import Simulation, raw_echo, simulate
 
 ANNOTATIONS, TFDS = "annotations.json", "tfds"
 BYTES_PER_SAMPLE, BYTES_PER_PICTURE_PIXEL = 8, 1
+VALIDATE_EVERY = 7
+"""Without a split, YOLO validates on one scene in so many. A prime reaches every regime."""
 _DECIDE_SCENES = ("radar", "extent_m", "scenes", "training_scenes")
 """The keys of a regime on which its scenes depend. The last can widen the beam's reach."""
 
@@ -48,47 +54,59 @@ class Written:
 
 
 def simulate_scenes(
-    config: str | os.PathLike[str],
+    config: ConfigLike,
     seed: int | None,
     count: int,
     out: str | os.PathLike[str],
-    overrides: Mapping[str, str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
     *,
+    split: str | None = None,
     raw: bool = False,
     tfds: bool = False,
     export: Sequence[str] = (),
 ) -> Written:
-    """Writes those of the config's scenes 0 to `count - 1` that `out` lacks, and labels them all.
+    """Writes a config's first scenes, with COCO and YOLO labels. Those in `out` already are kept.
 
-    Scene `i` comes from regime `i` modulo their number. A `seed` of None is the config's own.
-    `export` names the other formats to write them in: `sicd`, `geotiff` or both.
+    Args:
+        config: A config that simulates, by name or path, or a `ConfigDict`.
+        seed: None for the config's own.
+        count: How many scenes. Scene `i` comes from regime `i` modulo their number.
+        out: A new folder, or one to continue.
+        overrides: Values to set in the config, by dotted key.
+        split: "train", "validation" or "test". With None, they are the test split's scenes, and
+            their YOLO labels hold one in seven out for validation.
+        raw: Whether to write the ships' raw echoes too.
+        tfds: Whether to write a TFDS data set too.
+        export: Other formats to write each SLC in: "sicd", "geotiff" or both.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.simulate_scenes("short_cpi", 0, 10, "scenes", split="train")  # doctest: +SKIP
     """
-    # Imported here to spare a scene file the wait for the networks.
-    from sarjax.training.config import load_experiment
-
-    if not 1 <= count <= len(SPLITS["test"]):
-        raise InputError(f"count is {count}. Give a number from 1 to {len(SPLITS['test'])}.")
+    require_count(count, split or "test")
     export = _exports(export)
-    experiment = load_experiment(os.fspath(config), overrides or {})
-    seed = experiment.seed if seed is None else seed
-    regimes = experiment.regimes[:count]
-    streams = [regime.stream(seed) for regime in regimes]
+    name, data, values = read_data(config, overrides, seed)
+    data.require_regimes(name)
+    regimes, first = data.regimes[:count], SPLITS[split or "test"].start
+    drawn = [r.training_distribution if split == "train" else r.distribution for r in regimes]
+    streams = [Stream(r.acquisition, own, data.seed) for r, own in zip(regimes, drawn, strict=True)]
     for stream in streams:
         scatterers = stream.distribution.slots * stream.distribution.scatterers
-        _require_room(config, stream.acquisition, scatterers, raw)
-    origin = {"config": experiment.name, "seed": seed}
+        _require_room(name, stream.acquisition, scatterers, raw)
+
+    origin = {"config": name, "seed": data.seed} | ({"split": split} if split else {})
     settings = {
         name: {key: regime[key] for key in _DECIDE_SCENES}
-        for name, regime in experiment.config["regimes"].items()
+        for name, regime in values["regimes"].items()
     }
     simulated = 0
     with opened(out, origin | {"regimes": settings}) as folder:
         _require_disk(folder, [stream.acquisition for stream in streams], count, raw, tfds, export)
         for index in progress(range(count), "simulating", "scene"):
             regime, stream = regimes[index % len(regimes)], streams[index % len(regimes)]
-            if not _finished(folder, index, raw):
+            if not _finished(folder, index, split, raw):
                 source = origin | {"regime": regime.name}
-                _write(folder, index, stream.acquisition, *stream(index), source, raw)
+                _write(folder, index, stream.acquisition, *stream(first + index), source, raw)
                 simulated += 1
             _export(folder, index, stream.acquisition, export)
         return Written(*_label(folder, tfds), simulated)
@@ -103,7 +121,20 @@ def simulate_scene(
     tfds: bool = False,
     export: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Writes the scene of a scene file, and returns its truth. `seed` replaces the file's."""
+    """Writes the scene of a scene file, as `simulate_scenes` does, and returns its ground truth.
+
+    Args:
+        scene_file: In YAML or JSON.
+        out: A new folder, or one that holds the same scene.
+        seed: In place of the file's.
+        raw: Whether to write the ships' raw echoes too.
+        tfds: Whether to write a TFDS data set too.
+        export: Other formats to write the SLC in: "sicd", "geotiff" or both.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.simulate_scene("scene.yaml", "scene")["ships"][0]["state"]  # doctest: +SKIP
+    """
     export = _exports(export)
     written = read_scene(scene_file, seed=seed)
     acquisition, scene = written.acquisition, written.scene
@@ -117,7 +148,7 @@ def simulate_scene(
                 f"{scene_file}: clutter.scr_db has no ship to refer to, as none lands in the "
                 "image. Give sigma0_db, or widen extent_m; sarjax describe gives each ship's shift."
             )
-        if not _finished(folder, 0, raw):
+        if not _finished(folder, 0, None, raw):
             _write(folder, 0, acquisition, scene, result, origin, raw)
         _export(folder, 0, acquisition, export)
         _label(folder, tfds)
@@ -166,10 +197,15 @@ def _require_disk(
         )
 
 
-def _finished(folder: SceneFolder, index: int, raw: bool) -> bool:
+def _yolo_paths(folder: SceneFolder, index: int, split: str | None) -> tuple[Path, Path]:
+    usual = "validation" if index % VALIDATE_EVERY == 1 else "train"
+    return yolo.yolo_paths(folder.path, split or usual, scene_name(index))
+
+
+def _finished(folder: SceneFolder, index: int, split: str | None, raw: bool) -> bool:
     """Files are written atomically, so one that exists is whole."""
     paths = [folder.image(index), folder.picture(index), *[folder.raw(index)] * raw]
-    paths += label_files.yolo_paths(folder.path, index, scene_name(index))
+    paths += _yolo_paths(folder, index, split)
     return all(path.exists() for path in paths)
 
 
@@ -188,7 +224,11 @@ def _write(
         write_echo(folder.raw(index), _raw_echo(acquisition, scene), acquisition.grid)
     write_picture(folder.picture(index), result.image)
     write_image(folder.image(index), result.image, labels=result.labels, truth=truth, motion=motion)
-    label_files.write_yolo(folder.path, index, folder.labelled(index))
+    picture, labels = _yolo_paths(folder, index, source.get("split"))
+    # Not a link: trainers may write an image anew, and archives and cloud drives drop links.
+    with atomic(picture) as temporary:
+        shutil.copyfile(folder.picture(index), temporary)
+    yolo.write_labels(labels, *folder.labelled(index)[1:])
 
 
 def _exports(kinds: Sequence[str]) -> list[str]:
@@ -215,7 +255,7 @@ def _label(folder: SceneFolder, tfds: bool) -> tuple[int, int]:
     """Writes the files that cover the whole folder, and counts its scenes and their boxes."""
     count = folder.count()
     boxes = write_truth(folder.path / ANNOTATIONS, lambda: map(folder.labelled, range(count)))
-    label_files.write_yolo_description(folder.path, count)
+    yolo.write_description(folder.path, STATES)
     if tfds:
         from sarjax.data.tfds import build
 

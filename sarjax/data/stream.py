@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Integer, Key
 
 from sarjax._backend.fourier import repeatable_jit
+from sarjax.boxes import Boxes
 from sarjax.errors import InputError
+from sarjax.formats.documents import known
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.draw import draw_scene
@@ -20,12 +22,37 @@ SPLITS = {
     "validation": range(2**27, 2**28),
     "train": range(2**28, 2**31),
 }
-"""Indices. Test scenes come first, so that those which a user exports were never trained on."""
+"""The scenes of each split, by index."""
+TRUTH = ("moving", "hull", "length_m", "beam_m", "heading_deg", "speed_mps", "radial_speed_mps")
+"""The fields of a drawn scene's labels that batches carry."""
+
+
+def require_count(count: int, split: str) -> None:
+    """Refuses an unknown split, and a number of scenes or examples that it cannot give."""
+    if not 1 <= count <= (most := len(SPLITS[known(split, SPLITS, "split")])):
+        raise InputError(f"count is {count}. Give a number from 1 to {most}.")
 
 
 @dataclass(frozen=True)
 class Stream:
-    """Scene `index` is the same at any batch size, on any device, in any order."""
+    """Random scenes by index. Each is the same at any batch size, on any device, in any order.
+
+    A simulation's `labels` also carry each ship's ground truth, as the fields `hull` (its class),
+    `length_m`, `beam_m`, `heading_deg`, `speed_mps` and `radial_speed_mps`.
+
+    Args:
+        acquisition: The sensor and the image's extent.
+        distribution: What the scenes are drawn from.
+        seed: From 0 to 2^31 - 1.
+
+    Example:
+        >>> import jax, sarjax
+        >>> acquisition = sarjax.Acquisition(sarjax.PRESETS["short_cpi"], (500.0, 200.0))
+        >>> stream = sarjax.Stream(acquisition, sarjax.Distribution(scatterers=16), seed=3)
+        >>> scene, simulation = jax.eval_shape(stream, 0)  # stream(0) simulates it.
+        >>> simulation.image.pixels.shape, simulation.labels.boxes.shape
+        ((240, 240), (8, 4))
+    """
 
     acquisition: Acquisition
     distribution: Distribution
@@ -47,7 +74,8 @@ class Stream:
         """The same scene, with its sea kept apart."""
         keys = self.keys(index)
         scene = draw_scene(keys[0], self.acquisition, self.distribution)
-        return layers(self.acquisition, scene, keys[1])
+        parts = layers(self.acquisition, scene, keys[1])
+        return parts.replace(labels=_with_truth(self.acquisition, scene, parts.labels))
 
 
 @functools.partial(repeatable_jit, static_argnums=(0, 1))
@@ -55,4 +83,21 @@ def _scene(
     acquisition: Acquisition, distribution: Distribution, keys: Key[Array, "3"]
 ) -> tuple[Scene, Simulation]:
     scene = draw_scene(keys[0], acquisition, distribution)
-    return scene, simulate(acquisition, scene, keys[1])
+    result = simulate(acquisition, scene, keys[1])
+    return scene, result.replace(labels=_with_truth(acquisition, scene, result.labels))
+
+
+def _with_truth(acquisition: Acquisition, scene: Scene, labels: Boxes) -> Boxes:
+    ships = scene.ships
+    assert ships.seaway is not None
+    sensor, squint = acquisition.sensor, acquisition.sensor.radar.squint()
+    incidence = jnp.arctan2(sensor.ground_range_m + ships.position[:, 1], sensor.altitude_m)
+    across = jnp.sin(ships.heading) * jnp.sin(incidence) * jnp.cos(squint)
+    return labels.with_fields(
+        hull=ships.kind,
+        length_m=ships.seaway.hull.length,
+        beam_m=ships.seaway.hull.beam,
+        heading_deg=jnp.degrees(ships.heading),
+        speed_mps=ships.speed,
+        radial_speed_mps=ships.speed * (across + jnp.cos(ships.heading) * jnp.sin(squint)),
+    )

@@ -1,7 +1,9 @@
-"""A folder of simulated scenes as a TFDS data set, without TensorFlow or the network."""
+"""Writing TFDS data sets without TensorFlow or the network, such as a folder of scenes."""
 
 import os
 import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,71 +11,87 @@ import numpy as np
 import tensorflow_datasets as tfds  # type: ignore[import-untyped]
 
 from sarjax.errors import InputError
-from sarjax.formats.files import unwritable
+from sarjax.formats.files import PARTIAL, unwritable
 from sarjax.formats.scenes.folder import SceneFolder, scene_name
 from sarjax.physics.ship import STATES
 
 NAME, VERSION, SPLIT = "sarjax_scenes", "1.0.0", "scenes"
-SCENES_PER_SHARD = 256
+PER_SHARD = 256
 
 _KEYS = ("slc", "azimuth_m", "range_m", "boxes", "moving", "motion_time_s", "motion")
 
 
-def features() -> Any:
+def tensor(shape: tuple[int | None, ...], dtype: type = np.float32) -> Any:
+    return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
+
+
+def features() -> dict[str, Any]:
     """Regimes differ in size, so every side is free. TFDS has no complex type."""
 
-    def array(shape: tuple[int | None, ...], dtype: type = np.float32) -> Any:
-        return tfds.features.Tensor(shape=shape, dtype=dtype, encoding="bytes")
-
     ship = {"bbox": tfds.features.BBoxFeature(), "label": tfds.features.ClassLabel(names=STATES)}
-    return tfds.features.FeaturesDict(
-        {
-            "name": tfds.features.Text(),
-            "image": tfds.features.Image(shape=(None, None, 1), encoding_format="png"),
-            "slc": array((None, None, 2)),
-            "azimuth_m": array((None,), np.float64),
-            "range_m": array((None,), np.float64),
-            "objects": tfds.features.Sequence(ship),
-            # Rows of ship, time and six motions. TFDS cannot read an empty array of two free sides.
-            "motion": array((None, 8)),
-            "metadata": tfds.features.Text(),
-            "truth": tfds.features.Text(),
-        }
-    )
+    return {
+        "name": tfds.features.Text(),
+        "image": tfds.features.Image(shape=(None, None, 1), encoding_format="png"),
+        "slc": tensor((None, None, 2)),
+        "azimuth_m": tensor((None,), np.float64),
+        "range_m": tensor((None,), np.float64),
+        "objects": tfds.features.Sequence(ship),
+        # Rows of ship, time and six motions. TFDS cannot read an empty array of two free sides.
+        "motion": tensor((None, 8)),
+        "metadata": tfds.features.Text(),
+        "truth": tfds.features.Text(),
+    }
 
 
 def build(scenes: str | os.PathLike[str], data_dir: str | os.PathLike[str]) -> Path:
     """Writes the scenes of a folder, in order, and returns the data set's own folder.
 
-    One that is already in `data_dir` is replaced, once the new one is whole. A `DatasetBuilder`
-    would gather a gigabyte of examples to shuffle them; the sequential writer holds one.
+    One that is already in `data_dir` is replaced, once the new one is whole.
     """
     folder, target = SceneFolder(Path(scenes)), Path(data_dir) / NAME / VERSION
     if not (count := folder.count()):
         raise InputError(f"{scenes} has no scene_0000.npz. Give a folder that simulate wrote.")
-    draft = target.with_name("incomplete")
-    identity = tfds.core.DatasetIdentity(
-        name=NAME, version=tfds.core.Version(VERSION), data_dir=str(draft), module_name=__name__
-    )
-    info = tfds.core.DatasetInfo(
-        builder=identity,
-        description="SAR scenes of ships, simulated by sarjax",
-        features=features(),
-    )
+    examples = (_example(folder, index) for index in range(count))
+    write_records(target, NAME, features(), {SPLIT: examples}, replace=True)
+    return target
+
+
+def write_records(
+    target: Path,
+    name: str,
+    features: Mapping[str, Any],
+    splits: Mapping[str, Iterable[Any]],
+    *,
+    replace: bool,
+) -> None:
+    """Writes a data set beside `target`, and renames it when it is whole.
+
+    A `DatasetBuilder` would gather a gigabyte of examples to shuffle them, and look for the data
+    set online. The sequential writer holds one example, and keeps the order.
+    """
     try:
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        writer = tfds.core.SequentialWriter(info, SCENES_PER_SHARD, file_format="array_record")
-        writer.initialize_splits([SPLIT])
-        for index in range(count):
-            writer.add_examples({SPLIT: [_example(folder, index)]})
-        writer.close_all()
-        shutil.rmtree(target, ignore_errors=True)
-        return draft.rename(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=target.parent) as scratch:
+            (draft := Path(scratch) / VERSION).mkdir()
+            version = tfds.core.Version(VERSION)
+            identity = tfds.core.DatasetIdentity(name, version, str(draft), __name__)
+            info = tfds.core.DatasetInfo(
+                builder=identity,
+                description="SAR images of ships, written by sarjax",
+                features=tfds.features.FeaturesDict(dict(features)),
+            )
+            writer = tfds.core.SequentialWriter(info, PER_SHARD, file_format="array_record")
+            writer.initialize_splits(list(splits))
+            for split, examples in splits.items():
+                for example in examples:
+                    writer.add_examples({split: [example]})
+            writer.close_all()
+            if replace:
+                shutil.rmtree(target, ignore_errors=True)
+            if not target.exists():  # Another process may have been quicker.
+                draft.rename(target)
     except OSError as error:
         raise unwritable(target, error) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _example(folder: SceneFolder, index: int) -> dict[str, Any]:

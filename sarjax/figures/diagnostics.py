@@ -1,10 +1,11 @@
-"""Plots that show how a detector does: precision against recall, and its frequency weights."""
+"""The figures that go with a score: precision against recall, frequency weights and Grad-CAM."""
 
 import csv
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from flax import nnx
@@ -12,6 +13,8 @@ from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from sarjax.boxes import Boxes
+from sarjax.data.config import STAGES
+from sarjax.detection.cascade import Cascade
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import WHITE, letterbox
 from sarjax.detection.metrics import RECALLS, precision_curves
@@ -19,8 +22,32 @@ from sarjax.detection.saliency import grad_cam
 from sarjax.figures.grey_detections import draw_grey_detections
 from sarjax.formats.files import atomic, results_folder
 from sarjax.formats.grey_image import read_grey
-from sarjax.models.frequency import FrequencyFilter
+from sarjax.models.afn import FrequencyFilter
 from sarjax.models.yolo import Yolo
+from sarjax.training.evaluation import Outcomes
+
+Place = Callable[[str], Path]
+GRAD_CAM_PICTURES = 12
+
+
+def figures_folder(path: str | os.PathLike[str] | None) -> AbstractContextManager[Place | None]:
+    """A `results_folder`, or None where no figures are wanted."""
+    return nullcontext() if path is None else results_folder(path)
+
+
+def write_diagnostics(
+    place: Place | None, found: Outcomes, detector: Any, threshold: float
+) -> None:
+    """Those of the figures that the detector and the kind of data allow."""
+    if place is None:
+        return
+    write_curves(place, found.truth, [outcome.ships for outcome in found.each], found.classes)
+    if isinstance(detector, Cascade):
+        write_frequency_weights(place, {stage: getattr(detector, stage) for stage in STAGES})
+    elif isinstance(detector, Detector) and isinstance(detector.network, Yolo):
+        write_frequency_weights(place, {"detector": detector.network})
+        if paths := [outcome.path for outcome in found.each if outcome.path]:
+            write_grad_cams(place, detector, paths, threshold)
 
 
 def draw_curves(path: str | os.PathLike[str], curves: Mapping[str, np.ndarray]) -> None:
@@ -64,20 +91,6 @@ def _save(path: str | os.PathLike[str], figure: Figure) -> None:
         figure.savefig(temporary, dpi=130)
 
 
-Place = Callable[[str], Path]
-GRAD_CAM_PICTURES = 12
-
-
-@contextmanager
-def figures_folder(path: str | os.PathLike[str] | None) -> Iterator[Place | None]:
-    """A `results_folder`, or None where no figures are wanted."""
-    if path is None:
-        yield None
-    else:
-        with results_folder(path) as place:
-            yield place
-
-
 def write_curves(
     place: Place, truth: Sequence[Boxes], found: Sequence[Boxes], classes: Sequence[str]
 ) -> None:
@@ -105,6 +118,7 @@ def write_grad_cams(
     place: Place, detector: Detector, paths: Sequence[Path], threshold: float
 ) -> None:
     """Pictures of a few images, spread evenly. One that would be tiled shows its first tile."""
+    assert isinstance(detector.network, Yolo)
     for index in np.unique(np.linspace(0, len(paths) - 1, GRAD_CAM_PICTURES).astype(int)):
         pixels, size = read_grey(paths[index]), detector.framing.size
         window = detector.framing.window(pixels.shape)

@@ -2,23 +2,44 @@
 
 import ast
 import contextlib
+import copy
 import dataclasses
+import hashlib
 import importlib
 import json
 import os
 import pkgutil
 import runpy
+import types
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
+import numpy as np
 import pydantic
+from ml_collections import ConfigDict
+from ml_collections.config_dict import CustomJSONEncoder
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import known, naming
+from sarjax.models.parts import OWN, Own
 
 Value = TypeVar("Value")
+
+
+@runtime_checkable
+class Loaded(Protocol):
+    """A config that has been read: its name and plain values."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def values(self) -> dict[str, Any]: ...
+
+
+ConfigLike: TypeAlias = str | os.PathLike[str] | ConfigDict | dict[str, Any] | Loaded
+"""A config's name, the path of a Python file with `get_config()`, or a config itself."""
 
 
 def config_names() -> list[str]:
@@ -28,44 +49,115 @@ def config_names() -> list[str]:
     return sorted(name for name in names if not name.startswith("_"))
 
 
-def read_config(
-    config: str | os.PathLike[str], overrides: Mapping[str, str]
-) -> tuple[str, dict[str, Any]]:
-    """The name and plain values of a named config, or of a Python file with `get_config()`."""
-    path = Path(config)
-    if config in config_names():
+def read_config(config: ConfigLike, overrides: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A config's name and plain values, which JSON can hold."""
+    if isinstance(config, ConfigDict | dict):
+        name, values = "config", _plain(config, "config")
+    elif isinstance(config, Loaded):
+        name, values = config.name, copy.deepcopy(config.values)
+    elif isinstance(config, str) and config in config_names():
         made = importlib.import_module(f"sarjax.configs.{config}").get_config()
-        values = json.loads(made.to_json())
-    elif path.suffix == ".py" and path.is_file():
-        try:
-            values = json.loads(runpy.run_path(str(path))["get_config"]().to_json())
-        except Exception as error:  # The user's own program can fail in any way.
-            raise InputError(
-                f"{path}: {type(error).__name__}: {error}. A config file defines get_config(), "
-                "which returns an ml_collections.ConfigDict."
-            ) from error
+        name, values = config, _plain(made, config)
+    elif (path := Path(config)).suffix == ".py" and path.is_file():
+        fix = "A config file defines get_config(), which returns an ml_collections.ConfigDict."
+        with users_code(path, fix):
+            name, values = path.stem, _plain(runpy.run_path(str(path))["get_config"](), path.stem)
     else:
         raise InputError(
             f"There is no config {config}. Give the path of a .py file, or one of: "
             f"{', '.join(config_names())}."
         )
-    for key, text in overrides.items():
-        override(values, key, text)
-    return path.stem, values
+    if isinstance(regimes := values.get("regimes"), str):
+        values["regimes"] = read_config(known(regimes, config_names(), "config"), {})[1].get(
+            "regimes"
+        )
+    for key, value in overrides.items():
+        override(values, key, value, name)
+    if isinstance(data := values.get("data"), dict) and (root := data.get("root")):
+        # So that a run can be scored from any folder.
+        data["root"] = os.path.abspath(Path(str(root)).expanduser())  # noqa: PTH100
+    return name, values
 
 
-def override(values: dict[str, Any], key: str, text: str) -> None:
-    """Sets a key. A new last part is left for `typed` to judge, as some sections are open."""
+def run_parts(path: Path) -> None:
+    """Runs a user's file, which may register parts. If it is a config, its own code is too."""
+    with users_code(path, "Correct --parts."):
+        if "get_config" in (names := runpy.run_path(os.fspath(path))):
+            _plain(names["get_config"](), path.stem)
+
+
+@contextlib.contextmanager
+def users_code(source: str | os.PathLike[str], fix: str) -> Iterator[None]:
+    """The user's own program can fail in any way. That becomes one message."""
+    try:
+        yield
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
+        raise InputError(f"{source}: {cause}. {fix}") from error
+
+
+def digest(kind: str, *values: Any) -> str:
+    """A name for typed settings. Fields at their defaults are left out, so new ones change none."""
+
+    def settings(value: Any) -> Any:
+        if isinstance(value, Own):
+            return value.entry
+        pairs = ((f, getattr(value, f.name)) for f in dataclasses.fields(value) if f.compare)
+        return {field.name: own for field, own in pairs if own != field.default}
+
+    text = json.dumps(values, default=settings)
+    return f"{kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+
+def _plain(value: Any, config: str) -> Any:
+    """As JSON would hold it. Code in it goes to `OWN`, and leaves its name."""
+    seen: dict[str, Any] = {}
+
+    def named(code: Any) -> str:
+        own = f"{config}:{getattr(code, '__name__', type(code).__name__)}"
+        while seen.setdefault(own, code) is not code:
+            own += "'"
+        OWN[own] = code
+        return own
+
+    def code_named(entry: Any) -> Any:
+        is_transformation = isinstance(entry, tuple) and hasattr(entry, "update")
+        return named(entry) if callable(entry) or is_transformation else entry
+
+    class Encoder(CustomJSONEncoder):
+        def default(self, other: Any) -> Any:
+            if isinstance(other, os.PathLike):
+                return os.fspath(other)
+            if isinstance(other, np.ndarray | np.generic):
+                return other.tolist()
+            if isinstance(fields := super().default(other), dict):
+                return {key: code_named(entry) for key, entry in fields.items()}
+            return code_named(fields)
+
+    try:
+        return json.loads(json.dumps(ConfigDict({"value": value}), cls=Encoder))["value"]
+    except (TypeError, ValueError) as error:
+        fix = "Give numbers, text, lists, classes or functions."
+        raise InputError(f"A config holds what cannot be stored: {error}. {fix}") from error
+
+
+def override(values: dict[str, Any], key: str, value: Any, config: str = "config") -> None:
+    """Sets a key. Text is read as on the command line. A new last part of the key is left for
+    `typed` to check, as some sections are open.
+    """
     *parents, last = key.split(".")
     for depth, name in enumerate(parents):
         with naming(f"--config.{key}"):
             _require_known(parents[:depth], name, values)
             if not isinstance(values := values[name], dict):
                 raise InputError(f"{name} is a value, with no keys of its own. Set it whole.")
+    if not isinstance(value, str):
+        values[last] = _plain(value, config)
+        return
     try:
-        values[last] = json.loads(json.dumps(ast.literal_eval(text)))
+        values[last] = json.loads(json.dumps(ast.literal_eval(value)))
     except (SyntaxError, TypeError, ValueError):
-        values[last] = text
+        values[last] = value
 
 
 def typed(kind: type[Value], values: Any, at: str = "") -> Value:
@@ -107,6 +199,8 @@ def differences(old: Any, new: Any, at: str = "") -> Iterator[tuple[str, Any, An
 def _refuse_unknown(kind: Any, values: Any, path: list[str]) -> None:
     if not isinstance(values, dict):
         return
+    if isinstance(kind, types.UnionType):
+        kind = typing.get_args(kind)[0]
     if dataclasses.is_dataclass(kind):
         fields = typing.get_type_hints(kind)
         for key, value in values.items():

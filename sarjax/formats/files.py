@@ -1,10 +1,14 @@
-"""Reading files up to a limit, and writing them without leaving half of one or losing another."""
+"""Reading files up to a limit, and writing files and folders of results atomically."""
 
+import json
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from sarjax.errors import InputError
 
@@ -85,3 +89,21 @@ def results_folder(path: str | os.PathLike[str]) -> Iterator[Callable[[str], Pat
             if new:
                 folder.rmdir()
         raise
+
+
+def write_json(path: str | os.PathLike[str], value: Any) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+
+
+def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def cached_arrays(path: Path, make: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+    """The arrays of an `.npz` file, which `make` supplies the first time."""
+    if not path.exists():
+        write_arrays(path, make())
+    with np.load(path) as kept:
+        return dict(kept)

@@ -10,7 +10,7 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,35 +20,169 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-import sarjax
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import Framing
-from sarjax.detection.view import View
+from sarjax.detection.preprocessing import Preprocessing
 from sarjax.errors import InputError
-from sarjax.formats.config import typed
+from sarjax.formats.config import typed, users_code
 from sarjax.formats.files import atomic
+from sarjax.models.parts import Own
 from sarjax.models.yolo import Architecture, Yolo
 
 FORMAT = "sarjax weights"
-FORMAT_VERSION = 2
-"""Version 1 lacks only settings that are off by default, such as a view's `extras`."""
+FORMAT_VERSION = 3
+"""Version 3 added networks of the user's own."""
+DEFAULT = "cascade"
+RUN_WEIGHTS = "weights.npz"
+BUNDLED = Path(__file__).parents[1] / "weights"
+
+
+def read_model(weights: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
+    """What a weights file holds, in evaluation mode, and the record of its training.
+
+    That is a `Cascade`, a `Detector`, or a network that is neither. A network of your own is
+    stored by name, so `load_config` its config first.
+
+    Args:
+        weights: A bundled name, a weights file, or a finished run's folder.
+
+    Example:
+        >>> import sarjax
+        >>> model, record = sarjax.read_model("ssdd")
+        >>> type(model).__name__, record["name"]
+        ('Detector', 'ssdd_windows')
+    """
+    networks, description = read_weights(path := weights_path(weights))
+    try:
+        if "views" in description:
+            stages = networks["screening"], networks["classifying"]
+            return Cascade(*stages, read_preprocessing(path)), description["training"]
+        if "framing" not in description:
+            return networks["model"], description["training"]
+        framing = typed(Framing, description["framing"])
+        return Detector(networks["detector"], description["classes"], framing), description[
+            "training"
+        ]
+    except (InputError, KeyError) as error:
+        raise InputError(
+            f"{path} holds no model. Give weights that `sarjax train` wrote."
+        ) from error
+
+
+def read_cascade(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Cascade, dict[str, Any]]:
+    """A cascade, and the record of its training.
+
+    Args:
+        weights: A bundled name, a weights file, or a finished run's folder.
+
+    Example:
+        >>> import sarjax
+        >>> cascade, record = sarjax.read_cascade()
+        >>> cascade.classes, record["classifying"]["steps"]
+        (('static', 'moving'), 4096)
+    """
+    read_preprocessing(weights)  # Refuses other weights before their networks are read.
+    return read_model(weights)
+
+
+def read_detector(weights: str | os.PathLike[str]) -> tuple[Detector, dict[str, Any]]:
+    """A detector for images without phase, and the record of its training.
+
+    Args:
+        weights: A bundled name, a weights file, or a finished run's folder.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.read_detector("ssdd")[0].classes
+        ('ship',)
+    """
+    if not holds_detector(weights):
+        raise InputError(
+            f"{weights_path(weights)} holds no detector for images without phase. Give weights "
+            "that were trained on such images."
+        )
+    return read_model(weights)
+
+
+def holds_detector(weights: str | os.PathLike[str]) -> bool:
+    return "framing" in read_description(weights_path(weights))
+
+
+def read_preprocessing(weights: str | os.PathLike[str]) -> list[Preprocessing]:
+    """A cascade's, without reading its networks."""
+    description = read_description(path := weights_path(weights))
+    try:
+        return [typed(Preprocessing, fields) for fields in description["views"]]
+    except (InputError, KeyError) as error:
+        raise InputError(f"{path} holds no cascade. Give one that `sarjax train` wrote.") from error
+
+
+def write_model(
+    path: str | os.PathLike[str],
+    model: Cascade | Detector | nnx.Module,
+    architectures: Sequence[Architecture | Own],
+    training: Mapping[str, Any],
+) -> None:
+    """Writes a model, with what builds each of its networks and a record of its `training`."""
+    networks: dict[str, Any] = {"model": model}
+    description: dict[str, Any] = {}
+    if isinstance(model, Cascade):
+        networks = {"screening": model.screening, "classifying": model.classifying}
+        description = {"views": list(map(dataclasses.asdict, model.preprocessing))}
+    elif isinstance(model, Detector):
+        networks = {"detector": model.network}
+        description = {"classes": model.classes, "framing": dataclasses.asdict(model.framing)}
+    write_weights(path, networks, description | {"training": dict(training)}, architectures)
+
+
+def weights_path(weights: str | os.PathLike[str]) -> Path:
+    """The file of a bundled name, of a finished run's folder, or of a path."""
+    bundled = {path.stem: path for path in BUNDLED.glob("*.npz")}
+    if str(weights) in bundled:
+        return bundled[str(weights)]
+    path = Path(weights) / RUN_WEIGHTS if Path(weights).is_dir() else Path(weights)
+    if not path.is_file():
+        raise InputError(
+            f"There are no weights at {path}. Give a weights file, the folder of a finished run, "
+            f"or a bundled name: {', '.join(sorted(bundled))}."
+        )
+    return path
+
+
+def build_network(architecture: Architecture | Own, seed: int = 0, dtype: Any = jnp.float32) -> Any:
+    """A new network. `dtype` is the precision that a YOLO computes in."""
+    if isinstance(architecture, Architecture):
+        return Yolo(architecture, rngs=nnx.Rngs(seed), dtype=dtype)
+    architecture.resolved()
+    fix = "Give an NNX module's class, or a function that returns a module. It is given `rngs`."
+    with users_code(architecture.name, fix):
+        if not isinstance(network := architecture(rngs=nnx.Rngs(seed)), nnx.Module):
+            raise TypeError(f"it made a {type(network).__name__}")
+    return network
 
 
 def write_weights(
-    path: str | os.PathLike[str], networks: Mapping[str, Yolo], description: Mapping[str, Any]
+    path: str | os.PathLike[str],
+    networks: Mapping[str, Any],
+    description: Mapping[str, Any],
+    architectures: Sequence[Architecture | Own] = (),
 ) -> None:
-    """Writes named networks, with a description that JSON can hold."""
+    """Writes named networks, with a description that JSON can hold. A YOLO knows its architecture."""
+    kinds = architectures or [network.architecture for network in networks.values()]
+    entries = [own.entry if isinstance(own, Own) else dataclasses.asdict(own) for own in kinds]
     metadata = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "networks": {name: dataclasses.asdict(net.architecture) for name, net in networks.items()},
+        "networks": dict(zip(networks, entries, strict=True)),
         "description": dict(description),
     }
     arrays: dict[str, Any] = {"metadata": json.dumps(metadata)}
     for name, network in networks.items():
         for key, variable in _variables(name, network).items():
-            value = np.asarray(variable.get_value())
+            value = arrays[key] = np.asarray(variable.get_value())
+            if not jnp.issubdtype(value.dtype, jnp.floating):
+                continue
             stored = np.float16 if value.ndim > 1 else np.float32
             if not np.all(np.abs(value) <= np.finfo(stored).max):
                 raise InputError(
@@ -62,7 +196,7 @@ def write_weights(
 
 def read_weights(
     path: str | os.PathLike[str], *, dtype: Any = jnp.float32
-) -> tuple[dict[str, Yolo], dict[str, Any]]:
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The networks, in evaluation mode and computing in `dtype`, and the description."""
     with _open(path) as (arrays, metadata):
         networks = {
@@ -78,30 +212,33 @@ def read_description(path: str | os.PathLike[str]) -> dict[str, Any]:
         return metadata["description"]
 
 
-def borrow_weights(network: Yolo, path: str | os.PathLike[str]) -> float:
-    """Copies into `network` the arrays that fit it, from the file's first network that also takes
-    one channel, or also takes several. Returns the share of its numbers that were replaced, which
-    must be half or more.
+def borrow_weights(network: nnx.Module, path: str | os.PathLike[str]) -> float:
+    """Copies the arrays that fit into `network`, and returns their share of its numbers, which must
+    be half or more. A YOLO takes from the file's first that also has one channel, or also several.
     """
     with _open(path) as (arrays, metadata):
-        channels, networks = network.architecture.channels, metadata["networks"]
-        alike = [n for n, fields in networks.items() if (fields["channels"] > 1) == (channels > 1)]
-        if not alike:
-            raise InputError(f"none of its networks takes {channels} channels. Give one that does.")
+        networks, ours = metadata["networks"], getattr(network, "architecture", None)
+        alike = [name for name, fields in networks.items() if Own.of(fields)] or list(networks)
+        if isinstance(ours, Architecture):
+            counts = {name: fields.get("channels") for name, fields in networks.items()}
+            alike = [name for name, n in counts.items() if n and (n > 1) == (ours.channels > 1)]
+            if not alike:
+                raise InputError(
+                    f"none of its networks takes {ours.channels} channels. Give one that does."
+                )
         variables = _variables(alike[0], network)
-        sizes = {key: variable.get_value().size for key, variable in variables.items()}
-        fitting = {
-            key: arrays[key].astype(np.float32)
-            for key, variable in variables.items()
-            if key in arrays and arrays[key].shape == variable.get_value().shape
-        }
-        theirs, stem = Architecture(**networks[alike[0]]), f"{alike[0]}/backbone/stem/kernel"
-        if theirs.size == network.architecture.size:
-            fitting[stem] = _for_channels(arrays[stem], theirs, network.architecture)
-        if (share := sum(sizes[key] for key in fitting) / sum(sizes.values())) < 0.5:
+        current = {key: variable.get_value() for key, variable in variables.items()}
+        stored = {key: arrays[key] for key in current if key in arrays}
+        fitting = {key: value for key, value in stored.items() if value.shape == current[key].shape}
+        if isinstance(ours, Architecture):
+            theirs, stem = Architecture(**networks[alike[0]]), f"{alike[0]}/backbone/stem/kernel"
+            if theirs.size == ours.size:
+                fitting[stem] = _for_channels(arrays[stem], theirs, ours)
+        share = sum(v.size for v in fitting.values()) / sum(v.size for v in current.values())
+        if share < 0.5:
             raise InputError(f"it fits {share:.0%} of the network. Give weights of the same size.")
     for key, value in fitting.items():
-        variables[key].set_value(jax.device_put(value))
+        variables[key].set_value(jax.device_put(value.astype(current[key].dtype)))
     return share
 
 
@@ -135,9 +272,11 @@ def _open(path: str | os.PathLike[str]) -> Iterator[tuple[Mapping[str, np.ndarra
         raise InputError(f"{path} is damaged or holds no weights. {fix}") from error
 
 
-def _network(name: str, fields: Any, arrays: Mapping[str, np.ndarray], dtype: Any) -> Yolo:
-    architecture = Architecture(**fields)
-    network = nnx.eval_shape(lambda: Yolo(architecture, rngs=nnx.Rngs(0), dtype=dtype))
+def _network(name: str, fields: Any, arrays: Mapping[str, np.ndarray], dtype: Any) -> Any:
+    if own := Own.of(fields):
+        network = build_network(own)  # Not an abstract one, as its random keys are not stored.
+    else:
+        network = nnx.eval_shape(lambda: build_network(Architecture(**fields), dtype=dtype))
     for key, variable in _variables(name, network).items():
         value, expected = arrays[key], variable.get_value()
         if value.shape != expected.shape or not np.isfinite(value).all():
@@ -149,85 +288,9 @@ def _network(name: str, fields: Any, arrays: Mapping[str, np.ndarray], dtype: An
     return network
 
 
-def _variables(name: str, network: Yolo) -> dict[str, nnx.Variable]:
+def _variables(name: str, network: nnx.Module) -> dict[str, nnx.Variable]:
     return {
         "/".join(map(str, (name, *path))): node
         for path, node in nnx.iter_graph(network)
-        if isinstance(node, nnx.Variable)
+        if isinstance(node, nnx.Variable) and not isinstance(node, nnx.RngState)
     }
-
-
-DEFAULT = "cascade"
-RUN_WEIGHTS = "weights.npz"
-BUNDLED = Path(sarjax.__file__).parent / "weights"
-
-
-def write_cascade(
-    path: str | os.PathLike[str], cascade: Cascade, training: Mapping[str, Any]
-) -> None:
-    """Writes both networks, their views, and a record of the `training` that made them."""
-    networks = {"screening": cascade.screening, "classifying": cascade.classifying}
-    views = [dataclasses.asdict(view) for view in cascade.views]
-    write_weights(path, networks, {"views": views, "training": dict(training)})
-
-
-def read_cascade(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Cascade, dict[str, Any]]:
-    """A cascade and its training record, by bundled name, file, or a finished run's folder."""
-    networks, description = read_weights(path := weights_path(weights))
-    views = _views(description, path)
-    return Cascade(networks["screening"], networks["classifying"], views), description["training"]
-
-
-def read_views(weights: str | os.PathLike[str]) -> list[View]:
-    """A cascade's views, without reading its networks."""
-    return _views(read_description(path := weights_path(weights)), path)
-
-
-def _views(description: Mapping[str, Any], path: Path) -> list[View]:
-    try:
-        return [typed(View, view) for view in description["views"]]
-    except (InputError, KeyError) as error:
-        raise InputError(f"{path} holds no cascade. Give one that `sarjax train` wrote.") from error
-
-
-def weights_path(weights: str | os.PathLike[str]) -> Path:
-    bundled = {path.stem: path for path in BUNDLED.glob("*.npz")}
-    if str(weights) in bundled:
-        return bundled[str(weights)]
-    path = Path(weights) / RUN_WEIGHTS if Path(weights).is_dir() else Path(weights)
-    if not path.is_file():
-        raise InputError(
-            f"There are no weights at {path}. Give a weights file, the folder of a finished run, "
-            f"or a bundled name: {', '.join(sorted(bundled))}."
-        )
-    return path
-
-
-NETWORK = "detector"
-
-
-def write_detector(
-    path: str | os.PathLike[str], detector: Detector, training: Mapping[str, Any]
-) -> None:
-    """Writes the network, its classes and framing, and a record of the `training` that made it."""
-    description = {"classes": detector.classes, "framing": dataclasses.asdict(detector.framing)}
-    write_weights(path, {NETWORK: detector.network}, description | {"training": dict(training)})
-
-
-def holds_detector(weights: str | os.PathLike[str]) -> bool:
-    """Whether weights are for images without phase, and not a cascade."""
-    return "framing" in read_description(weights_path(weights))
-
-
-def read_detector(weights: str | os.PathLike[str]) -> tuple[Detector, dict[str, Any]]:
-    """A detector and its training record, by bundled name, file, or a finished run's folder."""
-    path = weights_path(weights)
-    networks, description = read_weights(path)
-    try:
-        framing = typed(Framing, description["framing"])
-        return Detector(networks[NETWORK], description["classes"], framing), description["training"]
-    except (InputError, KeyError) as error:
-        raise InputError(
-            f"{path} holds no detector for images without phase. Give weights that were trained "
-            "on such images."
-        ) from error

@@ -1,1 +1,1 @@
-"""Optimiser, step, checkpoints and the loop that joins them."""
+"""A run's config, loop, checkpoints and evaluation, and sweeps of runs."""

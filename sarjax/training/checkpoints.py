@@ -64,11 +64,11 @@ def save(workdir: str | os.PathLike[str], layout: Layout, checkpoint: Checkpoint
     )
     run = {"version": FORMAT_VERSION, "network": layout.fingerprint, "seconds": checkpoint.seconds}
     # NumPy arrays carry no device, so a run begun on a GPU resumes on a CPU.
-    state = jax.device_get(checkpoint.state)
+    state = _stored(jax.device_get(checkpoint.state))
     items = ocp.args.Composite(state=ocp.args.StandardSave(state), run=ocp.args.JsonSave(run))
     try:
         with ocp.CheckpointManager(_folder(workdir), options=options) as manager:
-            manager.save(int(state.step), args=items)
+            manager.save(int(state["step"]), args=items)
     except OSError as error:
         raise unwritable(_folder(workdir), error) from error
 
@@ -98,17 +98,17 @@ def restore(
         )
     if run["network"] != layout.fingerprint:
         raise InputError(f"{path} holds another network. Use its config, or another folder.")
-    shapes = jax.eval_shape(lambda: initial_state(layout.empty(), schedule))
-    template = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
-    return Checkpoint(
-        _read(path, state=ocp.args.StandardRestore(template))["state"], run["seconds"]
-    )
+    shapes = jax.eval_shape(lambda: initial_state(layout, *layout.zeros(), schedule))
+    empty = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
+    stored = _read(path, state=ocp.args.StandardRestore(_stored(empty)))["state"]
+    state = jax.tree.map(lambda a, b: a if b.size else b, TrainState(**stored), empty)
+    return Checkpoint(state, run["seconds"])
 
 
 def latest_model(
     model: nnx.Module, workdir: str | os.PathLike[str], schedule: Schedule = Schedule(steps=1)
 ) -> tuple[Any, int, float]:
-    """The averaged network of a run's last checkpoint, in evaluation mode, its step and seconds.
+    """The EMA of a run's last checkpoint, in evaluation mode, its step and seconds.
 
     `model` gives the structure only, and may be an abstract one from `nnx.eval_shape`.
     """
@@ -117,10 +117,16 @@ def latest_model(
     if checkpoint is None:
         raise InputError(f"{workdir} holds no checkpoint. Train there first.")
     return (
-        layout.for_inference(checkpoint.state.average),
+        layout.for_inference(checkpoint.state.average, checkpoint.state.counters),
         int(checkpoint.state.step),
         checkpoint.seconds,
     )
+
+
+def _stored(state: TrainState) -> dict[str, Any]:
+    """What Orbax is given. It refuses an empty array, as a network without statistics has."""
+    filled = jax.tree.map(lambda leaf: leaf if leaf.size else np.zeros(1, leaf.dtype), state)
+    return {name: part for name, part in vars(filled).items() if name != "counters" or part}
 
 
 def _folder(workdir: str | os.PathLike[str]) -> Path:

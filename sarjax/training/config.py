@@ -1,183 +1,202 @@
-"""A config as typed, frozen values: the regimes that scenes come from, and the two stages."""
+"""A config as typed, frozen values. It has one run, or a cascade's two."""
 
 import dataclasses
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from sarjax.data.batches import Quota
-from sarjax.data.stream import Stream
-from sarjax.detection.losses import LossSettings
-from sarjax.detection.view import View
+from sarjax.data.batches import Dataset
+from sarjax.data.config import STAGES, DataConfig, Regime, Source, data_config, is_cascade
+from sarjax.data.datasets import open_sources
+from sarjax.data.examples import Tiles
+from sarjax.data.images import Folder
+from sarjax.data.simulated import Simulated
 from sarjax.errors import InputError
-from sarjax.formats.config import read_config, section, typed
+from sarjax.formats.config import ConfigLike, read_config, section, typed
 from sarjax.formats.documents import known, naming
-from sarjax.formats.radar_file import sensor_from
-from sarjax.imaging.features import ChipSettings
-from sarjax.models.parts import PRESETS
+from sarjax.models.losses import LossSettings
+from sarjax.models.parts import PRESETS, Own
 from sarjax.models.yolo import Architecture
-from sarjax.physics.ship import STATES
-from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.distribution import Distribution
 from sarjax.training.optimiser import Schedule
 
-STAGES = ("screening", "classifying")
+ONLY = ""
+"""The name of the run of a config that has one. It trains in the working folder itself."""
 
 
 @dataclass(frozen=True)
-class Regime:
-    """One radar with its scenes, the cascade's view of them, and its share of each batch."""
+class Run:
+    """One network, with the data that it trains on, its loss and its optimiser."""
 
-    acquisition: Acquisition
-    distribution: Distribution
-    training_distribution: Distribution
-    view: View
-    screening: Quota
-    classifying: Quota
-
-    @property
-    def name(self) -> str:
-        return self.view.name
-
-    def stream(self, seed: int) -> Stream:
-        """The scenes that are exported and scored."""
-        return Stream(self.acquisition, self.distribution, seed)
-
-    def training_stream(self, seed: int) -> Stream:
-        return Stream(self.acquisition, self.training_distribution, seed)
-
-
-@dataclass(frozen=True)
-class Stage:
-    architecture: Architecture
+    sources: tuple[Source, ...]
+    architecture: Architecture | Own
+    loss: LossSettings | Own
     schedule: Schedule
-    loss: LossSettings
-    checkpoint_every: int
-
-
-@dataclass(frozen=True)
-class Experiment:
-    name: str
+    """With a labelled folder, its `steps` are worked out from the folder as training begins."""
     seed: int
-    regimes: tuple[Regime, ...]
-    screening: Stage
-    classifying: Stage
-    initial_weights: str
-    config: dict[str, Any] = dataclasses.field(compare=False, repr=False)
-    """The plain values that all the above were made from, as a run records them."""
-
-    @property
-    def tile(self) -> int:
-        return self.regimes[0].view.tile
-
-    @property
-    def chip(self) -> int:
-        return self.regimes[0].view.chips.size
-
-
-@dataclass(frozen=True)
-class _RegimeKeys:
-    radar: str | dict[str, Any]
-    extent_m: tuple[float, float]
-    scenes: dict[str, Any]
-    training_scenes: dict[str, Any]
-    looks: tuple[tuple[int, int], ...]
-    chips: dict[str, Any]
-    screening: Quota
-    classifying: Quota
-    moving_odds: float = 1.0
-    score_power: float = 1.0
-
-
-@dataclass(frozen=True)
-class _StageKeys:
-    model: dict[str, Any]
-    schedule: Schedule
-    loss: LossSettings
-    checkpoint_every: int
-
-
-@dataclass(frozen=True)
-class _Keys:
-    seed: int
-    tile: int
-    chip: int
-    regimes: dict[str, _RegimeKeys]
-    screening: _StageKeys
-    classifying: _StageKeys
     initial_weights: str = ""
-    extras: tuple[str, ...] = ()
-    screening_states: bool = False
+    checkpoint_every: int = field(default=500, compare=False)
+
+    def dataset(self, split: str = "train") -> Dataset:
+        return open_sources(self.sources, split)
+
+    @property
+    def folder(self) -> Folder | None:
+        return next((source for source in self.sources if isinstance(source, Folder)), None)
+
+    @property
+    def side(self) -> int:
+        """Of the network's input when it detects."""
+        return self.sources[0].side if self.folder is None else self.folder.size
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        last = self.sources[-1]
+        return last.settings.classes if isinstance(last, Folder) else last.cutter.classes
+
+    @property
+    def detects(self) -> bool:
+        """Whether the network finds ships in whole images, as a `Detector`."""
+        tiles = all(isinstance(s, Folder) or isinstance(s.cutter, Tiles) for s in self.sources)
+        return tiles and not (isinstance(self.architecture, Own) and isinstance(self.loss, Own))
 
 
-def load_experiment(
-    config: str | os.PathLike[str], overrides: Mapping[str, str] | None = None
-) -> Experiment:
-    """A config by name or path, with overrides such as `{"screening.schedule.steps": "500"}`."""
+@dataclass(frozen=True)
+class Config:
+    """A checked config, as `load_config` returns it.
+
+    Attributes:
+        name: The config's name, or its file's.
+        data: What decides its batches.
+        runs: A cascade's `screening` and `classifying`, or one run whose name is empty.
+        values: The plain values that the rest was made from, as a run records them.
+
+    Example:
+        >>> import sarjax
+        >>> config = sarjax.load_config("mixed")
+        >>> [regime.name for regime in config.regimes], list(config.runs)
+        (['short_cpi', 'long_cpi', 'ultra_long_cpi'], ['screening', 'classifying'])
+    """
+
+    name: str
+    data: DataConfig
+    runs: dict[str, Run]
+    values: dict[str, Any] = field(compare=False, repr=False)
+
+    @property
+    def seed(self) -> int:
+        return self.data.seed
+
+    @property
+    def regimes(self) -> tuple[Regime, ...]:
+        """The radars that it simulates, each with its scenes."""
+        return self.data.regimes
+
+    @property
+    def is_cascade(self) -> bool:
+        return ONLY not in self.runs
+
+    @property
+    def screening(self) -> Run:
+        return self.runs["screening"]
+
+    @property
+    def classifying(self) -> Run:
+        return self.runs["classifying"]
+
+
+@dataclass(frozen=True)
+class _RunKeys:
+    model: Any = field(default_factory=dict)
+    loss: Any = field(default_factory=dict)
+    schedule: dict[str, Any] = field(default_factory=dict)
+    checkpoint_every: int = 500
+
+
+def load_config(config: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Reads and checks a config. A mistake is reported with its key.
+
+    Args:
+        config: A config's name, the path of a Python file with `get_config()`, or a `ConfigDict`.
+        overrides: Values to set in it, by dotted key. Text is read as on the command line.
+
+    Example:
+        >>> import sarjax
+        >>> config = sarjax.load_config("short_cpi", {"classifying.schedule.steps": 500})
+        >>> config.classifying.schedule.steps
+        500
+    """
+    if isinstance(config, Config) and not overrides:
+        return config
     name, values = read_config(config, overrides or {})
-    return experiment_from(name, values, source=str(config))
+    return config_from(name, values, config if isinstance(config, str | os.PathLike) else name)
 
 
-def experiment_from(name: str, values: dict[str, Any], source: str) -> Experiment:
-    """Checks a config's plain values. A mistake is reported with `source` and its key."""
+def load_experiment(config: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Config:
+    """`load_config`, but it refuses a config that simulates no scenes.
+
+    Args:
+        config: A config's name, the path of a Python file with `get_config()`, or a `ConfigDict`.
+        overrides: Values to set in it, by dotted key.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.load_experiment("long_cpi").regimes[0].acquisition.extent_m
+        (16000.0, 400.0)
+    """
+    loaded = load_config(config, overrides)
+    loaded.data.require_regimes(loaded.name)
+    return loaded
+
+
+def config_from(name: str, values: dict[str, Any], source: str | os.PathLike[str]) -> Config:
+    """Checks plain values. A mistake is reported with `source` and its key."""
     with naming(source):
-        if is_for_images(values):
-            raise InputError("it is for labelled images; give one that simulates, as short_cpi")
-        keys = typed(_Keys, values)
-        if not keys.regimes:
-            raise InputError("regimes is empty; give at least one")
-        for key, side in (("tile", keys.tile), ("chip", keys.chip)):
-            if side < 64 or side % 32:
-                raise InputError(f"{key} is {side}; give a multiple of 32 from 64 up")
-        channels = len(ChipSettings(extras=keys.extras).channels)
-        regimes = tuple(_regime(name, regime, keys) for name, regime in keys.regimes.items())
-        regimes[0].stream(keys.seed)
-        classes = len(STATES) if keys.screening_states else 1
-        screening = _stage("screening", keys.screening, keys.tile, 1, classes)
-        classifying = _stage("classifying", keys.classifying, keys.chip, channels, len(STATES))
-        if classifying.architecture.complex_stem and "complex" not in keys.extras:
-            raise InputError("classifying.model.complex_stem needs extras to hold 'complex'")
-    return Experiment(
-        name, keys.seed, regimes, screening, classifying, keys.initial_weights, values
-    )
+        data = data_config(values)
+        start = data.seed, values.get("initial_weights", "")
+        if not is_cascade(values):
+            keys = {
+                f.name: values[f.name] for f in dataclasses.fields(_RunKeys) if f.name in values
+            }
+            sources = data.sources(data.kind, negatives=data.negatives, reuse=data.reuse)
+            return Config(name, data, {ONLY: _run(ONLY, keys, sources, *start)}, values)
+        runs = {
+            stage: _run(
+                stage, values[stage], data.sources(kind, negatives=True, reuse=True), *start
+            )
+            for stage, kind in STAGES.items()
+        }
+        return Config(name, data, runs, values)
 
 
-def is_for_images(values: Any) -> bool:
-    """Whether a config trains one network on labelled images, and not a cascade on scenes."""
-    return isinstance(values, dict) and "data" in values
+def _run(name: str, values: Any, sources: tuple[Source, ...], seed: int, initial: str) -> Run:
+    keys, at = typed(_RunKeys, values, name), f"{name}." if name else ""
+    loss = Own.of(keys.loss) or typed(LossSettings, keys.loss, f"{at}loss")
+    schedule = dict(keys.schedule)
+    if own := Own.of(schedule.get("optimiser")):
+        schedule["optimiser"] = own
+    if name == ONLY and isinstance(loss, LossSettings):  # As published YOLO recipes assume.
+        schedule.setdefault("loss_scale", sum(source.rows for source in sources))
+    if any(isinstance(source, Folder) for source in sources):
+        if "steps" in schedule:
+            raise InputError("schedule.steps follows from the data; set epochs in its place")
+        schedule["steps"] = 1
+    timed = typed(Schedule, schedule, f"{at}schedule")
+    run = Run(sources, Architecture(), loss, timed, seed, initial, keys.checkpoint_every)
+    model = Own.of(keys.model) or _architecture(keys.model, f"{at}model", run)
+    return dataclasses.replace(run, architecture=model)
 
 
-def architecture_from(
-    model: dict[str, Any], at: str, side: int, channels: int, classes: int
-) -> Architecture:
-    """A config's `model`: the fields of an `Architecture`, over those of any `preset`."""
-    fields = {"nominal_side": side} | model
+def _architecture(model: Any, at: str, run: Run) -> Architecture:
+    """The fields of an `Architecture`, over those of any `preset`."""
+    if not isinstance(model, dict):
+        raise InputError(f"{at} is {model!r}; give an architecture's fields, or an NNX class")
+    fields, first = {"nominal_side": run.side} | model, run.sources[0]
+    channels = first.cutter.channels if isinstance(first, Simulated) else ("SAR",)
     with section(at):
         preset = PRESETS[known(fields.pop("preset", "yolov8"), PRESETS, "preset")]
-    return typed(Architecture, preset | fields | {"channels": channels, "classes": classes}, at)
-
-
-def _regime(name: str, keys: _RegimeKeys, whole: _Keys) -> Regime:
-    at = f"regimes.{name}"
-    with section(f"{at}.radar"):
-        sensor = sensor_from(keys.radar)
-    scenes = typed(Distribution, keys.scenes, f"{at}.scenes")
-    training = typed(Distribution, keys.scenes | keys.training_scenes, f"{at}.training_scenes")
-    common = {"size": whole.chip, "extras": whole.extras}
-    for key, setting in ("size", "chip"), ("extras", "extras"):
-        if key in keys.chips:
-            raise InputError(f"{at}.chips.{key} cannot differ between regimes; set {setting}")
-    chips = typed(ChipSettings, keys.chips | common, f"{at}.chips")
-    with section(at):
-        acquisition = Acquisition(sensor, keys.extent_m, max(scenes.reach_m, training.reach_m))
-        judging = keys.moving_odds, keys.score_power
-        view = View(name, sensor.radar, sensor.range_m, keys.looks, whole.tile, chips, *judging)
-        if keys.screening.examples < len(keys.looks):
-            raise InputError("screening.examples must give each scale in looks a tile; raise it")
-    return Regime(acquisition, scenes, training, view, keys.screening, keys.classifying)
-
-
-def _stage(name: str, keys: _StageKeys, side: int, channels: int, classes: int) -> Stage:
-    architecture = architecture_from(keys.model, f"{name}.model", side, channels, classes)
-    return Stage(architecture, keys.schedule, keys.loss, keys.checkpoint_every)
+    shapes = {"channels": len(channels), "classes": len(run.classes)}
+    architecture = typed(Architecture, preset | fields | shapes, at)
+    if architecture.complex_stem and "imaginary" not in channels:
+        raise InputError(f"{at}.complex_stem needs extras to hold 'complex'")
+    return architecture

@@ -1,223 +1,197 @@
-"""Scoring a detector on a split of labelled images."""
+"""Scoring what `sarjax.detect` finds, on simulated scenes or labelled images, by COCO's rules."""
 
 import dataclasses
-import os
-import sys
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
+from flax import nnx
 
+from sarjax._backend.compiled import compiled
 from sarjax.boxes import Boxes
-from sarjax.data.catalogue import Catalogue, DataSettings, Entry, survey
-from sarjax.data.stream import SPLITS
+from sarjax.data.config import DataConfig, Regime
+from sarjax.data.datasets import read_data
+from sarjax.data.images import Folder
+from sarjax.data.stream import SPLITS, require_count
 from sarjax.detection import THRESHOLD
-from sarjax.detection.cascade import Cascade
-from sarjax.detection.detector import Detector
-from sarjax.detection.letterbox import Framing
 from sarjax.detection.metrics import LOWEST_SCORE, match, score
-from sarjax.errors import InputError
-from sarjax.figures.diagnostics import (
-    figures_folder,
-    write_curves,
-    write_frequency_weights,
-    write_grad_cams,
-)
-from sarjax.formats.documents import known
-from sarjax.formats.grey_image import read_grey
+from sarjax.formats.config import ConfigLike
 from sarjax.imaging.image import Image
-from sarjax.models.yolo import Yolo
+from sarjax.inference import Weights, _named, detect
 from sarjax.physics.ship import STATES
 from sarjax.progress import progress
-from sarjax.training.config import STAGES, Experiment, Regime
-from sarjax.training.recipe import Recipe
+from sarjax.training.config import Run
+from sarjax.training.step import Loss, means, measure
 
-
-def checked_catalogue(settings: DataSettings) -> Catalogue:
-    """The data set, refused at its first fault unless the settings say to skip those."""
-    catalogue = survey(settings)
-    if (faults := catalogue.faults) and not settings.skip_faults:
-        raise InputError(
-            f"{faults[0]} That is fault 1 of {len(faults)}: `sarjax describe` lists them, and "
-            "--config.data.skip_faults=True leaves those boxes and files out."
-        )
-    if faults:
-        print(f"Left out {len(faults)} bad boxes or files, such as {faults[0]}", file=sys.stderr)
-    bare = [e.path for split in catalogue.splits.values() for e in split if not e.has_label_file]
-    if bare:
-        print(f"Taken as empty, having no label file: {len(bare)}, as {bare[0]}", file=sys.stderr)
-    if twins := catalogue.in_two_splits():
-        print(f"Images in two splits: {len(twins)}, such as {twins[0]}", file=sys.stderr)
-    return catalogue
-
-
-def as_detector(network: Yolo, recipe: Recipe, catalogue: Catalogue) -> Detector:
-    """A network of a run, with the framing of the run's training images."""
-    framing = Framing.of(recipe.size, [entry.shape for entry in catalogue.split("train")])
-    return Detector(network, recipe.data.classes, framing)
-
-
-def evaluate_network(network: Yolo, recipe: Recipe, **options: Any) -> dict[str, Any]:
-    """A run's network on its recipe's images, with the options of `evaluate_detector`."""
-    catalogue = checked_catalogue(recipe.data)
-    return evaluate_detector(as_detector(network, recipe, catalogue), catalogue, **options)
-
-
-def evaluate_detector(
-    detector: Detector,
-    catalogue: Catalogue,
-    *,
-    count: int | None = None,
-    split: str = "test",
-    threshold: float = THRESHOLD,
-    figures: str | os.PathLike[str] | None = None,
-) -> dict[str, Any]:
-    """Scores the first `count` images of a split: together, and inshore and offshore apart.
-
-    `figures` is a folder for curves, Grad-CAM pictures and any frequency weights.
-    """
-    if count is not None and count < 1:
-        raise InputError(f"count is {count}. Give 1 or more.")
-    entries = catalogue.split(split)[:count]
-    truth = [entry.labels for entry in entries]
-    with figures_folder(figures) as place:
-        scores, found = score_entries(detector, entries, threshold)
-        if place is not None:
-            write_curves(place, truth, found, detector.classes)
-            write_frequency_weights(place, {"detector": detector.network})
-            write_grad_cams(place, detector, [entry.path for entry in entries], threshold)
-    inshore = [entry.path.stem in catalogue.inshore for entry in entries]
-    apart = by_shore(truth, found, inshore, detector.classes, threshold)
-    return scores | {"threshold": threshold, "split": split} | apart
-
-
-def score_entries(
-    detector: Detector, entries: Sequence[Entry], threshold: float = THRESHOLD
-) -> tuple[dict[str, Any], list[Boxes]]:
-    """The scores of some images, and what was found in each."""
-    lowest = min(threshold, LOWEST_SCORE)
-    found = [detector(read_grey(e.path), lowest) for e in progress(entries, "scoring", "image")]
-    return summary([entry.labels for entry in entries], found, detector.classes, threshold), found
-
-
-def by_shore(
-    truth: Sequence[Boxes],
-    found: Sequence[Boxes],
-    inshore: Sequence[bool],
-    classes: Sequence[str],
-    threshold: float,
-) -> dict[str, Any]:
-    """The scores of the inshore images and of the others, or nothing if none is inshore."""
-    scores = {}
-    for name, wanted in ("inshore", True), ("offshore", False):
-        places = [place for place, flag in enumerate(inshore) if flag == wanted]
-        if places and any(inshore):
-            own = [truth[place] for place in places], [found[place] for place in places]
-            scores[name] = summary(*own, classes, threshold)
-    return scores
-
-
-def summary(
-    truth: Sequence[Boxes], found: Sequence[Boxes], classes: Sequence[str], threshold: float
-) -> dict[str, Any]:
-    scores = dataclasses.asdict(score(truth, found, classes=classes, threshold=threshold))
-    ships = sum(int((~labels.crowd).sum()) for labels in truth)
-    return scores | {"images": len(truth), "ships": ships}
-
-
-SCENES = 300
+SCENES, EXAMPLES = 300, 1024
+"""What is scored by default: scenes of each regime, or for a loss of your own, examples."""
 FAST_MPS = 6.0
 """A radial speed whose Doppler shift stands clear of a real sensor's pointing error."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One scene's true ships with their radial speeds, and what each stage made of it."""
+    """One image's true and detected ships."""
 
     truth: Boxes
-    radial_mps: np.ndarray
     ships: Boxes
-    regions: Boxes
+    group: str = ""
+    """Its regime, or whether it is inshore."""
+    path: Path | None = None
+
+    def __post_init__(self) -> None:
+        # A large evaluation would otherwise hold every chip.
+        object.__setattr__(self, "ships", self.ships.replace(fields={}))
 
 
-def evaluate_cascade(
-    cascade: Cascade,
-    experiment: Experiment,
+@dataclass(frozen=True)
+class Outcomes:
+    """Those of a split, and the names of their classes."""
+
+    each: Sequence[Outcome]
+    classes: tuple[str, ...]
+    simulated: bool = False
+
+    @property
+    def truth(self) -> list[Boxes]:
+        return list(map(self._truth, self.each))
+
+    def _truth(self, outcome: Outcome) -> Boxes:
+        """A detector that has only one class is not wrong about it."""
+        return outcome.truth.replace(classes=outcome.truth.classes * (len(self.classes) > 1))
+
+    def scores(self, threshold: float = THRESHOLD) -> dict[str, Any]:
+        """Of all together, and of each regime, or of inshore and offshore images, apart."""
+        names = dict.fromkeys(outcome.group for outcome in self.each)
+        apart = {
+            name: self._summary([o for o in self.each if o.group == name], threshold)
+            for name in (names if self.simulated else sorted(names))
+            if (len(names) > 1 if self.simulated else "inshore" in names)
+        }
+        grouped = {"regimes": apart} if self.simulated and apart else apart
+        return self._summary(self.each, threshold) | {"threshold": threshold} | grouped
+
+    def _summary(self, each: Sequence[Outcome], threshold: float) -> dict[str, Any]:
+        truth, found = list(map(self._truth, each)), [o.ships for o in each]
+        scores = dataclasses.asdict(score(truth, found, classes=self.classes, threshold=threshold))
+        ships = sum(int((~labels.crowd).sum()) for labels in truth)
+        if not self.simulated:
+            return scores | {"images": len(each), "ships": ships}
+        first = [o.ships if o.ships.regions is None else o.ships.regions for o in each]
+        proposed = np.concatenate(list(map(match, truth, first))) >= 0
+        fast = np.concatenate([_fast_called_moving(outcome, threshold) for outcome in each])
+        return scores | {
+            "screening_recall": float(proposed.mean()) if proposed.size else None,
+            "fast_called_moving": float(fast.mean()) if fast.size else None,
+            "fast_ships": fast.size,
+            "ships": ships,
+            "scenes": len(each),
+        }
+
+
+def evaluate(
+    weights: Weights,
+    config: ConfigLike,
     *,
     count: int | None = None,
     split: str = "test",
     threshold: float = THRESHOLD,
-    figures: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
-    """Scores the first `count` scenes of a split in each regime, together and apart."""
+    """Scores what `detect` finds with some weights or detector, on a config's scenes or images.
 
-    def outcome(regime: Regime, index: int) -> Outcome:
-        image, truth, radial = labelled_scene(regime, experiment.seed, index)
-        found = cascade(image, min(threshold, LOWEST_SCORE))
-        return Outcome(truth, radial, found.ships, found.regions)
+    Args:
+        weights: Whatever `detect` takes as `weights`, your own detector included.
+        config: A config's name or path, a `ConfigDict`, or the path of a labelled folder. A config
+            that has both a folder and scenes is scored on the folder.
+        count: Scenes of each regime, 300 by default, or images, by default all.
+        split: "test", "validation" or "train".
+        threshold: The lowest score that counts in precision, recall and F1.
 
-    with figures_folder(figures) as place:
-        by_regime = outcomes(experiment.regimes, outcome, count, split)
-        if place is not None:
-            together = [each for own in by_regime.values() for each in own]
-            write_curves(place, [o.truth for o in together], [o.ships for o in together], STATES)
-            write_frequency_weights(place, {name: getattr(cascade, name) for name in STAGES})
-    return scores_of(by_regime, threshold) | {"split": split}
+    Returns:
+        `map50`, `map75`, `map`, `precision`, `recall` and `f1`, from 0 to 1, and their breakdowns.
 
-
-def labelled_scene(regime: Regime, seed: int, index: int) -> tuple[Image, Boxes, np.ndarray]:
-    """An image, its ships and their radial speeds."""
-    scene, simulation = regime.stream(seed)(index)
-    labels, ships = jax.device_get((simulation.labels, scene.ships))
-    courses = np.c_[ships.position[:, 1], ships.heading, ships.speed][labels.valid].tolist()
-    radial = np.array([regime.acquisition.sensor.radial_speed_mps(*course) for course in courses])
-    truth = Boxes.of(labels.boxes[labels.valid], labels.moving[labels.valid].astype(int))
-    return simulation.image, truth, radial
+    Example:
+        >>> import sarjax
+        >>> sarjax.evaluate("cascade", "short_cpi", count=20)["map50"] > 0.9  # doctest: +SKIP
+        True
+    """
+    found = outcomes(weights, read_data(config)[1], count, split, threshold)
+    return found.scores(threshold) | {"split": split}
 
 
 def outcomes(
+    weights: Weights, data: DataConfig, count: int | None, split: str, threshold: float = THRESHOLD
+) -> Outcomes:
+    """What `detect` finds in the first images of a split, down to the lowest score that counts."""
+    if data.folder is not None:
+        return image_outcomes(weights, data.folder, count, split, threshold)
+
+    def find(regime: Regime, index: int) -> tuple[Boxes, Boxes]:
+        image, truth = labelled_scene(regime, data.seed, index)
+        return truth, detect(image, weights=weights, threshold=min(threshold, LOWEST_SCORE))
+
+    return scene_outcomes(find, tuple(_named(weights).detector.classes), data.regimes, count, split)
+
+
+def image_outcomes(
+    weights: Weights, folder: Folder, count: int | None, split: str, threshold: float = THRESHOLD
+) -> Outcomes:
+    classes = tuple(_named(weights).detector.classes)
+    if classes != folder.settings.classes and len(classes) > 1:
+        settings = dataclasses.replace(folder.settings, classes=classes)
+        folder = dataclasses.replace(folder, settings=settings)
+    require_count(1 if count is None else count, split)
+    catalogue, each = folder.catalogue, []
+    for entry in progress(catalogue.split(split)[:count], "scoring", "image"):
+        ships = detect(entry.path, weights=weights, threshold=min(threshold, LOWEST_SCORE))
+        shore = "inshore" if entry.path.stem in catalogue.inshore else "offshore"
+        each.append(Outcome(entry.labels, ships, shore, entry.path))
+    return Outcomes(each, classes)
+
+
+def scene_outcomes(
+    find: Callable[[Regime, int], tuple[Boxes, Boxes]],
+    classes: tuple[str, ...],
     regimes: Sequence[Regime],
-    outcome: Callable[[Regime, int], Outcome],
     count: int | None,
-    split: str = "test",
-) -> dict[str, list[Outcome]]:
-    """By regime, those of the first scenes of a split."""
-    indices = SPLITS[known(split, SPLITS, "split")][: SCENES if count is None else count]
-    if not indices:
-        raise InputError(f"count is {count}. Give 1 or more.")
-    return {
-        regime.name: [outcome(regime, index) for index in progress(indices, regime.name, "scene")]
+    split: str,
+) -> Outcomes:
+    """`find` gives the true and the detected ships of a regime's scene."""
+    require_count(count := SCENES if count is None else count, split)
+    each = [
+        Outcome(*find(regime, index), regime.name)
         for regime in regimes
-    }
+        for index in progress(SPLITS[split][:count], regime.name, "scene")
+    ]
+    return Outcomes(each, classes, simulated=True)
 
 
-def scores_of(by_regime: dict[str, list[Outcome]], threshold: float = THRESHOLD) -> dict[str, Any]:
-    together = [each for own in by_regime.values() for each in own]
-    result = _summary(together, threshold) | {"threshold": threshold}
-    if len(by_regime) > 1:
-        result["regimes"] = {name: _summary(own, threshold) for name, own in by_regime.items()}
-    return result
+def labelled_scene(regime: Regime, seed: int, index: int) -> tuple[Image, Boxes]:
+    _, simulation = regime.stream(seed)(index)
+    return simulation.image, simulation.labels.unpadded()
 
 
-def _summary(scenes: Sequence[Outcome], threshold: float) -> dict[str, Any]:
-    truth, found = [o.truth for o in scenes], [o.ships for o in scenes]
-    proposed = np.concatenate([match(o.truth, o.regions) >= 0 for o in scenes])
-    fast = np.concatenate(
-        [_called_moving(o, threshold)[abs(o.radial_mps) > FAST_MPS] for o in scenes]
-    )
-    return dataclasses.asdict(score(truth, found, classes=STATES, threshold=threshold)) | {
-        "screening_recall": float(proposed.mean()) if proposed.size else None,
-        "fast_called_moving": float(fast.mean()) if fast.size else None,
-        "fast_ships": fast.size,
-        "ships": proposed.size,
-        "scenes": len(scenes),
-    }
+def mean_metrics(network: nnx.Module, run: Run, count: int | None, split: str) -> dict[str, Any]:
+    """A network that is no detector is scored by its run's loss, and the metrics of that."""
+    require_count(count := EXAMPLES if count is None else count, split)
+    steps = math.ceil(count / sum(source.rows for source in run.sources))
+    metrics_of, measured, examples = compiled(_metrics, network, run.loss), [], 0
+    for batch in itertools.islice(run.dataset(split), steps):
+        measured.append(metrics_of(batch))
+        examples += len(batch["image"])
+    return means(measured) | {"examples": examples, "split": split}
 
 
-def _called_moving(outcome: Outcome, threshold: float) -> np.ndarray:
-    """For each true ship, whether it was found and called moving. A miss counts against it."""
-    ships = outcome.ships
+def _metrics(network: nnx.Module, loss: Loss, batch: Any) -> Any:
+    return measure(loss, network, batch)[1]
+
+
+def _fast_called_moving(outcome: Outcome, threshold: float) -> np.ndarray:
+    """For each fast ship, whether it was found and called moving. A miss counts against it."""
+    truth, ships = outcome.truth, outcome.ships
     moving = (ships.classes == STATES.index("moving")) & (ships.scores >= threshold)
-    return np.append(moving, False)[match(outcome.truth, ships)]
+    return np.append(moving, False)[match(truth, ships)][abs(truth.radial_speed_mps) > FAST_MPS]

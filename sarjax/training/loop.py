@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -12,18 +11,17 @@ from typing import Any
 import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Array
 
 from sarjax._backend import devices
 from sarjax._backend.packing import Layout
-from sarjax.boxes import Boxes
+from sarjax.data.batches import Dataset
 from sarjax.detection.losses import LossSettings
 from sarjax.errors import InputError
 from sarjax.training import checkpoints
 from sarjax.training.checkpoints import Checkpoint
 from sarjax.training.optimiser import Schedule
 from sarjax.training.progress import Progress, Silent
-from sarjax.training.step import Averages, initial_state, step_function
+from sarjax.training.step import Loss, initial_state, means, statistics_momentum, step_function
 
 # Enough to keep a GPU busy; few enough that the bar, the time limit and Ctrl-C stay prompt.
 STEPS_IN_FLIGHT = 3
@@ -34,7 +32,7 @@ class Trained:
     """Where a run stands.
 
     Attributes:
-        model: The moving average of the network, in evaluation mode.
+        model: The EMA of the network, in evaluation mode.
         step: Steps taken, over all resumes.
         finished: False where the time limit stopped the run short of its schedule.
         seconds: Wall-clock time over all resumes, compilation included.
@@ -48,11 +46,11 @@ class Trained:
 
 def train(
     model: nnx.Module,
-    batches: Callable[[int], tuple[Array, Boxes]],
+    data: Dataset,
     schedule: Schedule,
     workdir: str | os.PathLike[str],
     *,
-    loss: LossSettings = LossSettings(),
+    loss: Loss = LossSettings(),
     name: str = "training",
     checkpoint_every: int = 1000,
     log_every: int = 50,
@@ -62,16 +60,15 @@ def train(
     """Trains a copy of `model`, or resumes the run in `workdir`, on all devices.
 
     Args:
-        model: Maps images to predictions. On a resume it gives the structure only.
-        batches: Maps the step, from 0, to images and targets on the device. They must depend on
-            the step alone, which is what makes a resume exact.
+        model: Any NNX module. On a resume it gives the structure only.
+        data: Step `i` trains on `data[i]`, which is what makes a resume exact.
         schedule: The optimiser's settings and the length of the run.
         workdir: Gets `checkpoints/` and TensorBoard's `events/`.
-        loss: The loss's settings.
+        loss: YOLO's settings, or a function of the model and a batch.
         name: Labels the progress bar.
         checkpoint_every: Steps between checkpoints; an interrupted run loses no more.
         log_every: Steps between reports; no array returns to the host between them.
-        validate: Scores the averaged network at each checkpoint, for the report.
+        validate: Scores the EMA at each checkpoint, for the report.
         time_limit_s: Once this call has taken so long, and at least one step, it saves and returns.
             Several processes look at the time only with each report.
     """
@@ -82,27 +79,25 @@ def train(
     with checkpoints.exclusive(workdir):
         saved = checkpoints.restore(workdir, layout, schedule)
         if saved is None:
-            saved = Checkpoint(jax.device_get(initial_state(layout.pack(model, np), schedule)), 0.0)
+            first = initial_state(layout, *layout.pack(model, np), schedule)
+            saved = Checkpoint(jax.device_get(first), 0.0)
         step, earlier = int(saved.state.step), saved.seconds
         if step >= schedule.steps:
             return _result(layout, saved, schedule)
 
-        train_step = step_function(layout, schedule, loss)
+        train_step = step_function(layout, schedule, loss, statistics_momentum(model, layout))
         # A copy, since on a CPU the device would share the memory that a step writes over.
         state = devices.copied(jax.tree.map(np.array, saved.state))
-        averages = empty = devices.copied(Averages.empty())
-        in_flight: deque[Array] = deque()
+        unreported: list[dict[str, Any]] = []
         progress = (
             Progress(Path(workdir), name, step, schedule.steps) if devices.leads() else Silent()
         )
         with closing(progress):
             stopping = False
             while not stopping:
-                images, targets = batches(step)
-                state, averages, total = train_step(state, averages, images, targets)
-                in_flight.append(total)
-                if len(in_flight) > STEPS_IN_FLIGHT:
-                    in_flight.popleft().block_until_ready()
+                state, metrics = train_step(state, data[step])
+                unreported.append(metrics)
+                jax.block_until_ready(unreported[-STEPS_IN_FLIGHT - 1 : -STEPS_IN_FLIGHT])
                 step += 1
                 progress.advance()
 
@@ -112,23 +107,30 @@ def train(
                 stopping = late or step == schedule.steps
                 saving = stopping or step % checkpoint_every == 0
                 if saving or step % log_every == 0:
-                    scalars = {k: float(v) for k, v in jax.device_get(averages).compute().items()}
-                    _require_finite(scalars, "loss or its gradient", step, workdir)
+                    scalars = means(unreported)
+                    _require_finite(
+                        [scalars["loss"], scalars["gradient_norm"]],
+                        "loss or its gradient",
+                        step,
+                        workdir,
+                    )
                     progress.training(step, scalars)
-                    averages = empty
+                    unreported.clear()
                 if saving:
                     seconds = earlier + time.monotonic() - started
                     saved = Checkpoint(jax.tree.map(np.array, state), seconds)
-                    _require_finite(saved.state, "network", step, workdir)
+                    _require_finite(
+                        (saved.state.weights, saved.state.average), "network", step, workdir
+                    )
                     checkpoints.save(workdir, layout, saved)
                     if validate is not None and devices.leads():
-                        average = layout.for_inference(saved.state.average)
-                        progress.validation(step, validate(average))
+                        progress.validation(step, validate(_result(layout, saved, schedule).model))
         return _result(layout, saved, schedule)
 
 
 def _result(layout: Layout, saved: Checkpoint, schedule: Schedule) -> Trained:
-    model, step = layout.for_inference(saved.state.average), int(saved.state.step)
+    step = int(saved.state.step)
+    model = layout.for_inference(saved.state.average, saved.state.counters)
     return Trained(model, step, step >= schedule.steps, saved.seconds)
 
 

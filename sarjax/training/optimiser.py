@@ -1,15 +1,28 @@
-"""AdamW, SGD or Muon with warm-up, decay and accumulation, and the weights' moving average."""
+"""AdamW, SGD, Muon or any optax transformation, with warm-up, decay, accumulation and EMA."""
 
 import dataclasses
+import functools
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
+from sarjax._backend.packing import Layout, Parameters, with_keys, without_keys
 from sarjax.errors import InputError
-from sarjax.training.muon import orthogonalise_layers
+from sarjax.models.parts import Own
+
+QUINTIC = 3.4445, -4.775, 2.0315
+ITERATIONS = 5
+"""Five passes of this odd polynomial take singular values from 0.003 up to within 0.65 to 1.25."""
+
+MUON_RMS = 0.2
+"""Muon's updates' root mean square. It is about Adam's, so that one learning rate serves both."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,9 +36,11 @@ class Schedule:
         final_fraction: Where the decay ends, as a share of the peak.
         weight_decay: Scaled by the rate. Norms and biases are spared.
         clip_norm: The largest norm of the whole gradient.
-        ema_decay: The most of the moving average that a step keeps; 0 turns averaging off.
+        ema_decay: The most of the EMA that a step keeps; 0 turns averaging off.
         ema_ramp: Until it reaches `ema_decay`, the average lags by 1 / (ema_ramp + 1) of the run.
-        optimiser: "adamw", "sgd" or "muon".
+        optimiser: "adamw", "sgd" or "muon"; an optax transformation; or a function from the
+            learning rate's schedule to one, as `optax.lion` is. Your own does its own clipping,
+            weight decay and momentum.
         momentum: SGD's and Muon's, and the decay of Adam's first moment.
         decay: The rate's fall after the warm-up: "cosine" or "linear".
         accumulate: Steps whose gradients are summed for one update. It rises from 1 over the
@@ -42,7 +57,7 @@ class Schedule:
     clip_norm: float = 10.0
     ema_decay: float = 0.9999
     ema_ramp: float = 19.0
-    optimiser: str = "adamw"
+    optimiser: str | Own = "adamw"
     momentum: float = 0.9
     decay: str = "cosine"
     accumulate: int = 1
@@ -59,7 +74,10 @@ class Schedule:
             "clip_norm": (self.clip_norm > 0, "a number above 0"),
             "ema_decay": (0 <= self.ema_decay < 1, "0 or more, and less than 1"),
             "ema_ramp": (0 < self.ema_ramp < math.inf, "a number above 0"),
-            "optimiser": (self.optimiser in ("adamw", "sgd", "muon"), "adamw, sgd or muon"),
+            "optimiser": (
+                isinstance(self.optimiser, Own) or self.optimiser in ("adamw", "sgd", "muon"),
+                "adamw, sgd or muon, or in a config file one of optax's",
+            ),
             "momentum": (0 <= self.momentum < 1, "0 or more, and less than 1"),
             "decay": (self.decay in ("cosine", "linear"), "cosine or linear"),
             "accumulate": (self.accumulate in range(1, 1025), "a whole number from 1 to 1024"),
@@ -123,28 +141,56 @@ def muon(schedule: Schedule, shapes: Sequence[tuple[int, ...]]) -> optax.Gradien
     )
 
 
-def optimiser_for(
-    schedule: Schedule, shapes: Sequence[tuple[int, ...]] = ()
-) -> optax.GradientTransformation:
-    """The schedule's optimiser. It takes a gradient at every step, and updates when one is due.
-
-    Only Muon's updates need the kernels' `shapes`, and no state depends on them.
+def optimiser_for(schedule: Schedule, layout: Layout) -> optax.GradientTransformationExtraArgs:
+    """The optimiser of the packed parameters. It takes a gradient at every step, and updates when
+    one is due.
     """
-    if schedule.optimiser == "muon":
-        optimiser = muon(schedule, shapes)
+    if isinstance(schedule.optimiser, Own):
+        optimiser = _own(schedule.optimiser, schedule, layout)
+    elif schedule.optimiser == "muon":
+        kernels = layout.slots_of("kernels")
+        optimiser = muon(schedule, [(*(2,) * slot.is_complex, *slot.shape) for slot in kernels])
     else:
         optimiser = {"adamw": adamw, "sgd": sgd}[schedule.optimiser](schedule)
     if schedule.accumulate == 1:
-        return optimiser
+        return optax.with_extra_args_support(optimiser)
 
     def gathered(update: Array) -> Array:
         return _steps_before(schedule, update + 1) - _steps_before(schedule, update)
 
-    return optax.MultiSteps(optimiser, gathered, use_grad_mean=False).gradient_transformation()
+    steps = optax.MultiSteps(optimiser, gathered, use_grad_mean=False)
+    return optax.GradientTransformationExtraArgs(steps.init, steps.update)
+
+
+def _own(own: Own, schedule: Schedule, layout: Layout) -> optax.GradientTransformation:
+    """A user's transformation sees each array by itself, since it may work layer by layer."""
+    made = own(_rates_by_update(schedule)) if callable(own.resolved()) else own.value
+    if not isinstance(made, optax.GradientTransformation):
+        raise InputError(f"{own.name} gave a {type(made).__name__}. Give an optax transformation.")
+    inner = optax.with_extra_args_support(made)
+
+    def init(parameters: Parameters) -> optax.OptState:
+        return without_keys(inner.init(layout.as_tree(parameters)))
+
+    def update(
+        gradients: Parameters, state: Any, parameters: Parameters, *, value: Array, value_fn: Any
+    ) -> tuple[Parameters, Any]:
+        slopes, tree = layout.as_tree(gradients), layout.as_tree(parameters)
+        state = with_keys(state, jax.eval_shape(inner.init, tree))
+        # What a line search or a plateau's detector asks for.
+        extra = {
+            "value": value,
+            "grad": slopes,
+            "value_fn": lambda t: value_fn(layout.as_vectors(t)),
+        }
+        updates, state = inner.update(slopes, state, tree, **extra)
+        return layout.as_vectors(updates), without_keys(state)
+
+    return optax.GradientTransformationExtraArgs(init, update)
 
 
 def ema_decay(schedule: Schedule, step: Int[Array, ""]) -> Float[Array, ""]:
-    """The share of the moving average to keep when `step` steps are already in it.
+    """The share of the EMA to keep when `step` steps are already in it.
 
         d = min(ema_decay, step / (step + ema_ramp))
 
@@ -170,3 +216,45 @@ def _steps_before(schedule: Schedule, update: Array) -> Array:
         starts.append(starts[-1] + round(1 + share * (schedule.accumulate - 1)))
     early = jnp.minimum(update, len(starts) - 1)
     return jnp.asarray(starts)[early] + (update - early) * schedule.accumulate
+
+
+def orthogonalised(
+    matrices: Float[Array, "count rows columns"],
+) -> Float[Array, "count rows columns"]:
+    """About `U V^T` of each matrix, by Newton-Schulz iteration.
+
+    Each pass multiplies `X` by a polynomial of `X^T X`. A kernel is far longer than it is wide,
+    so the passes work on that small square alone, and `X` is multiplied once.
+    """
+    if matrices.shape[1] < matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
+    x = matrices / (jnp.linalg.norm(matrices, axis=(1, 2), keepdims=True) + 1e-12)
+    (a, b, c), identity, factors = QUINTIC, jnp.eye(x.shape[2])[None], []
+    # In a GPU's default precision, rounding makes eigenvalues negative, and the passes diverge.
+    with jax.default_matmul_precision("highest"):
+        gram = x.mT @ x
+        for _ in range(ITERATIONS):
+            factors.append(factor := a * identity + b * gram + c * (gram @ gram))
+            gram = factor @ gram @ factor
+        return x @ functools.reduce(jnp.matmul, factors)
+
+
+def orthogonalise_layers(shapes: Sequence[tuple[int, ...]]) -> optax.GradientTransformation:
+    """Muon's direction (Jordan and others, 2024), for one vector of kernels with these shapes.
+
+    A gradient is dominated by a few directions, and the others learn slowly. With `M = U S V^T`,
+    the update `U V^T` moves along all of them alike. A kernel's outputs are its last axis.
+    """
+    alike = defaultdict(list)
+    for index, shape in enumerate(shapes):
+        alike[math.prod(shape[:-1]), shape[-1]].append(index)
+
+    def update(vector: Array) -> Array:
+        layers = jnp.split(vector, list(itertools.accumulate(map(math.prod, shapes)))[:-1])
+        for shape, indices in alike.items():
+            done = orthogonalised(jnp.stack([layers[index].reshape(shape) for index in indices]))
+            for index, layer in zip(indices, MUON_RMS * math.sqrt(max(shape)) * done, strict=True):
+                layers[index] = layer.ravel()
+        return jnp.concatenate(layers)
+
+    return optax.stateless(lambda updates, _: jax.tree.map(update, updates))

@@ -8,6 +8,8 @@ from pathlib import Path
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
+_ONLY_RECORDED = ("box", "classification", "distribution", "gradient_norm", "rate")
+
 
 class Silent:
     """Stands in for `Progress` in every process but the first."""
@@ -39,7 +41,8 @@ class Progress:
     def training(self, step: int, scalars: Mapping[str, float]) -> None:
         """Reports the averages since the last report."""
         self._record("train", step, scalars)
-        self._bar.set_postfix_str(f"loss {scalars['loss']:.3f}", refresh=False)
+        shown = {key: value for key, value in scalars.items() if key not in _ONLY_RECORDED}
+        self._bar.set_postfix_str(_listed(shown), refresh=False)
         if not self._terminal:
             line = "{desc}: step {n}/{total} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
             # The pace since the last line, which leaves compilation out of the estimate.
@@ -50,8 +53,7 @@ class Progress:
 
     def validation(self, step: int, scalars: Mapping[str, float]) -> None:
         self._record("validation", step, scalars)
-        scores = ", ".join(f"{key} {value:.3f}" for key, value in scalars.items())
-        line = f"{self._name}: validation at step {step}: {scores}"
+        line = f"{self._name}: validation at step {step}: {_listed(scalars)}"
         if self._terminal:
             self._bar.write(line, file=sys.stderr)
         else:
@@ -65,3 +67,7 @@ class Progress:
         for key, value in scalars.items():
             self._events.add_scalar(f"{group}/{key}", value, step)
         self._events.flush()
+
+
+def _listed(scalars: Mapping[str, float]) -> str:
+    return ", ".join(f"{key} {value:.3f}" for key, value in scalars.items())

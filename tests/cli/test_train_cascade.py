@@ -1,4 +1,4 @@
-"""One tiny run of both real stages, stopped and resumed, as a user would from the command line."""
+"""One tiny run of both stages, stopped and resumed, as a user would from the command line."""
 
 import ast
 import json
@@ -15,14 +15,12 @@ from sarjax.cli.main import main
 from sarjax.errors import InputError
 from sarjax.formats.weights import read_cascade
 from sarjax.training.config import load_experiment
-from sarjax.training.fitting import batches, train
 from sarjax.training.loop import Trained
-from sarjax.training.runs import begin_or_resume, latest_network
-from sarjax.training.sweeps.launch import launch
+from sarjax.training.runs import begin_or_resume, latest_network, train
+from sarjax.training.sweeps.launch import launch, read_results
 from sarjax.training.sweeps.plan import Table, Variant
-from sarjax.training.sweeps.results import read_results
 
-pytestmark = pytest.mark.unoptimised
+pytestmark = [pytest.mark.unoptimised, pytest.mark.slow]
 
 REGIME = "regimes.short_cpi"
 TINY = as_typed(TWO_BOATS) | {
@@ -34,11 +32,13 @@ TINY = as_typed(TWO_BOATS) | {
     "screening.schedule.steps": "3",
     "classifying.schedule.steps": "2",
 }
+for stage in "screening", "classifying":
+    TINY |= {f"{stage}.model.block": "'filter'", f"{stage}.model.neck": "'none'"}
 OPTIONS = ["--config", "short_cpi", *(f"--config.{key}={value}" for key, value in TINY.items())]
 
 
 @pytest.fixture(scope="module")
-def workdir(tmp_path_factory):
+def workdir(tmp_path_factory, tiny_parts):
     folder = tmp_path_factory.mktemp("run") / "tiny"
     command = ["train", *OPTIONS, "--workdir", str(folder)]
     assert main([*command, "--time-limit", "0"]) == 0
@@ -51,7 +51,7 @@ def test_one_command_trains_both_stages_into_one_file(workdir):
     cascade, record = read_cascade(workdir)
     assert (record["screening"]["steps"], record["classifying"]["steps"]) == (3, 2)
     assert cascade.classifying.architecture.attention == "cbam"
-    assert cascade.views == (load_experiment("short_cpi", TINY).regimes[0].view,)
+    assert cascade.preprocessing == (load_experiment("short_cpi", TINY).regimes[0].view,)
     assert all(
         any((workdir / stage / "events").iterdir()) for stage in ("screening", "classifying")
     )
@@ -84,7 +84,7 @@ def test_a_run_from_before_a_key_existed_resumes_with_a_free_change(workdir, tmp
         begin_or_resume(load_experiment("short_cpi", free | {"seed": "1"}), tmp_path)
 
 
-def test_a_folder_of_other_files_is_left_alone(tmp_path, capsys):
+def test_a_folder_of_other_files_is_left_alone(tmp_path, capsys, tiny_parts):
     (tmp_path / "notes.txt").write_text("mine")
     assert main(["train", *OPTIONS, "--workdir", str(tmp_path)]) == 2
     assert "already holds files" in capsys.readouterr().err
@@ -103,7 +103,7 @@ def test_a_table_of_that_cascade_has_its_scores(workdir, tmp_path):
     changes = {key: ast.literal_eval(text) for key, text in TINY.items()}
     table = Table("Tiny", [Variant("CBAM", "short_cpi", changes)], count=2, one_screening=True)
     with (
-        mock.patch.multiple("sarjax.training.sweeps.methods", TIMED_SIDE=128, TIMINGS=1),
+        mock.patch.multiple("sarjax.training.sweeps.trial", TIMED_SIDE=128, TIMINGS=1),
         mock.patch("sarjax.models.cost.images_per_second", return_value=1.0),
     ):
         launched = launch(table, "tiny", tmp_path / "runs", tmp_path)
@@ -114,23 +114,25 @@ def test_a_table_of_that_cascade_has_its_scores(workdir, tmp_path):
     for stage in "screening", "classifying":  # So short a run may score nothing at all.
         own = getattr(load_experiment("short_cpi", TINY), stage)
         folders = *tmp_path.glob(f"runs/{stage}-*/"), workdir / stage
-        networks = (latest_network(own.architecture, own.schedule, each)[0] for each in folders)
+        networks = (latest_network(own, each)[0] for each in folders)
         leaves = (jax.tree.leaves(nnx.state(network)) for network in networks)
         jax.tree.map(np.testing.assert_array_equal, *leaves)
 
 
-def test_a_pooled_batch_depends_on_the_step_alone():
+def test_a_pooled_batch_depends_on_the_step_alone(tiny_parts):
     experiment = load_experiment("short_cpi", TINY)
-    running = batches(experiment, "screening")
-    in_order = [running(step) for step in range(7)]
-    jax.tree.map(np.testing.assert_array_equal, batches(experiment, "screening")(6), in_order[6])
-    assert not np.array_equal(in_order[0][0], in_order[2][0]), "a reused scene gets new crops"
+    running = experiment.screening.dataset()
+    in_order = [running[step] for step in range(7)]
+    jax.tree.map(np.testing.assert_array_equal, experiment.screening.dataset()[6], in_order[6])
+    assert not np.array_equal(in_order[0]["image"], in_order[2]["image"]), (
+        "a reused scene gets new crops"
+    )
 
 
-def test_twenty_steps_need_no_compilation_and_nothing_from_the_device(caplog):
-    supply = batches(load_experiment("short_cpi", TINY), "screening")
-    supply(0)
+def test_twenty_steps_need_no_compilation_and_nothing_from_the_device(caplog, tiny_parts):
+    data = load_experiment("short_cpi", TINY).screening.dataset()
+    data[0]
     with jax.log_compiles(), jax.transfer_guard_device_to_host("disallow"):
-        targets = [supply(step)[1] for step in range(1, 21)]
+        masks = [data[step]["valid"] for step in range(1, 21)]
     assert "ompil" not in caplog.text
-    assert len({int(target.valid.sum()) for target in targets}) > 3
+    assert len({int(mask.sum()) for mask in masks}) > 3

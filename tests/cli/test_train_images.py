@@ -16,10 +16,10 @@ from sarjax.errors import InputError
 from sarjax.formats.weights import borrow_weights, read_description, read_detector
 from sarjax.models import parts
 from sarjax.models.yolo import Architecture, Yolo
-from sarjax.training.fitting import train
-from sarjax.training.recipe import load_config
+from sarjax.training.config import load_config
+from sarjax.training.runs import train
 
-pytestmark = pytest.mark.unoptimised
+pytestmark = [pytest.mark.unoptimised, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

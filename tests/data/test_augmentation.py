@@ -1,5 +1,5 @@
 import dataclasses
-from contextlib import closing
+from pathlib import Path
 
 import jax
 import labelled
@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sarjax.data.augmentation import Augmentation
-from sarjax.data.catalogue import DataSettings, survey
-from sarjax.data.loading import ImageBatches
-from sarjax.data.records import FileRecords, tfds_records
+from sarjax.data.batches import targets_of
+from sarjax.data.folder import Catalogue, DataSettings, read_catalogue
+from sarjax.data.images import FileRecords, Folder, tfds_records
 from sarjax.detection.letterbox import letterbox
 from sarjax.errors import InputError
 from sarjax.formats.grey_image import read_grey
@@ -25,13 +25,14 @@ NOTHING = Augmentation(mosaic=0, scale=0, shift=0, gain=0, flip_x=0)
 @pytest.fixture(scope="module")
 def entries(tmp_path_factory):
     root = labelled.yolo(tmp_path_factory.mktemp("labelled"))
-    return survey(DataSettings(str(root), validation_fraction=0)).split("train")
+    return read_catalogue(DataSettings(str(root), validation_fraction=0)).split("train")
 
 
 def batches(entries, settings, steps, seed=0):
-    options = {"size": SIZE, "batch": 4, "epochs": 6, "seed": seed, "records": False}
-    with closing(ImageBatches(entries, settings, **options)) as source:
-        return [jax.device_get(source(step)) for step in steps]
+    folder = Folder(DataSettings(records=False), settings, SIZE, epochs=6, seed=seed, rows=4)
+    vars(folder)["catalogue"] = Catalogue(Path(), {"train": entries}, frozenset(), [])
+    made = map(folder.open("train").batch, steps)
+    return [jax.device_get((batch["image"], targets_of(batch))) for batch in made]
 
 
 @pytest.mark.parametrize("crop", [0, 96])

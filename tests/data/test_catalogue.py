@@ -7,7 +7,7 @@ import pytest
 from labelled import SPLITS, voc_text, write
 from numpy.testing import assert_allclose
 
-from sarjax.data.catalogue import DataSettings, fingerprint, survey
+from sarjax.data.folder import DataSettings, fingerprint, read_catalogue
 from sarjax.errors import InputError
 from sarjax.formats.labels.annotations import read_marks
 from sarjax.formats.labels.coco import read_truth
@@ -15,7 +15,7 @@ from sarjax.formats.labels.folder import SplitPaths
 
 
 def surveyed(root, **settings):
-    return survey(DataSettings(str(root), **{"validation_fraction": 0} | settings))
+    return read_catalogue(DataSettings(str(root), **{"validation_fraction": 0} | settings))
 
 
 def numbers(catalogue, split):

@@ -10,7 +10,8 @@ from scipy import ndimage
 
 from sarjax.boxes import Boxes
 from sarjax.data import examples
-from sarjax.detection.view import View
+from sarjax.data.batches import targets_of
+from sarjax.data.stream import TRUTH
 from sarjax.imaging.features import ChipSettings
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS
@@ -20,7 +21,6 @@ pytestmark = pytest.mark.unoptimised
 
 SENSOR = PRESETS["radarsat1"]
 CHIPS = ChipSettings(size=64, patches=((64, 64), (128, 64)), margin=(6, 6))
-VIEW = View("painted", SENSOR.radar, SENSOR.range_m, ((2, 1),), 64, CHIPS)
 SHIPS = np.array([[20, 30, 40, 50], [90, 150, 104, 210], [0, 0, 0, 0]], np.float32)
 SPOT = (75, 63)
 
@@ -32,10 +32,13 @@ def painted(valid):
     pixels[SPOT] = 30
     grid = Grid((0.0, SENSOR.range_m), (5.6, 4.6), pixels.shape)
     boxes, moving = jnp.asarray(SHIPS * valid[:, None]), jnp.array([False, True, False])
-    labels = Boxes(
-        boxes, moving.astype(int), jnp.asarray(valid), None, {"hulls": boxes, "moving": moving}
-    )
+    truth = dict.fromkeys(TRUTH, jnp.array([10.0, 20.0, 0.0])) | {"hulls": boxes, "moving": moving}
+    labels = Boxes(boxes, moving.astype(int), jnp.asarray(valid), None, truth)
     return Simulation(Image(jnp.asarray(pixels), grid, SENSOR.radar), labels)
+
+
+def parts(batch):
+    return jax.device_get((batch["image"], targets_of(batch)))
 
 
 def extent(bright):
@@ -45,12 +48,12 @@ def extent(bright):
 
 @pytest.fixture(scope="module")
 def cut_chips():
-    return jax.jit(functools.partial(examples.chips, view=VIEW, count=4))
+    return jax.jit(functools.partial(examples.Chips(CHIPS, negatives=True), count=4))
 
 
 def test_tile_boxes_lie_on_the_ships_through_crops_and_flips():
-    cut = jax.jit(functools.partial(examples.tiles, view=VIEW, count=48))
-    tiles, targets = jax.device_get(cut(jax.random.key(0), painted(np.array([True, True, False]))))
+    cut = jax.jit(functools.partial(examples.Tiles(64, ((2, 1),)), count=48))
+    tiles, targets = parts(cut(jax.random.key(0), painted(np.array([True, True, False]))))
     assert 24 <= targets.valid.sum() < 96
     assert not targets.valid[:, 2].any()
     for tile, boxes, valid in zip(tiles[..., 0], targets.boxes, targets.valid, strict=True):
@@ -62,7 +65,7 @@ def test_tile_boxes_lie_on_the_ships_through_crops_and_flips():
 def test_chip_boxes_lie_on_the_ship_and_carry_its_state(cut_chips):
     simulation, checked = painted(np.array([True, True, False])), 0
     for seed in range(8):
-        chips, targets = jax.device_get(cut_chips(jax.random.key(seed), simulation))
+        chips, targets = parts(cut_chips(jax.random.key(seed), simulation))
         kept = targets.valid[:, 0]
         for chip, box in zip(chips[kept], targets.boxes[kept, 0], strict=True):
             np.testing.assert_allclose(extent(chip[..., 0] > 0.925), box, atol=1.5)
@@ -72,8 +75,20 @@ def test_chip_boxes_lie_on_the_ship_and_carry_its_state(cut_chips):
 
 
 def test_a_scene_without_ships_gives_finite_chips_of_its_bright_spots(cut_chips):
-    results = [cut_chips(jax.random.key(seed), painted(np.zeros(3, bool))) for seed in range(4)]
+    results = [
+        parts(cut_chips(jax.random.key(seed), painted(np.zeros(3, bool)))) for seed in range(4)
+    ]
     chips = np.concatenate([chips for chips, _ in results])
     assert np.isfinite(chips).all()
     assert not any(targets.valid.any() for _, targets in results)
     assert np.mean(np.median(chips[..., 0], axis=(1, 2)) < 0.2) > 0.3
+
+
+def test_without_negatives_each_chip_has_another_ship_and_that_ships_truth():
+    cut = jax.jit(functools.partial(examples.Chips(CHIPS), count=2))
+    for seed in range(4):
+        batch = jax.device_get(cut(jax.random.key(seed), painted(np.array([True, True, False]))))
+        assert batch["valid"].all() and sorted(batch["length_m"]) == [10, 20]
+        np.testing.assert_array_equal(batch["moving"], batch["length_m"] == 20)
+        for chip, box in zip(batch["image"], batch["box"], strict=True):
+            np.testing.assert_allclose(extent(chip[..., 0] > 0.925), box, atol=1.5)

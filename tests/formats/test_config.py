@@ -4,8 +4,7 @@ from sarjax.errors import InputError
 from sarjax.formats.config import config_names, differences, read_config
 from sarjax.models import parts
 from sarjax.models.yolo import Architecture
-from sarjax.training.config import load_experiment
-from sarjax.training.recipe import load_config
+from sarjax.training.config import load_config, load_experiment
 
 REGIME = "regimes.short_cpi"
 
@@ -89,7 +88,7 @@ def test_differences_name_nested_keys():
 
 @pytest.mark.parametrize("name", [n for n in config_names() if n.startswith(("ssdd", "hrsid"))])
 def test_a_config_for_images_names_no_folder_and_cannot_be_simulated(name):
-    assert load_config(name).data.root == ""
+    assert load_config(name).data.folder.settings.root == ""
     with pytest.raises(InputError, match="for labelled images"):
         load_experiment(name)
 

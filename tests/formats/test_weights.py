@@ -6,18 +6,14 @@ import pytest
 from flax import nnx
 
 from sarjax._backend.packing import Layout
-from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
 from sarjax.formats.weights import (
     borrow_weights,
-    read_cascade,
     read_description,
     read_weights,
-    write_cascade,
     write_weights,
 )
 from sarjax.models.yolo import Architecture, Yolo
-from sarjax.training.config import load_experiment
 
 DESCRIPTION = {"radar": "short_cpi", "scaling": {"floor_db": -3.5}, "classes": ["static", "moving"]}
 VARIANCES = np.geomspace(1e-12, 1e12, 16, dtype=np.float32)
@@ -95,7 +91,7 @@ def test_a_missing_empty_truncated_or_corrupt_file_is_named(path, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "format version is 3"),
+        ({"version": 4}, "format version is 4"),
         ({"format": None}, "holds no weights"),
         ({"networks": {"tiles": {"size": "x"}}}, "size is 'x'"),
         ({"networks": {"tiles": {"channels": 3}}}, "should be finite and of shape"),
@@ -126,18 +122,3 @@ def test_borrowed_weights_follow_their_channels(tmp_path):
     assert borrow_weights(ours, tmp_path / "three.npz") == 1
     expected = np.pad(theirs[:, :, ::2], [(0, 0), (0, 0), (0, 3), (0, 0)])
     np.testing.assert_array_equal(ours.backbone.stem.kernel[...], expected)
-
-
-def test_a_cascade_of_version_1_opens(networks, tmp_path):
-    view = load_experiment("short_cpi").regimes[0].view
-    write_cascade(tmp_path / "new.npz", Cascade(*networks.values(), [view]), {})
-    with np.load(tmp_path / "new.npz") as arrays:
-        metadata = json.loads(str(arrays["metadata"])) | {"version": 1}
-        del metadata["description"]["views"][0]["chips"]["extras"]
-        del metadata["description"]["views"][0]["score_power"]
-        for fields in metadata["networks"].values():
-            del fields["complex_stem"]
-        np.savez(tmp_path / "old.npz", **dict(arrays) | {"metadata": json.dumps(metadata)})
-    cascade, _ = read_cascade(tmp_path / "old.npz")
-    assert cascade.views == (view,)
-    assert cascade.classifying.architecture == networks["chips"].architecture

@@ -12,8 +12,7 @@ def run(workdir, last=None):
     """Trains up to step `last`, or to the end. Three scenes suit neither two devices nor four."""
     import tiny_run
 
-    from sarjax.training.config import load_experiment
-    from sarjax.training.fitting import batches
+    import sarjax
     from sarjax.training.optimiser import Schedule
 
     changes = {
@@ -24,12 +23,12 @@ def run(workdir, last=None):
         "screening": "{'scenes': 3, 'examples': 2, 'reuse': 2, 'pool': 2}",
     }
     changes = {f"regimes.short_cpi.{key}": value for key, value in changes.items()}
-    supply = batches(load_experiment("short_cpi", changes | {"tile": "64"}), "screening")
+    data = sarjax.dataset("short_cpi", "tiles", size=64, reuse=True, overrides=changes)
 
     def source(step):
         if step == last:
             raise Paused
-        return supply(step)
+        return data[step]
 
     with contextlib.suppress(Paused):
         schedule = Schedule(steps=8, learning_rate=0.02)

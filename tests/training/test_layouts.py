@@ -14,7 +14,7 @@ from tiny_run import Tiny, logged
 from sarjax._backend.packing import Layout
 from sarjax.training import checkpoints
 
-pytestmark = pytest.mark.unoptimised
+pytestmark = [pytest.mark.unoptimised, pytest.mark.slow]
 
 
 def start(workdir, devices, *cluster):

@@ -18,6 +18,7 @@ from flax import nnx
 from tiny_run import SCHEDULE, Tiny, batches, logged, run
 
 from sarjax._backend.packing import Layout
+from sarjax.data.batches import targets_of
 from sarjax.detection.losses import detection_loss
 from sarjax.errors import InputError
 from sarjax.models.layers import MOMENTUM
@@ -54,6 +55,7 @@ def kept(workdir):
     return sorted(path.name for path in (workdir / "checkpoints").iterdir())
 
 
+@pytest.mark.slow
 def test_the_packed_step_equals_one_taken_array_by_array(whole):
     model, rates = Tiny(), learning_rates(SCHEDULE)
     decays = jax.tree.map(lambda leaf: leaf.ndim > 1, nnx.as_pure(nnx.state(model, nnx.Param)))
@@ -63,17 +65,17 @@ def test_the_packed_step_equals_one_taken_array_by_array(whole):
     )
 
     @nnx.jit
-    def take_step(model, optimiser, images, targets):
-        loss, gradients = nnx.value_and_grad(lambda m: detection_loss(m(images), targets).total)(
-            model
-        )
+    def take_step(model, optimiser, batch):
+        loss, gradients = nnx.value_and_grad(
+            lambda model: detection_loss(model(batch["image"]), targets_of(batch)).total
+        )(model)
         optimiser.update(model, gradients)
         return loss
 
     initial = average = jax.tree.map(np.array, nnx.state(model))
     losses = {}
     for step in range(6):
-        losses[step + 1] = float(take_step(model, optimiser, *batches(np.int32(step))))
+        losses[step + 1] = float(take_step(model, optimiser, batches(step)))
         now, left = jax.tree.map(np.array, nnx.state(model)), MOMENTUM ** (step + 1)
         for name in "mean", "variance":
             statistic, start = now["stem"]["norm"][name], initial["stem"]["norm"][name]
@@ -87,6 +89,7 @@ def test_the_packed_step_equals_one_taken_array_by_array(whole):
     assert result.model.stem.norm.use_running_average
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["stepping", "saving"])
 def test_a_killed_run_resumes_exactly_from_its_last_whole_checkpoint(tmp_path, whole, moment):
     command = [sys.executable, tiny_run.__file__, "relative", moment]
@@ -108,6 +111,7 @@ def test_a_killed_run_resumes_exactly_from_its_last_whole_checkpoint(tmp_path, w
         chex.assert_trees_all_close(state_of(workdir), state_of(whole[0]), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_twenty_steps_and_a_resume_compile_once_and_learn(tmp_path, compiled):
     options = {"schedule": dataclasses.replace(SCHEDULE, steps=20), "checkpoint_every": 8}
     first = run(tmp_path, time_limit_s=0, **options)
@@ -157,8 +161,8 @@ def test_a_terminal_gets_a_bar(tmp_path, monkeypatch):
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(tmp_path):
     def poisoned(step):
-        images, targets = batches(step)
-        return images * (jnp.nan if step == 5 else 1.0), targets
+        batch = batches(step)
+        return batch | {"image": batch["image"] * (jnp.nan if step == 5 else 1.0)}
 
     with pytest.raises(InputError, match=r"not finite. The checkpoint of step 3 is kept"):
         run(tmp_path, poisoned)

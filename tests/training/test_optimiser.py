@@ -3,9 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 
+from sarjax._backend.packing import Layout
 from sarjax.errors import InputError
-from sarjax.training.muon import orthogonalised
 from sarjax.training.optimiser import (
     Schedule,
     adamw,
@@ -13,6 +14,7 @@ from sarjax.training.optimiser import (
     learning_rates,
     muon,
     optimiser_for,
+    orthogonalised,
 )
 
 
@@ -99,7 +101,7 @@ def test_sgd_sums_more_steps_as_it_warms_up_and_follows_nesterov():
         24, 0.1, 0.25, weight_decay=0.3, clip_norm=2, optimiser="sgd", decay="linear", accumulate=4
     )
     gradients = np.random.default_rng(0).normal(size=(24, 2)).astype(np.float32)
-    optimiser = optimiser_for(schedule)
+    optimiser = optimiser_for(schedule, Layout.of(nnx.Sequential()))
 
     def step(carry, gradient):
         updates, state = optimiser.update(tuple(gradient), carry[1], carry[0])

@@ -12,6 +12,7 @@ from flax import nnx
 from tensorboardX.proto.event_pb2 import Event
 
 from sarjax.boxes import Boxes
+from sarjax.data.batches import Dataset, as_batch
 from sarjax.models.head import STRIDES, UNIFORM_BINS, Predictions
 from sarjax.models.layers import Convolution, Projection
 from sarjax.training.loop import train
@@ -48,11 +49,21 @@ def batches(step):
     x, y = jnp.unstack((offsets >= 0) & (offsets < 10), axis=2)
     images = (valid[..., None, None] & y[..., None] & x[..., None, :]).any(1)[..., None]
     boxes = jnp.concatenate([corners, corners + 10], axis=-1)
-    return images.astype(jnp.float32), Boxes(boxes, jnp.zeros((4, 8), jnp.int32), valid)
+    return as_batch(images.astype(jnp.float32), Boxes(boxes, jnp.zeros((4, 8), int), valid))
+
+
+class Made(Dataset):
+    def __init__(self, function):
+        self.function = function
+
+    def batch(self, index):
+        return self.function(index)
 
 
 def run(workdir, source=batches, *, schedule=SCHEDULE, model=None, **options):
-    return train(model or Tiny(), source, schedule, workdir, **{"checkpoint_every": 3} | options)
+    return train(
+        model or Tiny(), Made(source), schedule, workdir, **{"checkpoint_every": 3} | options
+    )
 
 
 def logged(workdir, tag):

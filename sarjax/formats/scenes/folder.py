@@ -4,6 +4,7 @@ import dataclasses
 import fcntl
 import json
 import os
+import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,8 +17,7 @@ from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 from sarjax.formats.config import differences
 from sarjax.formats.documents import naming, read_document, refuse_newer
-from sarjax.formats.files import PARTIAL, atomic, fresh_directory, unwritable
-from sarjax.formats.labels.coco import LabelledImage
+from sarjax.formats.files import PARTIAL, fresh_directory, unwritable, write_json
 
 RECORD, FORMAT_VERSION = "scenes.json", 1
 EXPORTS = {"sicd": ".nitf", "geotiff": ".tif"}
@@ -61,12 +61,12 @@ class SceneFolder:
                 f"{path} is damaged. Remove it, and run sarjax simulate again."
             ) from error
 
-    def labelled(self, index: int) -> LabelledImage:
+    def labelled(self, index: int) -> tuple[str, tuple[int, int], Boxes]:
         rows, columns, boxes, moving = self.arrays(
             index, "azimuth_m", "range_m", "boxes", "moving"
         ).values()
         ships = Boxes.of(boxes, moving.astype(int))
-        return LabelledImage(self.picture(index).name, rows.size, columns.size, ships)
+        return self.picture(index).name, (rows.size, columns.size), ships
 
 
 @contextmanager
@@ -84,11 +84,10 @@ def opened(path: str | os.PathLike[str], source: dict[str, Any]) -> Iterator[Sce
         if record.exists():
             _require_same(record, source)
         else:
-            with atomic(record) as temporary:
-                temporary.write_text(json.dumps(source, indent=1) + "\n", encoding="utf-8")
+            write_json(record, source)
         for left in folder.rglob(f"{PARTIAL}*"):  # By a process that was killed.
             with suppress(OSError):
-                left.unlink()
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
         try:
             yield SceneFolder(folder)
         except BaseException:

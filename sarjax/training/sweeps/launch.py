@@ -4,19 +4,23 @@ import os
 import re
 import sys
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming, read_document
+from sarjax.formats.files import write_json
+from sarjax.formats.migrations import stage_folder_of_0_5
+from sarjax.formats.results.runs import RUN_FILE, read_trials, write_trial
 from sarjax.progress import Deadline
-from sarjax.training.config import Experiment
+from sarjax.training.config import ONLY, Config
+from sarjax.training.runs import Trainer, read_run, train
 from sarjax.training.sweeps.environment import environment
 from sarjax.training.sweeps.plan import Table, Variant
 from sarjax.training.sweeps.report import Row, rows_of, write_report
-from sarjax.training.sweeps.results import read_results, write_json, write_result
-from sarjax.training.sweeps.trial import Trial, trial_of
+from sarjax.training.sweeps.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ def launch(
         out: Holds the tables, and in `trials/` the results. A trial that is there is skipped.
         data: The folder of each data set, by name. Trials that lack theirs are not run.
         time_limit_s: Training stops after so long. With 0, the table is only written.
+
+    Example:
+        >>> import sarjax
+        >>> table = sarjax.Table("Rates", [sarjax.Variant("Default", "short_cpi")])
+        >>> sarjax.launch(table, "rates", workdir="runs", out="tables", time_limit_s=0).finished
+        False
     """
     workdir, out, folders, deadline = Path(workdir), Path(out), data or {}, Deadline(time_limit_s)
     planned = [(variant, _trials(table, variant, folders)) for variant in table.variants]
@@ -74,8 +84,9 @@ def launch(
                 continue
             if deadline.passed or not (used := _train(trial, workdir, deadline, variant.name)):
                 return Launched(markdown, finished=False)
-            scores = trial.scores(workdir)
-            results[trial.name] = write_result(out / "trials", trial, used, scores)
+            result = {"scores": trial.scores(workdir), "environments": used} | trial.record()
+            write_trial(out / "trials" / f"{trial.name}.json", result)
+            results[trial.name] = result
             markdown = report()
     return Launched(markdown, finished=True)
 
@@ -85,24 +96,63 @@ def _trials(table: Table, variant: Variant, folders: Mapping[str, Any]) -> list[
     with naming(f"The variant {variant.name!r}"):
         if not re.fullmatch(r"[a-z0-9_-]*", variant.data):
             raise InputError(f"data is {variant.data!r}. Give a lower-case name, as 'ssdd'.")
-        return [trial_of(table, variant, seed, folders) for seed in table.seeds_of(variant)]
+        return [Trial.of(table, variant, seed, folders) for seed in table.seeds_of(variant)]
+
+
+def read_results(folder: Path) -> dict[str, dict[str, Any]]:
+    """By trial name. That is worked out afresh from each config, so it outlives new settings."""
+    results = {}
+    for record in read_trials(folder):
+        with suppress(InputError):  # It names a part that only another table registers.
+            results[Trial.recorded(record).name] = record
+    return results
 
 
 def _train(trial: Trial, workdir: Path, deadline: Deadline, label: str) -> list[Any] | None:
     """Each environment that its runs have had, or None if the time ran out."""
     environments: list[Any] = []
-    for name, run in trial.runs.items():
+    for stage, config in trial.configs.items():
         if deadline.passed:
             return None
-        print(f"{label}, seed {trial.config.seed}: {workdir / name}", file=sys.stderr)
-        log = workdir / f"{name}.json"
+        folder = workdir / trial.run_name(stage)
+        if not folder.exists():
+            _adopt(trial, stage, folder)
+        print(f"{label}, seed {trial.config.seed}: {folder}", file=sys.stderr)
+        log = folder.with_suffix(".json")
         used = read_document(log) if log.exists() else []
         if (now := environment()) not in used:
             write_json(log, used := [*used, now])
         environments += [each for each in used if each not in environments]
-        if not run(workdir / name, deadline.left_s):
+        if (images := config.data.folder) is not None:
+            images.catalogue.split(trial.split)  # Refuses a run that could not be scored.
+        if stage == ONLY:
+            finished = train(config, folder, time_limit_s=deadline.left_s) is not None
+        else:
+            finished = Trainer(trial.run(stage, workdir), folder, stage)(deadline.left_s)
+        if not finished:
             return None
     return environments or [environment()]
+
+
+def _adopt(trial: Trial, stage: str, folder: Path) -> None:
+    """If the same run was begun under another name, gives it and its log this one."""
+    config, workdir = trial.configs[stage], folder.parent
+    if stage == ONLY:
+        begun = (path.parent for path in workdir.glob(f"{trial.data}-{'?' * 12}/{RUN_FILE}"))
+        same = [path for path in begun if _holds(path, config)]
+    else:
+        old = stage_folder_of_0_5(stage, config.runs[stage], config.regimes, trial.data_seed(stage))
+        same = list(workdir.glob(old))
+    for path in same[:1]:
+        with suppress(FileNotFoundError):
+            path.with_suffix(".json").rename(folder.with_suffix(".json"))
+        path.rename(folder)
+
+
+def _holds(folder: Path, config: Config) -> bool:
+    with suppress(InputError):
+        return read_run(folder).runs == config.runs
+    return False
 
 
 def _any_left(trials: list[Trial], results: Mapping[str, Any]) -> bool:
@@ -129,5 +179,5 @@ def _rows(
         share = "" if len(scores) == len(trials) else f" of {len(trials)}"
         status = f"{len(scores)}{share} seed{'s' * (len(trials) > 1)}"
     config = trials[0].config if trials else None
-    regimes = [regime.name for regime in config.regimes] if isinstance(config, Experiment) else []
+    regimes = [regime.name for regime in config.regimes] if config and config.is_cascade else []
     return list(rows_of(variant, regimes if by_regime else [], scores, status))

@@ -3,16 +3,14 @@
 import os
 import runpy
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sarjax.errors import InputError
+from sarjax.formats.config import users_code
 from sarjax.formats.documents import known
-
-Run = Callable[[Path, float | None], bool]
-"""A training. It takes its folder and the seconds left, and says whether it finished."""
 
 BUDGETS = ("cpu", "full")
 SCORED_SPLITS = ("test", "validation")
@@ -31,6 +29,8 @@ COLUMNS = {
     "map50": "mAP50",
     "map75": "mAP75",
     "map": "mAP50:95",
+    "loss": "Loss",
+    "accuracy": "Accuracy",
     "screening_recall": "First stage's recall",
     "parameters_m": "Parameters, M",
     "gflops": "GFLOPs",
@@ -54,6 +54,11 @@ class Variant:
         paper: Published figures by column, or for a cascade by regime and then by column.
         method: A key of `METHODS`, for a config that simulates.
         seeds: In place of the table's.
+
+    Example:
+        >>> import sarjax
+        >>> sarjax.Variant("SE", "short_cpi", {"classifying.model.attention": "se"}).method
+        'cascade'
     """
 
     name: str
@@ -87,6 +92,12 @@ class Table:
             seed's to train on, and each first stage's to score.
         by_regime: Whether each regime has its own rows.
         split: What is scored. A table that is to choose a setting takes "validation".
+
+    Example:
+        >>> import sarjax
+        >>> table = sarjax.Table("Seeds", [sarjax.Variant("Default", "short_cpi")], seeds=(0, 1))
+        >>> table.seeds_of(table.variants[0])
+        (0, 1)
     """
 
     title: str
@@ -131,11 +142,8 @@ def read_table(path: str | os.PathLike[str], budget: str) -> Table:
     fix = "A table's file defines get_table(budget), which returns a sarjax.Table."
     sys.path.insert(0, folder := os.fspath(Path(path).parent))
     try:
-        table = runpy.run_path(os.fspath(path))["get_table"](budget)
-    except Exception as error:  # The user's own program can fail in any way.
-        raise InputError(
-            f"{path}: {type(error).__name__}: {str(error).rstrip('.')}. {fix}"
-        ) from error
+        with users_code(path, fix):
+            table = runpy.run_path(os.fspath(path))["get_table"](budget)
     finally:
         sys.path.remove(folder)
     if not isinstance(table, Table):

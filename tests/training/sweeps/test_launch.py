@@ -15,11 +15,10 @@ import pytest
 
 from sarjax.errors import InputError
 from sarjax.models import cost
-from sarjax.training.sweeps.launch import launch
+from sarjax.training.sweeps.launch import launch, read_results
 from sarjax.training.sweeps.plan import Table, Variant
-from sarjax.training.sweeps.results import read_results
 
-pytestmark = pytest.mark.unoptimised
+pytestmark = [pytest.mark.unoptimised, pytest.mark.slow]
 
 CHANGES = {
     key: text if key.startswith("model") else ast.literal_eval(text)

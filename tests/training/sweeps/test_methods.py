@@ -9,17 +9,12 @@ import pytest
 from small import TWO_BOATS
 
 from sarjax.data.stream import SPLITS
-from sarjax.formats.weights import read_cascade
-from sarjax.training.evaluation import labelled_scene
-from sarjax.training.fitting import batches
-from sarjax.training.sweeps.launch import launch
-from sarjax.training.sweeps.methods import Method
+from sarjax.training.evaluation import evaluate, labelled_scene
+from sarjax.training.sweeps.launch import launch, read_results
 from sarjax.training.sweeps.plan import SCORED_SPLITS, Table, Variant
-from sarjax.training.sweeps.results import read_results
-from sarjax.training.sweeps.store import Store
-from sarjax.training.sweeps.trial import trial_of
+from sarjax.training.sweeps.trial import Trial
 
-pytestmark = pytest.mark.unoptimised
+pytestmark = [pytest.mark.unoptimised, pytest.mark.slow]
 
 REGIME = {
     "chips.patches": ((64, 64),),
@@ -51,20 +46,20 @@ TABLE = Table(
 @pytest.fixture(scope="module")
 def home(tmp_path_factory, tiny_parts):
     home = tmp_path_factory.mktemp("methods")
-    with mock.patch.multiple("sarjax.training.sweeps.methods", TIMED_SIDE=128, TIMINGS=1):
+    with mock.patch.multiple("sarjax.training.sweeps.trial", TIMED_SIDE=128, TIMINGS=1):
         assert launch(TABLE, "tiny", home / "runs", home / "out").finished
         yield home
 
 
 def experiment(index):
-    return trial_of(TABLE, TABLE.variants[index], 0, {}).config
+    return Trial.of(TABLE, TABLE.variants[index], 0, {}).config
 
 
 def test_each_method_trains_what_it_needs_and_seeds_share_their_chips(home):
     folders = sorted(path.name.partition("-")[0] for path in home.glob("runs/*/"))
     assert folders == ["chips", "classifying", "classifying", "screening"]
-    stored = sorted(path.name.partition("-")[0] for path in home.glob("runs/chips-v1/*"))
-    assert stored == ["test", "test", "training"]
+    stored = sorted(path.name.partition("-")[0] for path in home.glob("runs/chips-v2/*"))
+    assert stored == ["test", "test", "train"]
     results = {r["method"]: r["scores"] for r in read_results(home / "out/trials").values()}
     assert results["cfar"]["recall"] > 0.5 and results["cfar"]["scene_gflops"] == 0
     assert results["one-stage"]["scene_gflops"] == results["one-stage"]["gflops"], "one tile"
@@ -73,7 +68,7 @@ def test_each_method_trains_what_it_needs_and_seeds_share_their_chips(home):
 
 def test_the_table_is_the_same_when_stored_chips_are_lost(home, tmp_path):
     shutil.copytree(home / "runs", tmp_path / "runs")
-    for path in tmp_path.glob("runs/chips-v1/*/1.npz"):
+    for path in tmp_path.glob("runs/chips-v2/*/1.npz"):
         path.unlink()
     fewer = dataclasses.replace(TABLE, variants=TABLE.variants[1:2])
     row = launch(fewer, "tiny", tmp_path / "runs", tmp_path).markdown.splitlines()[4]
@@ -87,25 +82,29 @@ def test_a_validation_table_scores_the_same_run_on_other_scenes(home, tmp_path):
     markdown = launch(table, "other", tmp_path / "runs", tmp_path / "out").markdown
     assert "Scored on the validation split." in markdown
     assert len(list(tmp_path.glob("runs/*/"))) == len(list(home.glob("runs/*/")))
-    scored = {int(path.stem) for path in tmp_path.glob("runs/chips-v1/test-*/*.npz")}
+    scored = {int(path.stem) for path in tmp_path.glob("runs/chips-v2/test-*/*.npz")}
     assert scored == {*SPLITS["test"][:2], *SPLITS["validation"][:2]}
     results = read_results(tmp_path / "out/trials").values()
     assert sorted(r["split"] for r in results if r["method"] == "cfar-first") == list(SCORED_SPLITS)
 
 
-def test_stored_chips_are_those_that_the_cascade_would_cut(home):
-    cascade = read_cascade()[0]
-    (regime,), method = experiment(0).regimes, Method(cascade.screening, cascade.classifying)
-    image, truth, _ = labelled_scene(regime, 0, 1)
-    stored, kept_truth, _ = Store(home / "runs").scored_scene(method, regime, 0, 1)
-    fresh = method.proposals(regime.view, image)
-    assert stored.chips.shape[1:] == (64, 64, 5) and len(stored.chips) >= 2
-    np.testing.assert_allclose(stored.chips, fresh.chips, atol=2e-3)
-    np.testing.assert_array_equal(stored.frames, fresh.frames)
-    np.testing.assert_array_equal(kept_truth.boxes, truth.boxes)
+def test_stored_chips_give_the_scores_of_detection_itself(home):
+    stored = Trial.of(TABLE, TABLE.variants[1], 0, {})
+    cascade, _ = stored.trained(home / "runs")
+    kept = read_results(home / "out/trials")[stored.name]["scores"]
+    direct = evaluate(cascade, stored.config, count=2)
+    assert kept["screening_recall"] > 0.5
+    for key in "map50", "map", "f1", "screening_recall", "ships":
+        assert kept[key] == pytest.approx(direct[key], abs=0.01)
+
+    (regime,) = stored.config.regimes
+    fresh = cascade.propose(labelled_scene(regime, 0, 1)[0])
+    files = [np.load(path) for path in home.glob("runs/chips-v2/test-*/1.npz")]
+    (same,) = (file for file in files if np.array_equal(file["frames"], fresh.frames))
+    assert fresh.chips.shape[1:] == (64, 64, 5) and len(fresh.chips) >= 2
+    np.testing.assert_allclose(same["chips"][..., [0, 1, 2, 6, 7]], fresh.chips, atol=2e-3)
 
 
 def test_one_stage_learns_the_states(home):
-    supply = batches(experiment(3), "screening")
-    targets = [supply(step)[1] for step in range(4)]
-    assert {int(c) for t in targets for c in t.classes[t.valid]} == {0, 1}
+    batches = map(experiment(3).screening.dataset().batch, range(4))
+    assert {int(c) for batch in batches for c in batch["labels"][batch["valid"]]} == {0, 1}

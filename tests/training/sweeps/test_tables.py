@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 from sarjax.errors import InputError
+from sarjax.formats.migrations import stage_folder_of_0_5
+from sarjax.training.config import load_config
 from sarjax.training.sweeps.launch import launch
 from sarjax.training.sweeps.plan import BUDGETS, Table, Variant, read_table
 from sarjax.training.sweeps.report import rows_of, write_report
-from sarjax.training.sweeps.trial import recorded_trial, trial_of
+from sarjax.training.sweeps.trial import Trial
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 TABLES = sorted(EXPERIMENTS.glob("tables/[!_]*.py"))
@@ -19,9 +21,10 @@ TABLES = sorted(EXPERIMENTS.glob("tables/[!_]*.py"))
 
 def trials(name, budget="cpu"):
     table = read_table(EXPERIMENTS / f"tables/{name}.py", budget)
-    return [trial_of(table, v, seed, {}) for v in table.variants for seed in table.seeds_of(v)]
+    return [Trial.of(table, v, seed, {}) for v in table.variants for seed in table.seeds_of(v)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", TABLES, ids=lambda path: path.stem)
 def test_the_committed_tables_follow_from_the_committed_results(path, tmp_path):
     for budget in BUDGETS:
@@ -39,17 +42,20 @@ def test_tables_share_their_common_runs():
 
     names = "modalities", "attention", "aligned", "methods", "cost"
     fusion = {trial.name: trial for name in names for trial in trials(f"fusion_{name}")}
-    stages = [run.partition("-")[0] for run in {run for t in fusion.values() for run in t.runs}]
+    stages = [
+        run.partition("-")[0]
+        for run in {run for t in fusion.values() for run in map(t.run_name, t.configs)}
+    ]
     assert (stages.count("screening"), stages.count("classifying")) == (1, (4 + 2 + 2 + 2) * 3)
     assert len(fusion) == 10 * 3 + 1 + 1 + 3, "with one stage, CFAR alone and CFAR first"
     for trial in [*fusion.values()][-5:] + trials("fusion_attention", "full")[-1:]:
-        assert recorded_trial(json.loads(json.dumps(trial.record()))).name == trial.name
+        assert Trial.recorded(json.loads(json.dumps(trial.record()))).name == trial.name
 
 
-def test_runs_keep_the_names_that_version_0_2_gave_their_folders():
-    table = Table("T", [Variant("a", "mixed"), Variant("b", "ssdd_short", data="ssdd")])
-    names = [run for variant in table.variants for run in trial_of(table, variant, 0, {}).runs]
-    assert names == ["screening-ad9ed91f3be0", "classifying-48ec47ba08cc", "ssdd-117b16988962"]
+def test_the_folders_that_released_sweeps_gave_their_stages_are_found():
+    config = load_config("mixed")
+    names = [stage_folder_of_0_5(*pair, config.regimes, None) for pair in config.runs.items()]
+    assert names == ["screening-ad9ed91f3be0", "classifying-48ec47ba08cc"]
 
 
 def test_mean_and_spread_are_those_of_the_regimes_own_scores(tmp_path):
@@ -65,10 +71,10 @@ def test_mean_and_spread_are_those_of_the_regimes_own_scores(tmp_path):
 def test_a_shared_first_stage_must_suit_every_variant():
     table = Table("T", [Variant("a", "short_cpi"), Variant("b", "long_cpi")], one_screening=True)
     with pytest.raises(InputError, match="one_screening"):
-        trial_of(table, table.variants[1], 0, {})
+        Trial.of(table, table.variants[1], 0, {})
     coarser = Variant("a", "short_cpi", {"regimes.short_cpi.looks": ((4, 4),)})
     with pytest.raises(InputError, match="has not learnt short_cpi"):
-        trial_of(Table("T", [coarser], screening_weights="cascade"), coarser, 0, {})
+        Trial.of(Table("T", [coarser], screening_weights="cascade"), coarser, 0, {})
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
-"""A survey of a labelled data set: its images by split, and what is wrong with them."""
+"""The index of a labelled folder: its images and boxes by split, and what is wrong with them."""
 
 import dataclasses
 import fnmatch
 import hashlib
 import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -42,14 +43,14 @@ class DataSettings:
         train_fraction: The share of the training images to keep. A smaller lies within a larger.
     """
 
-    root: str = ""
+    root: str = dataclasses.field(default="", compare=False)
     classes: tuple[str, ...] = ("ship",)
     splits: dict[str, SplitPaths] = dataclasses.field(default_factory=dict)
     test_names: str = ""
     validation_fraction: float = 0.1
     validation_seed: int = 0
     skip_faults: bool = False
-    records: bool = True
+    records: bool = dataclasses.field(default=True, compare=False)
     train_fraction: float = 1.0
 
     def __post_init__(self) -> None:
@@ -105,7 +106,7 @@ class Catalogue:
         ]
 
 
-def survey(settings: DataSettings) -> Catalogue:
+def read_catalogue(settings: DataSettings) -> Catalogue:
     """Reads every image and label once."""
     root = Path(settings.root).expanduser()
     if not settings.root or not root.is_dir():
@@ -136,6 +137,24 @@ def survey(settings: DataSettings) -> Catalogue:
     if not (ordered or faults):
         raise InputError(f"{root} has no images where its layout puts them. Set data.splits.")
     return Catalogue(root, ordered, inshore_names(root), list(dict.fromkeys(faults)))
+
+
+def checked_catalogue(settings: DataSettings) -> Catalogue:
+    """The data set, refused at its first fault unless the settings say to skip those."""
+    catalogue = read_catalogue(settings)
+    if (faults := catalogue.faults) and not settings.skip_faults:
+        raise InputError(
+            f"{faults[0]} That is fault 1 of {len(faults)}: `sarjax describe` lists them, and "
+            "--config.data.skip_faults=True leaves those boxes and files out."
+        )
+    if faults:
+        print(f"Left out {len(faults)} bad boxes or files, such as {faults[0]}", file=sys.stderr)
+    bare = [e.path for split in catalogue.splits.values() for e in split if not e.has_label_file]
+    if bare:
+        print(f"Taken as empty, having no label file: {len(bare)}, as {bare[0]}", file=sys.stderr)
+    if twins := catalogue.in_two_splits():
+        print(f"Images in two splits: {len(twins)}, such as {twins[0]}", file=sys.stderr)
+    return catalogue
 
 
 def fingerprint(entries: Sequence[Entry]) -> str:

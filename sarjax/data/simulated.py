@@ -1,0 +1,222 @@
+"""Batches of chips or tiles from scenes that are simulated on the device as they are needed."""
+
+import dataclasses
+import functools
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Integer
+
+from sarjax._backend import devices
+from sarjax._backend.fourier import repeatable_jit
+from sarjax._backend.memory import require_memory
+from sarjax.data.batches import Batch, Dataset
+from sarjax.data.examples import Chips, Tiles, mirrored
+from sarjax.data.stream import SPLITS, Stream
+from sarjax.errors import InputError
+from sarjax.formats.config import digest
+from sarjax.formats.files import cached_arrays
+from sarjax.imaging.features import EXTRAS
+from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.distribution import Distribution
+from sarjax.scenes.draw import ship_counts
+from sarjax.scenes.simulation import Layers, combine
+
+ROUND = 64
+"""The passes over one example are so many batches apart."""
+CANDIDATES = 32
+"""Scenes that are drawn, but not simulated, to find one with a ship for each of its chips."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How many scenes a batch takes from a regime, and how often each is used.
+
+    Attributes:
+        scenes: Scenes per batch.
+        examples: Tiles or chips from each scene.
+        reuse: Batches that a scene serves, with other crops and other clutter under its ships.
+        pool: With reuse, the sets of `scenes` that are kept and visited in turn.
+        passes: Batches that each tile or chip serves, flipped another way each time.
+    """
+
+    scenes: int
+    examples: int
+    reuse: int = 1
+    pool: int = 4
+    passes: int = 1
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value < 1:
+                raise InputError(f"{name} is {value}; give a whole number from 1 up")
+
+    @property
+    def slots(self) -> int:
+        return self.pool if self.reuse > 1 else 1
+
+    def first_scene(self, index: int) -> int:
+        """The first of a batch's scenes, counted within its split. The slots of the pool are
+        refreshed out of step with one another, which spreads the work evenly.
+        """
+        visit, slot = divmod(index, self.slots)
+        generation = (visit + slot * self.reuse // self.slots) // self.reuse
+        return (generation * self.slots + slot) * self.scenes
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """One regime's `rows` of each batch."""
+
+    acquisition: Acquisition
+    distribution: Distribution
+    training_distribution: Distribution
+    seed: int
+    cutter: Chips | Tiles
+    sampling: Sampling
+    rows: int
+    cache: Path | None = field(default=None, compare=False)
+    """A folder in which to keep chips, for runs that differ only in their networks or channels."""
+
+    @property
+    def side(self) -> int:
+        return self.cutter.side
+
+    def open(self, split: str) -> Dataset:
+        fresh = _Fresh(self, split) if self.cache is None else _Cached(self, split, self.cache)
+        passes = self.sampling.passes
+        return fresh if passes == 1 else Passes(fresh, passes, self.cutter.channels)
+
+
+class _Fresh(Dataset):
+    def __init__(self, source: Simulated, split: str) -> None:
+        drawn = source.training_distribution if split == "train" else source.distribution
+        self.source, self.split, self.classes = source, SPLITS[split], source.cutter.classes
+        self.stream = Stream(source.acquisition, drawn, source.seed)
+        self._pool: dict[int, tuple[int, Layers]] = {}
+        _require_room(self.stream, source.sampling)
+
+    def batch(self, index: int) -> Batch:
+        sampling, cutter, split = self.source.sampling, self.source.cutter, self.split
+        first, slot = sampling.first_scene(index), index % sampling.slots
+        places = (first + np.arange(sampling.scenes, dtype=np.int64)) % len(split)
+        scenes = devices.evened((split.start + places).astype(np.int32))
+        if cutter.ships_only:
+            scenes = _with_ships(self.stream, split, sampling.examples, scenes)
+        layers = None
+        if sampling.reuse > 1:
+            if slot not in self._pool or self._pool[slot][0] != first:
+                self._pool.pop(slot, None)  # Frees the old scenes before the new ones are made.
+                self._pool[slot] = first, _layers(self.stream, scenes)
+            layers = self._pool[slot][1]
+        shape = sampling.examples, self.source.rows
+        return _cut(self.stream, cutter, *shape, layers, scenes, np.int32(index))
+
+
+class _Cached(Dataset):
+    """Chips are kept with every extra channel, as float16, and each run takes its own channels."""
+
+    def __init__(self, source: Simulated, split: str, cache: Path) -> None:
+        chips = source.cutter
+        assert isinstance(chips, Chips)
+        every = dataclasses.replace(chips.settings, extras=tuple(EXTRAS))
+        whole = dataclasses.replace(
+            source,
+            cutter=dataclasses.replace(chips, settings=every),
+            sampling=dataclasses.replace(source.sampling, passes=1),
+        )
+        self._fresh, self._folder = _Fresh(whole, split), cache / digest(split, whole)
+        self.classes, self._channels = (
+            chips.classes,
+            list(map(every.channels.index, chips.channels)),
+        )
+
+    def batch(self, index: int) -> Batch:
+        def cut() -> dict[str, np.ndarray]:
+            batch = jax.device_get(self._fresh[index])
+            return batch | {"image": batch["image"].astype(np.float16)}
+
+        batch = cached_arrays(self._folder / f"{index}.npz", cut)
+        batch["image"] = batch["image"].take(self._channels, -1).astype(np.float32)
+        return jax.device_put(batch)
+
+
+class Passes(Dataset):
+    """Serves each run of `ROUND` batches so many times, for examples that are slow to cut."""
+
+    def __init__(self, data: Dataset, passes: int, channels: tuple[str, ...]) -> None:
+        self.passes, self.channels, self.classes = passes, channels, data.classes
+        self._kept = functools.lru_cache(ROUND)(data.batch)
+
+    def batch(self, index: int) -> Batch:
+        rounds, place = divmod(index, ROUND)
+        fresh, turn = divmod(rounds, self.passes)
+        return _flipped(self.channels, self._kept(fresh * ROUND + place), np.int32(turn + place))
+
+
+def _require_room(stream: Stream, sampling: Sampling) -> None:
+    share, drawn = math.ceil(sampling.scenes / jax.device_count()), stream.distribution
+    each = stream.acquisition.memory_bytes(drawn.slots * drawn.scatterers)
+    pooled = 16 * math.prod(stream.acquisition.grid.shape) * share * sampling.slots
+    require_memory(
+        each * (1 if devices.on_cpu() else share) + pooled * (sampling.reuse > 1),
+        "Lower the batch's size, or in the regimes lower extent_m, scenes or pool.",
+    )
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _with_ships(
+    stream: Stream, split: range, least: int, scenes: Integer[Array, " scenes"]
+) -> Integer[Array, " scenes"]:
+    """The scenes, with each that has under `least` ships replaced by one far on in the split."""
+
+    def count(scene: Array) -> Array:
+        return ship_counts(stream.keys(scene)[0], stream.distribution)[:2].sum()
+
+    stride = len(split) // CANDIDATES
+    first = split.start + (scenes - split.start) % stride
+    candidates = first[:, None] + stride * jnp.arange(CANDIDATES)[None]
+    return first + stride * jnp.minimum(jax.vmap(jax.vmap(count))(candidates), least).argmax(1)
+
+
+@functools.partial(repeatable_jit, static_argnums=(0,))
+def _layers(stream: Stream, scenes: Integer[Array, " scenes"]) -> Layers:
+    return devices.each_in_parallel(stream.layers, scenes)
+
+
+@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3))
+def _cut(
+    stream: Stream,
+    cutter: Chips | Tiles,
+    examples: int,
+    rows: int,
+    pooled: Layers | None,
+    scenes: Array,
+    index: Array,
+) -> Batch:
+    """A scene that is not pooled is simulated here, and freed as soon as it has been cut."""
+
+    def cut(layers: Layers | None, scene: Array) -> Batch:
+        sea_key, cut_key = jax.random.split(jax.random.fold_in(stream.keys(scene)[2], index))
+        parts = (stream.layers(scene), None) if layers is None else (layers, sea_key)
+        batch = cutter(cut_key, combine(stream.acquisition, *parts), examples)
+        return batch | {"scene": jnp.full(examples, scene)}
+
+    by_scene = devices.each_in_parallel(cut, pooled, scenes)
+    batch = jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2)[:rows], by_scene)
+    if not cutter.ships_only:
+        return batch
+    # A scene whose ships all land outside its image gives way to the batch's other chips.
+    ship = batch["valid"][:, 0]
+    order = jnp.argsort(~ship, stable=True)[jnp.arange(rows) % jnp.maximum(ship.sum(), 1)]
+    return jax.tree.map(lambda array: array[order], batch)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _flipped(channels: tuple[str, ...], batch: Batch, turn: Array) -> Batch:
+    ways = (turn + jnp.arange(len(batch["image"])))[:, None] // jnp.array([[1, 2]]) % 2 == 1
+    return mirrored(batch, channels, ways)
