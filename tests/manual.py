@@ -8,6 +8,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def examples(page):
+    """The Python blocks of a page, named from `docs/` without its suffix."""
     return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
 
 
