@@ -244,7 +244,8 @@ def cut_chips(
         patch: Any = pixels * np.exp(2j * np.pi * turns).astype(np.complex64)[:, None]
         grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
         own, offset = dataclasses.replace(settings, patches=(shape,)), np.tile(corner[::-1], 2)
-        return *_chip(Image(patch, grid, radar), (region - offset).astype(np.float32), own), offset
+        values, frame = _chip(Image(patch, grid, radar), (region - offset).astype(np.float32), own)
+        return values, frame, offset
 
     shapes = [settings.patches[_patch_index(box, settings)] for box in regions.astype(np.float32)]
     chips = np.empty((len(regions), *[settings.size] * 2, len(settings.channels)), np.float32)

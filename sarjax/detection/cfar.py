@@ -117,7 +117,7 @@ class Cfar:
 
         def find(tile: np.ndarray) -> Boxes:
             # A small image's tile is mostly padding, which would only cost time.
-            _, _, columns, rows = data_box(tile.any(1), tile.any(0))
+            _, _, columns, rows = data_box(np.any(tile, 1), np.any(tile, 0))
             return self(tile[:rows, :columns], None if spacing_m is None else spacing_m * looks)
 
         return TileDetector(find, TILE, looks=looks)

@@ -77,7 +77,7 @@ class Detector:
         def find(tiles: np.ndarray) -> Boxes:
             greys = (PIL.Image.fromarray(to_8bit(each, not raster.for_the_eye)) for each in tiles)
             squares = [grey.resize((SIDE, SIDE), PIL.Image.Resampling.BILINEAR) for grey in greys]
-            return self._find_in_scene(np.array(squares), *np.float32([threshold, tile / SIDE]))
+            return self._find_in_scene(np.array(squares), np.float32(threshold), tile / SIDE)
 
         looks = raster.square_looks if self.multilook else (1, 1)
         return TileDetector(find, tile, batch_size(), looks).detect(raster, threshold)
@@ -86,7 +86,7 @@ class Detector:
         self, pixels: Real[np.ndarray, "rows columns"], threshold: float = THRESHOLD
     ) -> Boxes:
         """The ships of an image from 0 to 255, best first. A border of zeros has no data."""
-        inside = data_box(pixels.any(1), pixels.any(0))
+        inside = data_box(np.any(pixels, 1), np.any(pixels, 0))
         if not inside.any():
             return Boxes.of(scores=())
         x0, y0, x1, y1 = inside.tolist()
@@ -95,7 +95,7 @@ class Detector:
         def find(tile: np.ndarray) -> Boxes:
             tile = tile[: y1 - y0, : x1 - x0].astype(pixels.dtype, copy=False)
             square, gain, offset = letterbox(tile, self.framing.size, window)
-            found = jax.device_get(self._find(square[None], *np.float32([threshold, 1])))[0]
+            found = jax.device_get(self._find(square[None], np.float32(threshold), 1.0))[0]
             boxes = np.clip((found.boxes - offset) / gain, 0, tile.shape[::-1] * 2)
             return found.replace(boxes=boxes)[found.valid & (boxes[:, 2:] > boxes[:, :2]).all(-1)]
 

@@ -222,8 +222,9 @@ class Raster(ABC):
         """
         radar, (azimuth, slant), step = self.radar, self.grid.origin_m, self.grid.step_m
         grid = Grid((azimuth + corner[0] * step[0], slant + corner[1] * step[1]), step, shape)
-        pixels: Any = self._slc(corner, shape)
-        return Image(pixels if self.land is None else self.land.hide(pixels, corner), grid, radar)
+        window = self._slc(corner, shape)
+        pixels: Any = window if self.land is None else self.land.hide(window, corner)
+        return Image(pixels, grid, radar)
 
     @functools.cached_property
     def overview(self) -> Overview:

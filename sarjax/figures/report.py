@@ -18,7 +18,7 @@ import numpy as np
 import PIL.Image
 
 from sarjax.boxes import Boxes
-from sarjax.detection.cascade import cut_chips
+from sarjax.detection.cascade import Cascade, cut_chips
 from sarjax.detection.raster import Raster, watched
 from sarjax.figures.detections import COLOURS, FAINT, INK, PAPER, SEA, black_level, draw_detections
 from sarjax.figures.grey_detections import COLOUR, LEAST_DRAWN, backdrop, draw_grey_detections
@@ -65,9 +65,10 @@ dd {{ margin: 0; font-variant-numeric: tabular-nums }}
 
 def illustrate(picture: Path, title: str, raster: Raster, ships: Boxes, choice: Choice) -> str:
     """Writes a raster's picture, and returns its section of the page. Boxes are in its pixels."""
-    overview, land = raster.overview, raster.land and raster.land.overview
+    overview, land = raster.overview, None if raster.land is None else raster.land.overview
     grey = np.round(255 * _shades(overview.amplitude, raster.for_the_eye)).astype(np.uint8)
-    boxes, chips = ships.boxes / np.tile(overview.looks[::-1], (1, 2)), ships.fields.get("chips")
+    boxes = ships.boxes / np.tile(overview.looks[::-1], (1, 2))
+    chips = ships.fields.get("chips") if isinstance(choice.detector, Cascade) else None
     if chips is not None and np.prod(raster.shape) <= MOST_FIGURE_PIXELS:
         pixels: Any = raster.samples((0, 0), raster.shape)
         draw_detections(picture, Image(pixels, raster.grid, raster.radar), ships, title)

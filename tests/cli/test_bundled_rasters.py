@@ -13,6 +13,7 @@ from sarjax.cli.detect import detect_files
 from sarjax.cli.evaluate import evaluate_predictions
 from sarjax.detection.metrics import match
 from sarjax.formats.image_file import write_image
+from sarjax.formats.labels.coco import write_detections
 from sarjax.formats.products.options import ProductOptions
 from sarjax.imaging.image import Grid, Image
 from sarjax.inference import detect
@@ -81,6 +82,7 @@ def test_real_ships_are_found_in_decibels_of_any_calibration(real_data, tmp_path
 
 def test_they_reach_their_target_on_ssdds_test_split(real_data, tmp_path):
     pictures = sorted((real_data / "ssdd/images/test").glob("*.jpg"))
-    detect_files(pictures, tmp_path, weights="ssdd", threshold=0.001)
+    found = [detect(picture, weights="ssdd", threshold=0.001) for picture in pictures]
+    write_detections(tmp_path / "detections.json", found)
     scores = evaluate_predictions(tmp_path / "detections.json", real_data / "ssdd/test.coco.json")
     assert scores["images"] == 232 and scores["map50"] >= 0.93 and scores["map"] >= 0.62

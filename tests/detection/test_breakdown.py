@@ -11,6 +11,7 @@ from sarjax.formats.labels import coco
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_every_figure_agrees_with_pycocotools(tmp_path, seed):
     random, truth, found = np.random.default_rng(seed), [], []
     for ships in 0, 3, 9, 20, 70:
@@ -21,9 +22,11 @@ def test_every_figure_agrees_with_pycocotools(tmp_path, seed):
         guesses = np.repeat(boxes, 4, 0) + random.integers(-7, 8, (4 * ships, 4))
         guessed = np.repeat(classes, 4) ^ (random.random(4 * ships) < 0.2)
         found.append(Boxes.of(guesses, guessed, random.random(4 * ships)))
-    images = [coco.LabelledImage("", 999, 999, labels) for labels in truth]
+    images = [("", (999, 999), labels) for labels in truth]
     coco.write_truth(tmp_path / "t.json", lambda: images)
-    coco.write_detections(tmp_path / "f.json", [coco.DetectedImage("", f, "") for f in found])
+    unnamed = "file_name", "state", "weights", "part"
+    results = [f.with_fields(**dict.fromkeys(unnamed, np.full(len(f), ""))) for f in found]
+    coco.write_detections(tmp_path / "f.json", results)
 
     def peer(categories):
         index = COCO(str(tmp_path / "t.json"))

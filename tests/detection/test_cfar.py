@@ -26,6 +26,7 @@ def test_single_look_quantiles_match_the_bessel_function(shape):
 
 
 @pytest.mark.parametrize(("shape", "cnr_db"), [(0.5, 20), (2, 20), (10, 20), (1, 0)])
+@pytest.mark.slow
 def test_the_false_alarm_rate_on_simulated_clutter_is_as_asked(shape, cnr_db, record_property):
     acquisition = acquisition_of("radarsat1", (5753.0, 4750.0))
     clutter = Clutter(jnp.float32(shape), jnp.float32(cnr_db))

@@ -74,6 +74,7 @@ class BrightCells(nnx.Module):
         return Predictions(logits, jnp.zeros((*logits.shape[:2], 4, 2)), images.shape[1:3], (0, 1))
 
 
+@pytest.mark.slow
 def test_any_module_that_gives_predictions_is_a_detector():
     pixels, framing = scene((64, 64), [[16, 40, 24, 48]]), Framing(64, 64, 64, 64)
     ships = detect(pixels, weights=Detector(BrightCells(), ["boat"], framing))

@@ -35,6 +35,7 @@ def truth(vessel):
 
 
 @pytest.mark.parametrize("speed", [-24.0, -10.0, 0.0, 4.0, 18.0])
+@pytest.mark.slow
 def test_radial_speed_and_the_true_place_are_recovered(speed):
     vessel = imaged_at(ACQUISITION, point(abs(speed), math.copysign(math.pi / 2, speed)), 0, 0)
     (found, place), (radial, true) = measured(vessel), truth(vessel)
@@ -44,12 +45,14 @@ def test_radial_speed_and_the_true_place_are_recovered(speed):
     assert place[1] == pytest.approx(true[1], abs=1)
 
 
+@pytest.mark.slow
 def test_the_sea_in_the_box_does_not_slow_a_ship():
     vessel = imaged_at(ACQUISITION, point(15.0, math.pi / 2), 0, 0)
     speeds = [measured(vessel, sigma0_db=-42.0, seed=seed)[0] for seed in range(8)]
     assert np.mean(speeds) == pytest.approx(truth(vessel)[0], abs=0.5)
 
 
+@pytest.mark.slow
 def test_beyond_half_a_prf_the_speed_is_aliased_and_the_place_is_still_right():
     limit = RADAR.wavelength_m * RADAR.prf_hz / 4
     vessel = point(1.25 * limit / math.sin(SENSOR.incidence), math.pi / 2)

@@ -17,6 +17,7 @@ def overlap(a, b):
 
 
 @pytest.mark.parametrize("limit", [5, 80])
+@pytest.mark.slow
 def test_a_batch_matches_the_textbook_loop(limit):
     random = np.random.default_rng(0)
     corners = random.uniform(0, 30, (6, 60, 2))
