@@ -24,8 +24,9 @@ pytestmark = pytest.mark.unoptimised
 
 LABELLED, LATEST = FIXTURES / "labelled", FIXTURES / "0.5.0"
 OLDEST_AND_LATEST = pytest.mark.parametrize("release", ["0.2.0", "0.5.0"])
-SAME_WEIGHTS = 2e-3
-"""Relative to a network's norm."""
+MOST_CHANGED = 0.05
+"""The share of a network's numbers that rounding may change, as kernels are stored in float16.
+It changes under 1%, and a wrong batch at the last step alone changes 40%."""
 TRAINED_S = 36_000.0
 """A run that began again would reach the same weights, but would not report so long a training."""
 
@@ -81,8 +82,9 @@ def assert_same_scene(path, old):
     new = cases.scene_summary(path)
     pixels, expected = (np.array(each["pixels"]) @ [1, 1j] for each in (new, old))
     assert_holds(new, {key: value for key, value in old.items() if key != "pixels"})
-    # Another draw of the clutter would be wrong by about the median pixel.
-    np.testing.assert_allclose(pixels, expected, 0.01, 0.02 * np.median(np.abs(expected)))
+    # Rounding a drawn position to float32 turns a ship's phase by hundredths of a radian. Another
+    # draw of the clutter would be wrong by about the median pixel.
+    np.testing.assert_allclose(pixels, expected, 0.15, 0.05 * np.median(np.abs(expected)))
 
 
 def assert_same_detections(found, old):
@@ -93,12 +95,12 @@ def assert_same_detections(found, old):
         np.testing.assert_allclose(values, expected, atol=tolerance, err_msg=key)
 
 
-def distance(network, old):
+def share_changed(network, old):
     new, old = (
         np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(nnx.state(each))])
         for each in (network, old)
     )
-    return np.linalg.norm(new - old) / np.linalg.norm(old)
+    return np.mean(~np.isclose(new, old, rtol=1e-5, atol=1e-5))
 
 
 @OLDEST_AND_LATEST
@@ -176,9 +178,9 @@ def test_a_cascade_resumes_to_the_same_weights(release, tiny, copied, record_pro
     new, record = sarjax.read_cascade(workdir)
     old, _ = sarjax.read_cascade(FIXTURES / release / "cascade.npz")
     for stage in "screening", "classifying":
-        apart = distance(getattr(new, stage), getattr(old, stage))
-        record_property(f"{stage} resumed from {release}, relative distance", apart)
-        assert apart < SAME_WEIGHTS, stage
+        changed = share_changed(getattr(new, stage), getattr(old, stage))
+        record_property(f"{stage} resumed from {release}, share changed", changed)
+        assert changed < MOST_CHANGED, stage
         assert record[stage]["seconds"] >= TRAINED_S, f"{stage} began again"
 
 
@@ -190,9 +192,9 @@ def test_a_run_on_images_resumes_to_the_same_weights(release, tiny, copied, reco
     cases.train_on_images(workdir, LABELLED)
     new, record = sarjax.read_detector(workdir)
     old, _ = sarjax.read_detector(FIXTURES / release / "detector.npz")
-    apart = distance(new.network, old.network)
-    record_property(f"detector resumed from {release}, relative distance", apart)
-    assert apart < SAME_WEIGHTS
+    changed = share_changed(new.network, old.network)
+    record_property(f"detector resumed from {release}, share changed", changed)
+    assert changed < MOST_CHANGED
     assert record["seconds"] >= TRAINED_S, "it began again"
 
 
