@@ -12,8 +12,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import closing, suppress
 from pathlib import Path
 
 from sarjax.runtime import tune_process
@@ -41,28 +39,12 @@ model.train(data="data.yaml", imgsz=320, batch={BATCH}, epochs=30, optimizer="Ad
 
 
 def own_seconds(config: str, root: Path) -> float:
-    from sarjax.data.catalogue import survey
-    from sarjax.data.loading import ImageBatches, steps_for
-    from sarjax.training import loop
-    from sarjax.training.recipe import load_config
-    from sarjax.training.runs import first_network
+    from supply_share import seconds_a_step
 
-    recipe = load_config(config, {"data.root": repr(str(root))})
-    entries, times = survey(recipe.data).split("train"), []
-    sizes = {"size": recipe.size, "batch": BATCH, "epochs": recipe.epochs}
-    schedule = recipe.schedule_of(steps_for(recipe.epochs, len(entries), BATCH))
-    batches = ImageBatches(entries, recipe.augmentation, seed=0, **sizes)
+    from sarjax.training.config import ONLY, load_config
 
-    def timed(step: int):
-        times.append(time.perf_counter())
-        if step == WARM_UP + STEPS:
-            raise StopIteration
-        return batches(step)
-
-    network = first_network(recipe.architecture, 0)
-    with tempfile.TemporaryDirectory() as workdir, closing(batches), suppress(StopIteration):
-        loop.train(network, timed, schedule, workdir, loss=recipe.loss)
-    return times[-1] - times[WARM_UP]
+    run = load_config(config, {"data.root": root, "batch": BATCH}).runs[ONLY]
+    return STEPS * seconds_a_step(run, WARM_UP, STEPS)
 
 
 def peer_seconds(python: Path, root: Path) -> float:

@@ -14,11 +14,11 @@ import jax
 import jax.numpy as jnp
 
 from sarjax.analysis.benchmark import full_regime, time_in_turns
+from sarjax.data.config import Regime
 from sarjax.runtime import tune_process
 from sarjax.scenes.draw import draw_scene
 from sarjax.scenes.scene import Scene
 from sarjax.scenes.simulation import simulate
-from sarjax.training.config import Regime
 
 TEN_TIMES_THE_SHIPS = {"scenes.static_ships": "(40, 40)", "scenes.moving_ships": "(40, 40)"}
 # A spotlight's length is limited by its line rate, and ten ultra-long scenes would fill a laptop.

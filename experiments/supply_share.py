@@ -6,45 +6,46 @@ python experiments/supply_share.py mixed
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
 
 import jax
-from flax import nnx
 
-from sarjax.models.yolo import Yolo
+from sarjax.data.batches import Batch, Dataset
 from sarjax.runtime import tune_process
-from sarjax.training import loop
-from sarjax.training.config import STAGES, Experiment, load_experiment
-from sarjax.training.fitting import batches
-from sarjax.training.optimiser import Schedule
+from sarjax.training.config import Run, load_config
+from sarjax.training.runs import Trainer
 
 WARM_UP, STEPS = 8, 64
 
 
-def share(experiment: Experiment, stage: str) -> tuple[float, float]:
-    """Seconds a step for the batches alone, and for training on them, once the pools are full."""
+class Timed(Dataset):
+    """Notes when each batch is asked for, and ends after so many."""
 
-    def seconds(run: Callable[[Callable[[int], Any]], Any]) -> float:
-        supply, asked = batches(experiment, stage), []
+    def __init__(self, data: Dataset, count: int) -> None:
+        self.data, self.length, self.asked = data, count, []
 
-        def timed(step: int) -> Any:
-            asked.append(time.perf_counter())
-            return jax.block_until_ready(supply(step))
+    def batch(self, index: int) -> Batch:
+        self.asked.append(time.perf_counter())
+        return jax.block_until_ready(self.data[index])
 
-        run(timed)
-        return (asked[-1] - asked[WARM_UP]) / STEPS
 
-    steps = WARM_UP + STEPS + 1
-    model = Yolo(getattr(experiment, stage).architecture, rngs=nnx.Rngs(0))
+def seconds_a_step(run: Run, warm_up: int, steps: int, training: bool = True) -> float:
+    """Of a run once it has compiled and filled its pools; or without `training`, of its batches."""
     with tempfile.TemporaryDirectory() as workdir:
-        training = seconds(lambda supply: loop.train(model, supply, Schedule(steps), workdir))
-    return seconds(lambda supply: [supply(step)[1].valid for step in range(steps)]), training
+        trainer = Trainer(run, Path(workdir), "timing")
+        trainer.data = timed = Timed(trainer.data, warm_up + steps + 1)
+        if training:
+            with suppress(IndexError):  # The batches end before the run's schedule does.
+                trainer()
+        else:
+            for _ in timed:
+                pass
+    return (timed.asked[warm_up + steps] - timed.asked[warm_up]) / steps
 
 
 if __name__ == "__main__":
     tune_process()
-    experiment = load_experiment(sys.argv[1])
-    for stage in STAGES:
-        alone, training = share(experiment, stage)
-        print(f"{stage}: {alone:.2f} s of {training:.2f} s a step, {alone / training:.0%}")
+    for stage, run in load_config(sys.argv[1]).runs.items():
+        whole, alone = (seconds_a_step(run, WARM_UP, STEPS, training) for training in (True, False))
+        print(f"{stage}: {alone:.2f} s of {whole:.2f} s a step, {alone / whole:.0%}")

@@ -139,7 +139,18 @@ def run(acquisition, vessel, seed=0, **settings):
 
 
 def pixels_of(acquisition, vessel, **settings):
-    return np.asarray(run(acquisition, vessel, **settings).image.pixels, complex)
+    """In a regime's usual scene, by the program that `run` compiles. In others, without clutter."""
+    if acquisition in map(acquisition_of, REGIMES):
+        return np.asarray(run(acquisition, vessel, **settings).image.pixels, complex)
+    assert set(settings) <= {"wind", "direction", "pointing_hz"}
+    scene = scene_of(vessel, **settings).replace(clutter=None)
+    return np.asarray(_pixels_alone(acquisition, scene), complex)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _pixels_alone(acquisition, scene):
+    """With no clutter or labels, it compiles in half the time."""
+    return simulate(acquisition, scene, jax.random.key(0)).image.pixels
 
 
 def pixel_at(acquisition, azimuth_m, closest_m):

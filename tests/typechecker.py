@@ -1,5 +1,7 @@
 """The checker that jaxtyping's import hook applies to every function of sarjax."""
 
+from typing import Self
+
 from beartype import BeartypeConf, beartype
 
 # As in mypy, an int may stand for a float.
@@ -12,4 +14,9 @@ def check(function):
     JAX rebuilds a pytree through its constructor with placeholders or batched leaves, and
     settings must refuse bad values themselves, as they do outside the tests.
     """
-    return function if function.__name__ == "__init__" else _beartype(function)
+    if function.__name__ == "__init__":
+        return function
+    # beartype can read `Self` only on a whole class, and the hook gives it one method at a time.
+    hints = function.__annotations__
+    function.__annotations__ = {name: hint for name, hint in hints.items() if hint is not Self}
+    return _beartype(function)

@@ -40,7 +40,9 @@ def repeatable_jit(
     outermost = jax.jit(function, static_argnums=static_argnums, compiler_options=options)
 
     def call(*arguments: Any) -> Result:
-        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
+        # Under another `jit`, even an operation on a constant is traced.
+        leaves = *jax.tree.leaves(arguments), jax.lax.optimization_barrier(0)
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
         return (nested if traced else outermost)(*arguments)
 
     return call

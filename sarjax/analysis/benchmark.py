@@ -14,10 +14,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 
+from sarjax._backend import devices
 from sarjax._backend.batching import each
-from sarjax._backend.devices import on_cpu
+from sarjax._backend.packing import Layout
 from sarjax._backend.process import cores
+from sarjax.data.batches import Batch
+from sarjax.data.config import Regime
 from sarjax.errors import InputError
 from sarjax.imaging.chirp_scaling import focus
 from sarjax.imaging.features import chip
@@ -26,7 +30,9 @@ from sarjax.physics.geometry import PATTERN_NULLS
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar, Sensor
 from sarjax.physics.sea import Sea
 from sarjax.physics.ship import Scatterers, Ship
-from sarjax.training.config import Regime, load_experiment
+from sarjax.training.config import load_experiment
+from sarjax.training.optimiser import Schedule
+from sarjax.training.step import Loss, initial_state, statistics_momentum, step_function
 
 VERSION = 1
 INSTALL_PEER = "To compare with fastsar, install it: pip install 'fastsar>=0.1.8'"
@@ -158,7 +164,7 @@ def full_regime(name: str, **changes: str) -> Regime:
 def scene_workload(name: str) -> Workload:
     """One scene at a time on a CPU, and a batch on an accelerator."""
     regime = full_regime(name)
-    count = 1 if on_cpu() else ACCELERATOR_BATCH[name]
+    count = 1 if devices.on_cpu() else ACCELERATOR_BATCH[name]
 
     def whole(index: jax.Array) -> object:
         _, simulation = regime.stream(0)(index)
@@ -176,6 +182,20 @@ WORKLOADS: tuple[Callable[[], Workload], ...] = (
     echo_workload,
     *(functools.partial(scene_workload, name) for name in ACCELERATOR_BATCH),
 )
+
+
+def training_job(network: nnx.Module, schedule: Schedule, loss: Loss, batch: Batch) -> Job:
+    """Each call takes one more training step on `batch`, and returns its loss."""
+    layout = Layout.of(network)
+    step = step_function(layout, schedule, loss, statistics_momentum(network, layout))
+    state = devices.copied(initial_state(layout, *layout.pack(network, np), schedule))
+
+    def job() -> jax.Array:
+        nonlocal state
+        state, metrics = step(state, batch)
+        return metrics["loss"].total
+
+    return job
 
 
 def benchmark(

@@ -62,6 +62,7 @@ def pulses_apart_db():
     return error_db(cut_in_frequency, np.fft.fft(cut_in_time))
 
 
+@pytest.mark.slow
 def test_both_sides_simulate_the_same_echo(record_property):
     pytest.importorskip("fastsar")
     workload = echo_workload()
@@ -70,6 +71,7 @@ def test_both_sides_simulate_the_same_echo(record_property):
     assert error < pulses_apart_db() + 1
 
 
+@pytest.mark.slow
 def test_both_sides_focus_the_same_image(record_property):
     pytest.importorskip("fastsar")
     workload, oracle = focus_workload(), Oracle(AIRBORNE)

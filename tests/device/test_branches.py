@@ -8,15 +8,23 @@ import numpy as np
 import pytest
 from accuracy import TARGET_DB, waves_db
 from agreement import assert_close
+from flax import nnx
 from fleets import SIX_MOTIONS, acquisition_of, scene_of, ship
+from small import TWO_BOATS
 
+import sarjax
 from sarjax._backend.batching import each
-from sarjax._backend.devices import as_accelerator
+from sarjax._backend.devices import as_accelerator, on_cpu
+from sarjax.analysis.benchmark import training_job
+from sarjax.detection.detector import batch_size
 from sarjax.imaging.features import ChipSettings, chip, patch_index
 from sarjax.imaging.image import Image, power
+from sarjax.models.layers import Convolution, Depthwise, Projection
+from sarjax.models.operations import max_pool
 from sarjax.scenes.scene import Wakes
 from sarjax.scenes.simulation import raw_echo
 from sarjax.scenes.surface import modulation
+from sarjax.training.optimiser import Schedule
 
 pytestmark = [pytest.mark.slow, pytest.mark.unoptimised]
 
@@ -74,3 +82,55 @@ def test_chips_of_two_patch_sizes_and_their_gradient_are_the_same():
 
     pixels = np.random.default_rng(0).normal(size=(*SMALL.grid.shape, 2)) @ [1, 1j]
     assert_close(*on_both_sides(lambda: slope(pixels.astype(np.complex64))), 1e-3)
+
+
+def test_a_data_sets_batch_is_the_same():
+    forced, own = on_both_sides(
+        lambda: sarjax.dataset("short_cpi", "tiles", batch=4, size=64, overrides=TWO_BOATS)[3]
+    )
+    assert len(set(own["scene"])) > 1 and own["valid"].any()
+    assert_close(forced, own, 1e-2)
+
+
+def test_a_detector_finds_the_same_ships_in_batches_of_tiles():
+    random = np.random.default_rng(0)
+    amplitude = random.rayleigh(size=(300, 1400))
+    for row, column in (60, 100), (200, 700), (120, 1250):
+        amplitude[row : row + 30, column : column + 8] = 12 + 12 * random.rayleigh(size=(30, 8))
+
+    def detect():
+        ships = sarjax.detect(amplitude, weights="ssdd", values="amplitude")
+        order = np.argsort(ships.boxes[:, 0])
+        return batch_size(), ships.boxes[order], ships.scores[order]
+
+    (tiles, *forced), (_, *own) = on_both_sides(detect)
+    assert tiles > 1 and len(own[0]) == 3
+    assert_close(forced, own, 1e-3)
+
+
+class Layers(nnx.Module):
+    """Each operation that has two forms, in the precision that training takes on the device."""
+
+    def __init__(self, rngs):
+        self.dtype = jnp.dtype(jnp.float32 if on_cpu() else jnp.bfloat16)
+        self.first, self.second = Convolution(1, 8, 3, 2, rngs=rngs), Depthwise(8, 3, rngs=rngs)
+        self.last = Projection(8, np.zeros(1), rngs=rngs)
+
+    def __call__(self, images):
+        return self.last(max_pool(self.second(self.first(images.astype(self.dtype))), 3))
+
+
+def test_training_in_bfloat16_follows_training_in_float32():
+    images = np.random.default_rng(0).normal(size=(8, 16, 16, 1)).astype(np.float32)
+
+    def loss(model, batch):
+        return jnp.mean((model(batch["image"]) - jnp.abs(batch["image"][:, ::2, ::2])) ** 2)
+
+    def losses():
+        schedule = Schedule(20, learning_rate=0.03, optimiser="muon")
+        step = training_job(Layers(nnx.Rngs(0)), schedule, loss, {"image": jnp.asarray(images)})
+        return np.array([step() for _ in range(schedule.steps)])
+
+    forced, own = on_both_sides(losses)
+    assert own[-1] < 0.6 * own[0]
+    assert_close(forced, own, 0.02)

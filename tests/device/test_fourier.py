@@ -22,7 +22,7 @@ def test_transforms_are_numpys(monkeypatch, in_pieces, name, options):
     monkeypatch.setattr(fourier, "can_deadlock", lambda: in_pieces)
     values = np.random.default_rng(0).normal(size=(2, 150, 251)).astype(np.float32)
     expected = getattr(np.fft, name)(values.astype(float), **options)
-    found = getattr(fourier, name)(jnp.asarray(values), **options)
+    found = jax.jit(lambda values: getattr(fourier, name)(values, **options))(values)
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
@@ -35,3 +35,4 @@ def test_a_repeatable_program_gives_the_same_bits_every_time_and_can_be_nested()
     run = fourier.repeatable_jit(concurrent, static_argnums=(0,))
     assert len({np.asarray(run(0.1, x)).tobytes() for _ in range(100)}) == 1
     np.testing.assert_allclose(jax.jit(lambda x: run(0.1, x))(x), run(0.1, x), atol=1e-2)
+    assert jax.eval_shape(jax.jit(lambda: run(0.1, x))).shape == x.shape

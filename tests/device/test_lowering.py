@@ -4,15 +4,21 @@ Nothing here runs on a device. A GPU rounds the inputs of a float32 matrix produ
 unless it is told not to, and in a rotation or a range history that is radians of phase.
 """
 
+import dataclasses
 import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from flax import nnx
 from fleets import acquisition_of, scene_of, ship
 from programs import equations, lowered_for_cuda, rounded_products
+from small import TWO_BOATS
 
+import sarjax
+from sarjax._backend.devices import as_accelerator
+from sarjax._backend.packing import Layout
 from sarjax.analysis import fit, hardest_motion
 from sarjax.detection.suppression import suppress
 from sarjax.imaging.features import ChipSettings
@@ -23,6 +29,8 @@ from sarjax.physics.echo import Echo
 from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.draw import draw_scene
 from sarjax.scenes.simulation import simulate
+from sarjax.training.runs import Trainer
+from sarjax.training.step import initial_state, step_function
 
 pytestmark = pytest.mark.unoptimised
 
@@ -111,4 +119,25 @@ def test_a_network_in_bfloat16_and_its_nms(preset):
         return jax.vmap(nms)(found.boxes, found.scores)
 
     program = lowered_for_cuda(detect, state, jax.ShapeDtypeStruct((2, 64, 64, 5), jnp.float32))
+    assert rounded_products(program) == set(HARMLESS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["chips", "tiles"])
+def test_a_data_sets_batch(kind):
+    data = sarjax.dataset("short_cpi", kind, batch=4, negatives=True, overrides=TWO_BOATS)
+    assert rounded_products(lowered_for_cuda(lambda: data[0])) == set()
+
+
+@pytest.mark.slow
+def test_a_training_step_in_bfloat16_with_muon(tmp_path):
+    run = sarjax.load_config("short_cpi", TWO_BOATS).classifying
+    with as_accelerator():
+        network = Trainer(run, tmp_path, "chips").network
+    assert network.dtype == jnp.bfloat16
+    layout, schedule = Layout.of(network), dataclasses.replace(run.schedule, optimiser="muon")
+    state = jax.eval_shape(lambda: initial_state(layout, *layout.zeros(), schedule))
+    batch = {"image": np.zeros((2, 64, 64, 3), "f"), "boxes": np.zeros((2, 1, 4), "f")}
+    batch |= {"labels": np.zeros((2, 1), int), "valid": np.ones((2, 1), bool)}
+    program = lowered_for_cuda(step_function(layout, schedule, run.loss, 0.97), state, batch)
     assert rounded_products(program) == set(HARMLESS)

@@ -27,7 +27,8 @@ def test_a_jitted_function_is_traced_once_for_each_side():
 def test_no_branch_in_the_source_goes_round_the_switch(pytestconfig):
     files = (pytestconfig.rootpath / "sarjax").rglob("*.py")
     asking = {path.name for path in files if "default_backend" in path.read_text()}
-    assert asking == {"devices.py", "fourier.py"}
+    # The others need the real device: to avoid its deadlock, and to name it in a result.
+    assert asking - {"fourier.py", "environment.py"} == {"devices.py"}
 
 
 @pytest.mark.usefixtures("either_side")

@@ -83,6 +83,7 @@ def test_extras_ignore_calibration_and_the_complex_ones_keep_the_phase():
     assert all(np.abs(values).max() < 0.01 for values in empty.values())
 
 
+@pytest.mark.slow
 def test_a_mirrored_chip_is_the_chip_of_the_mirrored_image():
     name, names = "sentinel1_stripmap", SETTINGS.channels[:6]
     pixels = point(name, 0.15, 1.5, row=20) + 0.5 * np.roll(point(name, -0.1, row=-9), 7, 1)

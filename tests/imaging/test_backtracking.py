@@ -7,6 +7,8 @@ from oracle import Oracle, correlation
 
 from sarjax.imaging.backtracking import backtrack, cut_patch, slow_time_s
 
+pytestmark = pytest.mark.slow
+
 ROWS = {"short_cpi": 384, "radarsat1": 256}
 COLUMNS = 48
 

@@ -10,6 +10,8 @@ from scipy.signal import resample
 
 from sarjax.scenes.acquisition import Acquisition
 
+pytestmark = pytest.mark.slow
+
 FINE = 64
 
 

@@ -10,6 +10,8 @@ from oracle import Oracle
 from sarjax.errors import InputError
 from sarjax.imaging.features import ChipSettings, chip, chip_frame, patch_index
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = ChipSettings(size=128, patches=((2048, 32),))
 LONG = ("long_cpi_stripmap", "long_cpi")
 SAR, TFD, RID = range(3)

@@ -23,6 +23,7 @@ def english_bay(real_data):
     return jax.device_get((echo, jax.jit(focus_recorded)(echo)))
 
 
+@pytest.mark.slow
 def test_real_echoes_focus_sharply(english_bay, record_property):
     window = np.abs(english_bay[1].pixels[352:1184, :650].astype(complex)) ** 2
     record_property("RADARSAT-1 contrast", f"{window.std() / window.mean():.1f}")
@@ -47,6 +48,7 @@ def test_the_real_ships_are_in_their_places(english_bay, record_property):
     assert min(levels) > 38
 
 
+@pytest.mark.slow
 def test_a_real_ship_is_where_back_projection_puts_it(english_bay, record_property):
     (echo, image), fine = english_bay, 16
     radar, grid, wavelength = echo.radar, image.grid, C / echo.radar.carrier_hz

@@ -26,6 +26,8 @@ from sarjax.models.parts import PRESETS
 from sarjax.models.pyramid import TopDown
 from sarjax.models.yolo import Architecture, Yolo, parameter_count
 
+pytestmark = pytest.mark.usefixtures("full_precision")
+
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(0.5, 1, (2, 6, 6, 8)).astype(np.float32)
 run = nnx.jit(lambda block, features: block(features))
@@ -158,11 +160,13 @@ def test_the_frequency_weights_of_four_stages_make_3_41_million_parameters():
     assert parameter_count(Architecture(channels=3, block="c2f_ff")) == 3_011_027 + alphas
 
 
+@pytest.mark.slow
 def test_yolov8n_costs_what_its_makers_count():
     assert flop_count(Architecture(channels=3), 640) == pytest.approx(8.1e9, rel=0.005)
 
 
 @pytest.mark.parametrize(("preset", "size"), [("afn_yolo", "m"), ("afn_yolo_mixer", "n")])
+@pytest.mark.slow
 def test_a_preset_keeps_bfloat16_features_and_float32_predictions(preset, size):
     def forward(chips):
         architecture = Architecture(size, 3, 2, "cbam", **PRESETS[preset])

@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 from flax import nnx
 from numpy.testing import assert_allclose
 from scipy import ndimage
 from scipy.special import expit
 
 from sarjax.models.attention import Cbam, SqueezeExcite
+
+pytestmark = pytest.mark.usefixtures("full_precision")
 
 FEATURES = np.random.default_rng(0).normal(1, 2, (2, 5, 4, 64)).astype(np.float32)
 run = nnx.jit(lambda block, features: block(features))

@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from flax import nnx
 
 from sarjax._backend.compiled import compiled
+
+pytestmark = pytest.mark.usefixtures("full_precision")
 
 
 def test_networks_of_one_structure_share_a_program_and_keep_their_own_weights():

@@ -60,6 +60,7 @@ def test_images_of_the_wrong_shape_are_refused():
             network(np.zeros(shape, np.float32))
 
 
+@pytest.mark.slow
 def test_a_new_model_expects_few_ships_of_a_few_cells(first_predictions):
     boxes, scores = np.asarray(first_predictions.boxes), np.asarray(first_predictions.scores)
     assert boxes.shape == (4, 32 + 8 + 2, 4)
@@ -69,14 +70,15 @@ def test_a_new_model_expects_few_ships_of_a_few_cells(first_predictions):
     assert 2 < np.median(cells) < 5
 
 
-def test_tuned_and_stock_operations_make_the_same_model(first_predictions, monkeypatch):
-    other_form = not operations.tuned_for_cpu()
-    monkeypatch.setattr(operations, "tuned_for_cpu", lambda: other_form)
-    predictions = predict(Yolo(CHIPS, rngs=nnx.Rngs(0)))
+@pytest.mark.slow
+def test_tuned_and_stock_operations_make_the_same_model(first_predictions):
+    with operations.stock_operations():
+        predictions = predict(Yolo(CHIPS, rngs=nnx.Rngs(0)))
     assert_allclose(predictions.class_logits, first_predictions.class_logits, atol=1e-3)
     assert_allclose(predictions.distance_logits, first_predictions.distance_logits, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_bfloat16_is_used_for_features_alone():
     def outputs():
         model = Yolo(CHIPS, rngs=nnx.Rngs(0), dtype=jnp.bfloat16)

@@ -17,6 +17,8 @@ from sarjax.models.layers import Convolution, Projection
 from sarjax.models.losses import AssignmentSettings, assign
 from sarjax.models.yolo import Architecture, Yolo
 
+pytestmark = pytest.mark.usefixtures("full_precision")
+
 HEIGHT, WIDTH, CLASSES = 128, 160, 2
 IMAGES = np.random.default_rng(0).random((4, HEIGHT, WIDTH, 3), np.float32)
 

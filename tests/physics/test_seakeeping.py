@@ -79,6 +79,7 @@ def test_beam_seas_and_keeping_pace_with_a_wave_have_finite_limits():
     assert all(np.isfinite(part).all() for part in jax.jit(jax.grad(total, (0, 1)))(bearing, pace))
 
 
+@pytest.mark.slow
 def test_each_motions_variance_is_the_spectrum_times_the_squared_response(record_property):
     """The paper's Eq. 17, over directions as well as frequencies."""
     wind, direction, heading, speed = 12.0, 2.6, 0.4, 8.0

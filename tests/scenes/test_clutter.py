@@ -23,6 +23,8 @@ from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.scenes.clutter import texture
 from sarjax.scenes.simulation import simulate
 
+pytestmark = pytest.mark.slow
+
 NO_SHIP = ship(amplitudes=np.zeros(8))
 
 

@@ -6,6 +6,8 @@ from fleets import REGIMES, accelerating, acquisition_of, moved, pixel_at, pixel
 from oracle import Oracle, error_db
 from scipy.special import jv
 
+pytestmark = pytest.mark.slow
+
 
 def profile(acquisition, vessel):
     """Energy by row."""

@@ -12,6 +12,8 @@ from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.draw import draw_scene
 from sarjax.scenes.labels import label
 
+pytestmark = pytest.mark.slow
+
 SCENES = {"short_cpi": 24, "radarsat1": 16, "long_cpi": 24, "ultra_long_cpi": 5}
 
 

@@ -72,6 +72,7 @@ def test_kelvins_angle_and_wavelength(read):
     assert abs(level[abs(y)[None] > 0.5 * np.maximum(behind, 0)[:, None] + 30]).max() < 0.01
 
 
+@pytest.mark.slow
 def test_a_still_ship_has_no_wake_and_finite_gradients(read):
     written = read(WAKE % (8, 4, 0, 0, 0))
 
