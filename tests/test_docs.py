@@ -89,6 +89,7 @@ def test_the_readmes_detection_finds_each_ship_and_its_state():
     assert np.array_equal(ships.state[overlap.argmax(axis=1)] == "moving", truth.moving)
 
 
+@pytest.mark.slow
 def test_the_example_table_has_its_trials(tmp_path):
     (example,) = examples("experiments")
     (tmp_path / "rates.py").write_text(example)
@@ -106,12 +107,23 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_the_scripts_and_tests_that_the_manual_names_exist():
+    pattern = r"\b(?:experiments|docs|tests)/[\w/]+\.py\b"
+    pages = [page for page in PAGES if page.name != "CHANGELOG.md"]
+    named = {(page.name, path) for page in pages for path in re.findall(pattern, page.read_text())}
+    assert named and not [(page, path) for page, path in named if not (ROOT / path).is_file()]
+
+
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
-def test_commands_have_real_options_configs_and_scenes(page):
+def test_commands_have_real_options_configs_and_scenes(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", page.read_text(), re.DOTALL):
+        (tmp_path / name).write_text(text)
     for words in commands(page):
         options = parse(words)
         if getattr(options, "config", None) and not getattr(options, "parts", None):
-            assert sarjax.load_config(options.config, options.overrides).name == options.config
+            config = sarjax.load_config(options.config, options.overrides)
+            assert config.name == options.config.removesuffix(".py")
         assert all((ROOT / word).is_file() for word in words if word.startswith("experiments/"))
 
 
@@ -131,7 +143,7 @@ def test_a_configs_regime_has_its_stream_and_chips():
 
 
 def test_the_example_config_has_its_changes(tmp_path):
-    (tmp_path / "mine.py").write_text(*examples("training"))
+    (tmp_path / "mine.py").write_text(examples("training")[-1])
     experiment = sarjax.load_experiment(tmp_path / "mine.py")
     assert experiment.regimes[0].view.radar.carrier_hz == 5.4e9
     assert experiment.classifying.architecture.attention == "se"
