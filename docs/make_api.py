@@ -32,6 +32,7 @@ INTRODUCTION = """\
 # Python reference
 
 <!-- Made from the docstrings by `python docs/make_api.py`. Edit those, not this page. -->
+<!-- fmt:off -->
 
 Everything here is imported from `sarjax`. Values are in SI units and radians unless a name says
 otherwise, and bad input raises `InputError`. The [glossary](glossary.md) explains the terms.
