@@ -168,3 +168,16 @@ def test_the_example_study_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
     names = run_examples("sensitivity")
     assert names["row"].measure == "spread" and np.isfinite(names["row"].gradient)
+
+
+@pytest.mark.slow
+def test_the_data_sets_feed_a_plain_nnx_loop():
+    names = run_examples("data-sets", slice(1))
+    assert names["optimiser"].step[...] == 3
+
+
+@pytest.mark.slow
+def test_the_data_sets_feed_pytorch():
+    pytest.importorskip("torch", reason="PyTorch is not a dependency")
+    names = run_examples("data-sets", slice(1, 2))
+    assert names["model"][1].weight.grad.abs().sum() > 0

@@ -35,7 +35,7 @@ def describe(
     """The figures that `sarjax describe` prints. Keys carry their unit; a pair is azimuth, range.
 
     Args:
-        config: A config's name or path, or a `ConfigDict`. Every image of a labelled folder is read.
+        config: A name, a path or a `ConfigDict`. Every image of a labelled folder is read.
         scene: In its place, a scene file.
         overrides: Values to set in the config, by dotted key.
 

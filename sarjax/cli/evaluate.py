@@ -90,7 +90,13 @@ def evaluate_run(
 
     Example:
         >>> import sarjax
-        >>> sarjax.evaluate_run("runs/short_cpi", count=100)["map50"]  # doctest: +SKIP
+        >>> from flax import nnx
+        >>> config = {"regimes": "short_cpi", "batch": 64, "schedule": {"steps": 2}}
+        >>> config["model"] = lambda rngs: nnx.Linear(3, 1, rngs=rngs)
+        >>> config["loss"] = lambda model, batch: (model(batch["image"]) ** 2).mean()
+        >>> weights = sarjax.train(config, "run")
+        >>> sarjax.evaluate_run("run", count=64, split="train")["examples"]
+        64
     """
     config = read_run(workdir, overrides)
     model, record = latest_model(config, Path(workdir))
@@ -122,7 +128,8 @@ def evaluate_weights(
 
     Example:
         >>> import sarjax
-        >>> sarjax.evaluate_weights("ssdd", overrides={"data.root": "SSDD"})  # doctest: +SKIP
+        >>> sarjax.evaluate_weights("cascade", "short_cpi", count=1)["recall"]
+        1.0
     """
     model, record = read_model(weights)
     config = load_config(experiment or Record(record["name"], record["config"]), overrides)

@@ -2,8 +2,9 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -87,7 +88,7 @@ def as_batch(images: Array, ships: Boxes) -> Batch:
     return {"image": images} | jax.tree.map(cleared, columns)
 
 
-def targets_of(batch: Batch) -> Boxes:
+def targets_of(batch: Mapping[str, Any]) -> Boxes:
     """A batch's ships, as a detection loss takes them."""
     return Boxes(batch["boxes"], batch["labels"], batch["valid"])
 

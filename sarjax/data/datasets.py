@@ -52,8 +52,8 @@ def dataset(
     Example:
         >>> import sarjax
         >>> data = sarjax.dataset("short_cpi", kind="chips", batch=64, seed=0, split="train")
-        >>> data.classes
-        ('static', 'moving')
+        >>> data[0]["image"].shape, data[0]["moving"].shape
+        ((64, 96, 96, 3), (64,))
     """
     listed = list(config) if isinstance(config, list | tuple) else [config]
     shares = [1.0] * len(listed) if shares is None else shares

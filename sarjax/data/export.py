@@ -57,8 +57,8 @@ def export_dataset(
 
     Example:
         >>> import sarjax
-        >>> sarjax.export_dataset("short_cpi", "chips", 1000, "chips")  # doctest: +SKIP
-        1000
+        >>> sarjax.export_dataset("short_cpi", "chips", 10, "chips", split="train")
+        10
     """
     name, data, values = read_data(config, overrides, seed)
     data.require_regimes(name)

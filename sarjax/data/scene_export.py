@@ -81,7 +81,8 @@ def simulate_scenes(
 
     Example:
         >>> import sarjax
-        >>> sarjax.simulate_scenes("short_cpi", 0, 10, "scenes", split="train")  # doctest: +SKIP
+        >>> sarjax.simulate_scenes("short_cpi", seed=0, count=2, out="scenes").scenes
+        2
     """
     require_count(count, split or "test")
     export = _exports(export)
@@ -133,7 +134,11 @@ def simulate_scene(
 
     Example:
         >>> import sarjax
-        >>> sarjax.simulate_scene("scene.yaml", "scene")["ships"][0]["state"]  # doctest: +SKIP
+        >>> import pathlib
+        >>> text = "{radar: short_cpi, extent_m: [200, 50], ships: [{hull: patrol}]}"
+        >>> _ = pathlib.Path("scene.yaml").write_text(text)
+        >>> sarjax.simulate_scene("scene.yaml", "scene")["ships"][0]["state"]
+        'static'
     """
     export = _exports(export)
     written = read_scene(scene_file, seed=seed)

@@ -90,14 +90,12 @@ def _scene(
 def _with_truth(acquisition: Acquisition, scene: Scene, labels: Boxes) -> Boxes:
     ships = scene.ships
     assert ships.seaway is not None
-    sensor, squint = acquisition.sensor, acquisition.sensor.radar.squint()
-    incidence = jnp.arctan2(sensor.ground_range_m + ships.position[:, 1], sensor.altitude_m)
-    across = jnp.sin(ships.heading) * jnp.sin(incidence) * jnp.cos(squint)
+    course = ships.position[:, 1], ships.heading, ships.speed
     return labels.with_fields(
         hull=ships.kind,
         length_m=ships.seaway.hull.length,
         beam_m=ships.seaway.hull.beam,
         heading_deg=jnp.degrees(ships.heading),
         speed_mps=ships.speed,
-        radial_speed_mps=ships.speed * (across + jnp.cos(ships.heading) * jnp.sin(squint)),
+        radial_speed_mps=acquisition.sensor.radial_speed_mps(*course, jnp),
     )

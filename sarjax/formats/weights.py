@@ -168,7 +168,7 @@ def write_weights(
     description: Mapping[str, Any],
     architectures: Sequence[Architecture | Own] = (),
 ) -> None:
-    """Writes named networks, with a description that JSON can hold. A YOLO knows its architecture."""
+    """Writes named networks, and a description that JSON can hold. YOLOs need no architectures."""
     kinds = architectures or [network.architecture for network in networks.values()]
     entries = [own.entry if isinstance(own, Own) else dataclasses.asdict(own) for own in kinds]
     metadata = {

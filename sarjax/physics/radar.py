@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, fields
+from types import ModuleType
+from typing import Any
 
 from sarjax.errors import InputError
 
@@ -205,9 +207,14 @@ class Sensor:
         azimuth, slant = self.cell_m
         return azimuth / self.radar.azimuth_step_m, slant / self.radar.range_step_m
 
-    def radial_speed_mps(self, y_m: float, heading: float, speed: float) -> float:
-        """A ship's speed along the beam's centre line, positive away from the radar."""
+    def radial_speed_mps(
+        self, y_m: Any, heading: Any, speed: Any, arrays: ModuleType = math
+    ) -> Any:
+        """A ship's speed along the beam's centre line, positive away from the radar.
+
+        With `jax.numpy` for `arrays`, it takes a traced fleet.
+        """
         squint = self.radar.squint()
-        incidence = math.atan2(self.ground_range_m + y_m, self.altitude_m)
-        across = math.sin(heading) * math.sin(incidence) * math.cos(squint)
-        return speed * (across + math.cos(heading) * math.sin(squint))
+        incidence = arrays.atan2(self.ground_range_m + y_m, self.altitude_m)
+        across = arrays.sin(heading) * arrays.sin(incidence) * math.cos(squint)
+        return speed * (across + arrays.cos(heading) * math.sin(squint))

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
-from sarjax._backend.compiled import compiled
 from sarjax.boxes import Boxes
 from sarjax.data.config import DataConfig, Regime
 from sarjax.data.datasets import read_data
@@ -116,8 +115,8 @@ def evaluate(
 
     Example:
         >>> import sarjax
-        >>> sarjax.evaluate("cascade", "short_cpi", count=20)["map50"] > 0.9  # doctest: +SKIP
-        True
+        >>> sarjax.evaluate(sarjax.Cfar(), "short_cpi", count=1)["scenes"]
+        1
     """
     found = outcomes(weights, read_data(config)[1], count, split, threshold)
     return found.scores(threshold) | {"split": split}
@@ -179,13 +178,14 @@ def mean_metrics(network: nnx.Module, run: Run, count: int | None, split: str) -
     """A network that is no detector is scored by its run's loss, and the metrics of that."""
     require_count(count := EXAMPLES if count is None else count, split)
     steps = math.ceil(count / sum(source.rows for source in run.sources))
-    metrics_of, measured, examples = compiled(_metrics, network, run.loss), [], 0
+    measured, examples = [], 0
     for batch in itertools.islice(run.dataset(split), steps):
-        measured.append(metrics_of(batch))
+        measured.append(_metrics(network, run.loss, batch))
         examples += len(batch["image"])
     return means(measured) | {"examples": examples, "split": split}
 
 
+@nnx.jit(static_argnums=1)
 def _metrics(network: nnx.Module, loss: Loss, batch: Any) -> Any:
     return measure(loss, network, batch)[1]
 

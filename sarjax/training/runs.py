@@ -62,7 +62,12 @@ def train(
 
     Example:
         >>> import sarjax
-        >>> sarjax.train("short_cpi", "runs/short_cpi", time_limit_s=600)  # doctest: +SKIP
+        >>> from flax import nnx
+        >>> config = {"regimes": "short_cpi", "batch": 64, "schedule": {"steps": 2}}
+        >>> config["model"] = lambda rngs: nnx.Linear(3, 1, rngs=rngs)
+        >>> config["loss"] = lambda model, batch: (model(batch["image"]) ** 2).mean()
+        >>> sarjax.train(config, "run").name
+        'weights.npz'
     """
     config, workdir, deadline = load_config(experiment), Path(workdir), Deadline(time_limit_s)
     if stage is not None and not config.is_cascade:

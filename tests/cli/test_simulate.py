@@ -124,7 +124,7 @@ def test_the_tfds_data_set_holds_the_same_scenes(folder, tmp_path, monkeypatch):
     copy = shutil.copytree(folder, tmp_path / "scenes")
     export(copy, tfds=True), export(copy, COUNT + 1, tfds=True)
     monkeypatch.chdir(tmp_path)
-    source = run_examples("data-sets")["source"]
+    source = run_examples("data-sets", slice(-1, None))["source"]
     assert len(source) == COUNT + 1
     for index, example in enumerate(source):
         stored = arrays(copy, index)

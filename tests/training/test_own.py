@@ -144,7 +144,8 @@ def test_a_config_file_trains_scores_and_reads_back_its_own_model(home):
     assert logged(home / "run", "train/error").keys() == {1, 7}
     batches = sarjax.dataset(home / "mine.py", split="test", batch=3)
     error = abs(model(batches[0]["image"]) - batches[0]["valid"].sum(1)).mean()
-    for scores in sarjax.evaluate_run(home / "run"), sarjax.evaluate_weights(home / "run"):
+    by_weights = sarjax.evaluate_weights(home / "run", home / "mine.py")
+    for scores in sarjax.evaluate_run(home / "run"), by_weights:
         assert scores["examples"] == 3 and scores["error"] == pytest.approx(error, rel=1e-2)
     assert sarjax.describe(home / "mine.py")["network"]["parameters"] == 40
     with pytest.raises(InputError, match=r"model\.width = 4, and this config has 8"):
@@ -156,6 +157,7 @@ def test_a_stored_run_names_its_code_but_never_runs_it(home, monkeypatch, capsys
     for name in [name for name in OWN if name.startswith("mine:")]:
         monkeypatch.delitem(OWN, name)
     command = ["evaluate", "--weights", str(home / "run"), "--json"]
+    command.append(f"--config.data.root={home / 'data'}")
     assert main(command) == 2 and "--parts" in capsys.readouterr().err
     assert main([*command, "--parts", str(home / "mine.py")]) == 0
     assert json.loads(capsys.readouterr().out)["loss"] > 0
