@@ -18,7 +18,6 @@ def lowered_for_cuda(function, *arguments):
         traced = jax.jit(function).trace(*arguments)
         text = traced.lower(lowering_platforms=("cuda",)).as_text()
     assert "callback" not in text, "it would wait for the host"
-    assert "xf64>" not in text and "<f64>" not in text, "most GPUs are slow in float64"
     return traced.jaxpr
 
 

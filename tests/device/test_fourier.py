@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from agreement import assert_same
 
 from sarjax._backend import fourier
 
@@ -33,6 +34,6 @@ def test_a_repeatable_program_gives_the_same_bits_every_time_and_can_be_nested()
 
     x = jnp.asarray(np.random.default_rng(0).normal(size=(203, 384)), jnp.complex64)
     run = fourier.repeatable_jit(concurrent, static_argnums=(0,))
-    assert len({np.asarray(run(0.1, x)).tobytes() for _ in range(100)}) == 1
+    assert_same([run(0.1, x) for _ in range(99)], [run(0.1, x)] * 99)
     np.testing.assert_allclose(jax.jit(lambda x: run(0.1, x))(x), run(0.1, x), atol=1e-2)
     assert jax.eval_shape(jax.jit(lambda: run(0.1, x))).shape == x.shape

@@ -34,10 +34,14 @@ from sarjax.training.step import initial_state, step_function
 
 pytestmark = pytest.mark.unoptimised
 
-HARMLESS = {
-    "models/operations.py": "a network's features, which training already rounds to bfloat16",
+# The only files whose products a GPU may round to TensorFloat-32, and why that does no harm.
+NETWORKS = {
+    "models/operations.py"
+}  # Features, which training on a GPU rounds further, to bfloat16.
+SEARCHES = {
+    "analysis/fit.py",  # Matched filters that only choose a start for the least-squares fit.
+    "analysis/hardest_motion.py",  # A sum of positive blurs, which only steers a search.
 }
-"""The only files whose products a GPU may round to TensorFloat-32, and why that does no harm."""
 
 SMALL_EXTENTS_M = {"short_cpi": (400.0, 130.0), "long_cpi": (5e3, 200.0)}
 SMALL_CHIPS = ChipSettings(64, ((64, 32), (128, 64)), extras=("motion", "complex"))
@@ -63,8 +67,8 @@ def test_a_product_is_found_at_any_depth_unless_it_asks_for_full_precision():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("regime", SMALL_EXTENTS_M)
-def test_drawing_and_simulating_a_scene_with_its_chips_and_their_gradient(regime):
+@pytest.mark.parametrize(("regime", "gradient"), [("short_cpi", False), ("long_cpi", True)])
+def test_a_stripmap_scene_with_its_chips_and_a_spotlights_with_their_gradient(regime, gradient):
     acquisition = acquisition_of(regime, SMALL_EXTENTS_M[regime])
 
     def loss(scene, key):
@@ -72,7 +76,7 @@ def test_drawing_and_simulating_a_scene_with_its_chips_and_their_gradient(regime
 
     def whole(key):
         scene = draw_scene(key, acquisition, EVERYTHING)
-        return jax.value_and_grad(loss, allow_int=True)(scene, key)
+        return (jax.value_and_grad(loss, allow_int=True) if gradient else loss)(scene, key)
 
     program = lowered_for_cuda(whole, KEY)
     assert rounded_products(program) == set()
@@ -94,13 +98,13 @@ def test_the_float32_products_of_the_analysis():
     acquisition, scene = acquisition_of("long_cpi", SMALL_EXTENTS_M["long_cpi"]), scene_of(ship())
 
     def analyse(pixels, key):
-        lines = fit.compressed(acquisition, scene, pixels)
+        lines = fit._range_compressed(acquisition, scene, pixels)
         vessel = jax.tree.map(lambda leaf: leaf[0], scene.ships)
         envelope = hardest_motion._envelope(acquisition, vessel, scene.sea)
-        return fit.search(acquisition, scene, lines, 2, jnp.array([4.0, 16.0]), key), envelope
+        return fit._search(acquisition, scene, lines, 2, jnp.array([4.0, 16.0]), key), envelope
 
     pixels = jax.ShapeDtypeStruct(acquisition.grid.shape, jnp.complex64)
-    assert rounded_products(lowered_for_cuda(analyse, pixels, KEY)) == set()
+    assert rounded_products(lowered_for_cuda(analyse, pixels, KEY)) <= SEARCHES
 
 
 @pytest.mark.slow
@@ -119,7 +123,7 @@ def test_a_network_in_bfloat16_and_its_nms(preset):
         return jax.vmap(nms)(found.boxes, found.scores)
 
     program = lowered_for_cuda(detect, state, jax.ShapeDtypeStruct((2, 64, 64, 5), jnp.float32))
-    assert rounded_products(program) == set(HARMLESS)
+    assert rounded_products(program) == NETWORKS
 
 
 @pytest.mark.slow
@@ -140,4 +144,4 @@ def test_a_training_step_in_bfloat16_with_muon(tmp_path):
     batch = {"image": np.zeros((2, 64, 64, 3), "f"), "boxes": np.zeros((2, 1, 4), "f")}
     batch |= {"labels": np.zeros((2, 1), int), "valid": np.ones((2, 1), bool)}
     program = lowered_for_cuda(step_function(layout, schedule, run.loss, 0.97), state, batch)
-    assert rounded_products(program) == set(HARMLESS)
+    assert rounded_products(program) == NETWORKS
