@@ -275,14 +275,6 @@ def work_through(regime: str, axes: Axes) -> None:
         found = study.values(measure, [{"sea.wind_mps": wind} for wind in IMAGED_WINDS_MPS])
         cells = zip(IMAGED_WINDS_MPS, found.mean, found.error, strict=True)
         print(f"  {measure}:", ", ".join(f"{m:.3f} ± {e:.3f} at {w} m/s" for w, m, e in cells))
-    if "detector_score" in measures:
-        study = Study(scene, measures=["detector_score"], draws=64)
-        for row in study.derivatives(["sea.wind_mps", "heading_deg", "particulars.length_m"]):
-            print(
-                f"  detector_score by {row.parameter}: {row.gradient:.5f} ± "
-                f"{row.gradient_error:.5f}, difference {row.finite_difference:.5f} ± "
-                f"{row.finite_difference_error:.5f}"
-            )
 
 
 def sea_states(out: Path) -> None:

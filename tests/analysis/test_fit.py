@@ -12,6 +12,7 @@ from sarjax.cli.main import main
 from sarjax.errors import InputError
 from sarjax.formats.image_file import write_image
 from sarjax.formats.scenes.file import read_scene
+from sarjax.imaging.image import Image
 from sarjax.imaging.margins import focus_onto
 from sarjax.scenes.simulation import raw_echo
 
@@ -40,11 +41,18 @@ def observed(written, seed=0):
     return image.replace(pixels=((np.asarray(image.pixels) + noise) * (3 - 4j)).astype("F"))
 
 
+def flat(written):
+    """An image on the scene's grid, which needs no simulation."""
+    grid = written.acquisition.grid
+    return Image(np.ones(grid.shape, np.complex64), grid, written.acquisition.sensor.radar)
+
+
 @pytest.fixture(scope="module")
 def heaving(tmp_path_factory):
     return read_scene(scene_file(tmp_path_factory.mktemp("fit") / "scene.json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("motion", "term"), [("heave", HEAVE), ("roll", ROLL)])
 def test_the_command_finds_the_axis_and_the_swing(tmp_path, motion, term, capsys):
     write_image(
@@ -60,6 +68,7 @@ def test_the_command_finds_the_axis_and_the_swing(tmp_path, motion, term, capsys
         assert abs(report["estimate"][key] - value) < 4 * report["bound"][key] < 0.01 * abs(value)
 
 
+@pytest.mark.slow
 def test_the_bound_is_the_closed_form_for_a_phase_modulation(heaving):
     """Each pulse's phase is `k A cos(w t + p)` plus a constant, at a total signal to noise `E`."""
     acquisition, sensor = heaving.acquisition, heaving.acquisition.sensor
@@ -76,6 +85,7 @@ def test_the_bound_is_the_closed_form_for_a_phase_modulation(heaving):
     assert bounds == pytest.approx(np.diag(np.linalg.inv(information)) ** 0.5, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_still_ship_and_another_hull_give_no_oscillation(heaving, tmp_path):
     known = heaving.acquisition, heaving.scene
     still = read_scene(scene_file(tmp_path / "a.json", term=HEAVE | {"amplitude_m": 0}))
@@ -96,9 +106,9 @@ def test_a_still_ship_and_another_hull_give_no_oscillation(heaving, tmp_path):
 )
 def test_bad_settings_are_refused(heaving, settings, message):
     with pytest.raises(InputError, match=message):
-        fit_oscillation(observed(heaving), heaving.acquisition, heaving.scene, **settings)
+        fit_oscillation(flat(heaving), heaving.acquisition, heaving.scene, **settings)
 
 
 def test_an_image_of_another_grid_is_refused(heaving):
     with pytest.raises(InputError, match="extent_m"):
-        fit_oscillation(observed(heaving).crop((1, 0), (99, 9)), heaving.acquisition, heaving.scene)
+        fit_oscillation(flat(heaving).crop((1, 0), (99, 9)), heaving.acquisition, heaving.scene)

@@ -43,6 +43,7 @@ def test_slow_time_is_that_of_backtracking(name, azimuth_m, monkeypatch):
     assert aperture.image(aperture.signal).pixels == pytest.approx(image.pixels, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_heave_is_taken_out_and_measured_far_from_a_spotlights_centre():
     result = refocus(image_of("long", heaving, azimuth_m=5000.0), BOX)
     sharp, swing = image_of("long", azimuth_m=5000.0), result.motion.oscillation
@@ -83,6 +84,7 @@ def test_an_error_in_the_spectrum_is_taken_out_and_not_called_motion():
     assert "cause" in result.motion.not_observable
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("correction", "name", "moved"),
     [

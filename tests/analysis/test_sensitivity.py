@@ -53,6 +53,7 @@ def table(scene, ship, measures, names=None):
     return {(row.measure, row.parameter): row for row in rows}
 
 
+@pytest.mark.slow
 def test_width_against_heave(scene, record_property):
     """A smear's deviation is R / V times that of the radial speed."""
     rows = table(scene, 0, MOMENTS)
@@ -66,6 +67,7 @@ def test_width_against_heave(scene, record_property):
         assert row.gradient == pytest.approx(row.finite_difference, rel=1e-4, abs=1e-4), row
 
 
+@pytest.mark.slow
 def test_shift_against_speed_from_rest(scene, record_property):
     rows = table(scene, 1, MOMENTS)
     shift = rows["azimuth_shift_m", "speed_mps"]
@@ -79,6 +81,7 @@ def test_shift_against_speed_from_rest(scene, record_property):
     assert all(np.isfinite([row.gradient, row.finite_difference]).all() for row in rows.values())
 
 
+@pytest.mark.slow
 def test_angles_are_per_degree(scene):
     found = Study(scene, 1, MOMENTS).sweep("azimuth_shift_m", "speed_mps", (0, 8))
     np.testing.assert_allclose(found.values.mean, -SHIFT_S * ACROSS * found.settings, 1e-3, 1e-3)
@@ -99,6 +102,7 @@ def simulated(scene, ship, factor):
     return np.array([entropy(intensity), intensity.std() / intensity.mean()])
 
 
+@pytest.mark.slow
 def test_peak_loss_follows_bessel_and_entropy_the_simulated_image(scene):
     """One scatterer's image is its own expectation. Its ghosts leave it J0 of its amplitude."""
     rows = table(scene, 2, OF_IMAGE, [HEAVE])
@@ -117,6 +121,7 @@ def test_peak_loss_follows_bessel_and_entropy_the_simulated_image(scene):
         assert row.gradient == pytest.approx(row.finite_difference, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_fringes_do_not_decide_the_ranking():
     scene = points(0.25)
     row = table(scene, 3, OF_IMAGE, [HEAVE])["entropy", HEAVE]
@@ -125,6 +130,7 @@ def test_fringes_do_not_decide_the_ranking():
     assert row.gradient * row.typical_change != pytest.approx(trend, rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_splat_keeps_the_energy_and_the_width(scene, monkeypatch):
     monkeypatch.setattr(expected_image, "MOST_PIXELS", 0)
     monkeypatch.setattr(expected_image, "SPLAT_CELLS", 0)
@@ -137,6 +143,7 @@ def test_a_splat_keeps_the_energy_and_the_width(scene, monkeypatch):
     assert variance == pytest.approx([width**2, 2 * width**2 / 0.4], rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_sampled_measure_has_the_ship_in_the_middle(scene):
     """Its width about the image's middle is then the width about its centroid."""
 

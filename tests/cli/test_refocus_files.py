@@ -19,6 +19,7 @@ def path(tmp_path):
     return tmp_path / "image.npz"
 
 
+@pytest.mark.slow
 def test_the_box_comes_back_sharp_on_the_inputs_grid(path, capsys):
     out = path.parent / "out"
     command = ["refocus", str(path), "--box", "1.6, 2.2, 21.5, 128.1", "--out", str(out)]

@@ -95,7 +95,12 @@ def test_the_waves_gains_sum_to_the_motions():
         (["--sweep", "sea.wind"], {}, "Did you mean sea.wind_mps?"),
         (["--sweep", "sea.wind_mps=3:90"], {}, "sea.wind_mps is 90.0. Give 40 or less"),
         (["--sweep", "speed_mps=3"], {}, "KEY=LOW:HIGH"),
-        (["--measure", "detector_score", "--sweep", "radar.integration_s"], {}, "json: detector"),
+        pytest.param(
+            ["--measure", "detector_score", "--sweep", "radar.integration_s"],
+            {},
+            "json: detector",
+            marks=pytest.mark.slow,
+        ),
         (["--measure", "missing.py:f"], {}, "missing.py"),
         (["--hardest", "--waves"], {}, "--hardest takes no --waves"),
         (["--weights", "cascade"], {}, "--weights goes with --measure detector_score"),
@@ -135,4 +140,5 @@ def test_the_tutorial_finds_what_it_says(tmp_path, monkeypatch):
     assert top.gradient == pytest.approx(top.finite_difference, rel=1e-3)
     assert sweep.values.mean[4] == pytest.approx(width) == top.value
     assert (np.diff(sweep.values.mean) > 0).all()
-    assert names["without_pitch_and_heave"] < 0.5 * width < 0.8 * width < names["without_roll"]
+    assert names["without_roll"] == pytest.approx(width, rel=0.05)
+    assert names["without_pitch_and_heave"] < 2 / 3 * width

@@ -85,6 +85,7 @@ def test_a_mistake_names_the_file_and_the_cause(write, read, text, message):
         read(write(text))
 
 
+@pytest.mark.slow
 def test_a_table_of_one_side_gives_the_closed_forms_all_round(write):
     hull, speed = Particulars(*jnp.array([51.5, 8.6, 2.3, 0.35, 7.2])), jnp.zeros(())
     exact = jax.jit(response)
@@ -105,6 +106,7 @@ def test_a_table_of_one_side_gives_the_closed_forms_all_round(write):
     assert np.all(error.max(axis=1) < 0.01 * abs(expected).max(axis=1))
 
 
+@pytest.mark.slow
 def test_own_ships_share_a_fleet_with_the_others(write):
     time = np.sort(np.random.default_rng(0).uniform(-8, 8, 300))
     heave, yaw = 0.4 * np.cos(2 * np.pi * time / 8), (2 * time) % 360

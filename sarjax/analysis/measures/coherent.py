@@ -20,6 +20,7 @@ from flax import nnx, struct
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from sarjax import boxes
+from sarjax._backend import fourier
 from sarjax.analysis.subject import Body, Subject, Values
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.preprocessing import Preprocessing
@@ -27,7 +28,7 @@ from sarjax.errors import InputError
 from sarjax.formats.scenes.file import SceneFile
 from sarjax.imaging.detected import log_scaled, multilook
 from sarjax.imaging.features import chip
-from sarjax.imaging.image import Image, power
+from sarjax.imaging.image import Image, doppler_offsets_hz, power
 from sarjax.models.head import STRIDES
 from sarjax.physics.geometry import Sight, crossing_pulse, landing, sight
 from sarjax.physics.radar import Sensor
@@ -141,9 +142,38 @@ def _simulated(
     sensor, (phase_key, clutter_key) = acquisition.sensor, jax.random.split(key)
     ship, sea = body.varied(values)
     ship = imaged_at(sensor, moved(sensor, ship, jnp.zeros(2)), sea, jnp.zeros(2))
-    fleet = jax.tree.map(lambda array: array[None], _with_phases(sensor, ship, sea, phase_key))
+    ship, delay_s = _crossing_held(sensor, _with_phases(sensor, ship, sea, phase_key))
+    fleet = jax.tree.map(lambda array: array[None], ship)
     parts = layers(acquisition, scene.replace(ships=fleet, sea=sea), clutter_key)
+    parts = parts.replace(targets=_delayed(parts.targets, delay_s))
     return combine(acquisition, parts).image, parts
+
+
+def _crossing_held(sensor: Sensor, ship: Ship) -> tuple[Ship, Array | None]:
+    """The same ship, with the beam's crossing time constant to a gradient, and a delay of zero
+    that carries that time's gradient.
+
+    A uniform beam's sharp edges have no derivative, so a gradient would miss that they move with
+    the ship. A stripmap is shift-invariant, so its image can be delayed instead.
+    """
+    radar = sensor.radar
+    if radar.spotlight or radar.integration_s is None:
+        return ship, None
+    crossing_s = _crossing(sensor, ship) / radar.prf_hz
+    delay_s = crossing_s - jax.lax.stop_gradient(crossing_s)
+    along = ship.speed * jnp.cos(ship.heading) - radar.velocity_mps
+    relative = jnp.stack([along, ship.speed * jnp.sin(ship.heading)])
+    return moved(sensor, ship, ship.position + delay_s * relative), delay_s
+
+
+def _delayed(image: Image, delay_s: Array | None) -> Image:
+    """The image later in azimuth time, to first order."""
+    if delay_s is None:
+        return image
+    radar, held = image.radar, jax.lax.stop_gradient(image.pixels)
+    doppler = radar.doppler_centroid_hz + doppler_offsets_hz(radar, image.grid.shape[0])
+    rate = fourier.ifft(fourier.fft(held, axis=0) * (2j * np.pi * doppler)[:, None], axis=0)
+    return image.replace(pixels=image.pixels - delay_s * rate)
 
 
 @jax.jit

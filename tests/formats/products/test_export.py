@@ -85,6 +85,7 @@ def test_the_standards_own_fields_describe_the_same_radar(scene, tmp_path):
     np.testing.assert_allclose(level, image.pixels, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_exported_scene_gives_the_same_detections(tmp_path):
     out = tmp_path / "out"
     command = ["simulate", "--config", "short_cpi", "--out", str(out)]
