@@ -15,7 +15,7 @@ POWERS, SCENES = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0), 80
 if __name__ == "__main__":
     tune_process()
     bundled, _ = read_cascade()
-    plain = [dataclasses.replace(known, score_power=1.0) for known in bundled.preprocessing]
+    plain = [dataclasses.replace(known, score_power=1.0) for known in bundled.views]
     cascade = Cascade(bundled.screening, bundled.classifying, plain)
     parts = [outcomes(cascade, load_experiment(n).data, SCENES, "validation") for n in sys.argv[1:]]
     found = Outcomes([each for part in parts for each in part.each], cascade.classes, True)

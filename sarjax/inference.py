@@ -131,7 +131,7 @@ class Search:
             raise InputError("--false-alarm-rate is for CFAR. Add --method cfar or cfar-first.")
         self.threshold, self.method, self.cfar = threshold, method, cfar or Cfar()
         self.incidence = None if incidence_deg is None else math.radians(incidence_deg)
-        self.given = given = None if weights is None else _named(weights)
+        self.given = given = None if weights is None else choice_of(weights)
         if method == "cfar-first" and given and not isinstance(given.detector, Cascade):
             raise InputError(f"--method cfar-first needs a cascade, and {given.name} is not one.")
         self.mask = None if land is None else read_land_mask(land)
@@ -180,7 +180,7 @@ class Search:
             return Choice(self.cfar, "cfar")
         if self.method == "cfar-first" and not raster.has_phase:
             raise InputError("it has no phase for the second stage. Use --method cfar.")
-        choice = self.given or _named(DEFAULT if raster.has_phase else WITHOUT_PHASE)
+        choice = self.given or choice_of(DEFAULT if raster.has_phase else WITHOUT_PHASE)
         if not isinstance(cascade := choice.detector, Cascade):
             return choice
         if not raster.has_phase:
@@ -194,7 +194,7 @@ class Search:
             if self.given is not None or self.method == "cfar-first":
                 cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
             note = "no bundled cascade suits its radar, so states are unknown"
-            return dataclasses.replace(_named(WITHOUT_PHASE), note=note)
+            return dataclasses.replace(choice_of(WITHOUT_PHASE), note=note)
         if self.method == "cfar-first":
             return Choice(cascade.with_cfar(self.cfar), f"cfar+{choice.name}")
         return choice
@@ -215,7 +215,8 @@ class _Function:
         return checked(self.function(raster, threshold))
 
 
-def _named(weights: object) -> Choice:
+def choice_of(weights: object) -> Choice:
+    """The detector that `detect`'s `weights` stands for, and its name."""
     if isinstance(weights, str | os.PathLike):
         name, path = os.fspath(weights), weights_path(weights).resolve()
         status = path.stat()

@@ -19,7 +19,7 @@ from sarjax.formats.labels.folder import listed_images, stem
 from sarjax.formats.products.fair_csar import is_patch_folder, read_patch_truth
 from sarjax.formats.results.runs import Record
 from sarjax.formats.weights import read_model
-from sarjax.inference import _named
+from sarjax.inference import choice_of
 from sarjax.training.config import ONLY, Config, load_config
 from sarjax.training.evaluation import Outcome, Outcomes, mean_metrics, outcomes
 from sarjax.training.runs import latest_model, read_run
@@ -175,5 +175,5 @@ def _scores(
         return mean_metrics(model, config.runs[ONLY], count, split)
     with figures_folder(figures) as place:
         found = outcomes(model, config.data, count, split, threshold)
-        write_diagnostics(place, found, _named(model).detector, threshold)
+        write_diagnostics(place, found, choice_of(model).detector, threshold)
     return found.scores(threshold) | {"split": split}

@@ -69,7 +69,7 @@ class Cascade:
         screening: What proposes regions in tiles of intensity: a network, or a `Cfar`.
         classifying: The network that gives each region's chip a box, a state and a score. With
             None, the regions are the ships.
-        preprocessing: One for each radar that the networks were trained on.
+        views: The preprocessing of each radar that the networks were trained on.
 
     Example:
         >>> import sarjax
@@ -83,12 +83,12 @@ class Cascade:
         self,
         screening: nnx.Module | Cfar,
         classifying: nnx.Module | None,
-        preprocessing: Sequence[Preprocessing],
+        views: Sequence[Preprocessing],
     ) -> None:
-        if not preprocessing:
+        if not views:
             raise InputError("A cascade needs the preprocessing of at least one radar.")
         self.screening, self.classifying = screening, classifying
-        self.preprocessing = tuple(preprocessing)
+        self.views = tuple(views)
         self._screen = screening if isinstance(screening, Cfar) else compiled(_screen, screening)
         self._classify = None if classifying is None else compiled(_classify, classifying)
 
@@ -102,7 +102,7 @@ class Cascade:
 
     @functools.cached_property
     def _screening_classes(self) -> int:
-        tile = jax.ShapeDtypeStruct((1, *[self.preprocessing[0].tile] * 2, 1), jnp.float32)
+        tile = jax.ShapeDtypeStruct((1, *[self.views[0].tile] * 2, 1), jnp.float32)
         return nnx.eval_shape(lambda network, x: network(x).scores, self.screening, tile).shape[-1]
 
     def with_cfar(self, cfar: Cfar) -> "Cascade":
@@ -113,8 +113,8 @@ class Cascade:
 
     def preprocessing_for(self, radar: Radar, range_m: float) -> Preprocessing:
         """That of the trained radar which is most like this one. An unlike radar is refused."""
-        if (best := best_preprocessing(self.preprocessing, radar, range_m)) is None:
-            names = ", ".join(known.name for known in self.preprocessing)
+        if (best := best_preprocessing(self.views, radar, range_m)) is None:
+            names = ", ".join(known.name for known in self.views)
             raise InputError(
                 f"the weights are for radars like {names}, "
                 f"and this is {radar.mode} with pixels of {radar.azimuth_step_m:.3g} x "
@@ -126,8 +126,8 @@ class Cascade:
     def suited(self, raster: Raster) -> Raster | None:
         """The raster, downsampled if need be, if its radar is then like a trained one."""
         range_m = raster.grid.middle_range_m
-        tried = [raster, *(Downsampled(raster, known.radar) for known in self.preprocessing)]
-        suits = (r for r in tried if best_preprocessing(self.preprocessing, r.radar, range_m))
+        tried = [raster, *(Downsampled(raster, known.radar) for known in self.views)]
+        suits = (r for r in tried if best_preprocessing(self.views, r.radar, range_m))
         return next(suits, None)
 
     def detect(self, raster: Raster | Image, threshold: float = THRESHOLD) -> Boxes:

@@ -129,7 +129,7 @@ def write_model(
     description: dict[str, Any] = {}
     if isinstance(model, Cascade):
         networks = {"screening": model.screening, "classifying": model.classifying}
-        description = {"views": list(map(dataclasses.asdict, model.preprocessing))}
+        description = {"views": list(map(dataclasses.asdict, model.views))}
     elif isinstance(model, Detector):
         networks = {"detector": model.network}
         description = {"classes": model.classes, "framing": dataclasses.asdict(model.framing)}

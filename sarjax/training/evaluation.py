@@ -20,7 +20,7 @@ from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import LOWEST_SCORE, match, score
 from sarjax.formats.config import ConfigLike
 from sarjax.imaging.image import Image
-from sarjax.inference import Weights, _named, detect
+from sarjax.inference import Weights, choice_of, detect
 from sarjax.physics.ship import STATES
 from sarjax.progress import progress
 from sarjax.training.config import Run
@@ -133,13 +133,15 @@ def outcomes(
         image, truth = labelled_scene(regime, data.seed, index)
         return truth, detect(image, weights=weights, threshold=min(threshold, LOWEST_SCORE))
 
-    return scene_outcomes(find, tuple(_named(weights).detector.classes), data.regimes, count, split)
+    return scene_outcomes(
+        find, tuple(choice_of(weights).detector.classes), data.regimes, count, split
+    )
 
 
 def image_outcomes(
     weights: Weights, folder: Folder, count: int | None, split: str, threshold: float = THRESHOLD
 ) -> Outcomes:
-    classes = tuple(_named(weights).detector.classes)
+    classes = tuple(choice_of(weights).detector.classes)
     if classes != folder.settings.classes and len(classes) > 1:
         settings = dataclasses.replace(folder.settings, classes=classes)
         folder = dataclasses.replace(folder, settings=settings)

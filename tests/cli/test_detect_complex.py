@@ -115,9 +115,7 @@ def test_an_own_reader_with_a_radar_gets_the_cascade(rows, home):
 @pytest.mark.parametrize("stages", [1, 2])
 def test_proposing_and_then_classifying_is_detecting(home, bundled, first, stages):
     screening = bundled.screening if first == "network" else sarjax.Cfar()
-    cascade = Cascade(
-        screening, bundled.classifying if stages == 2 else None, bundled.preprocessing
-    )
+    cascade = Cascade(screening, bundled.classifying if stages == 2 else None, bundled.views)
     image = read_image(home / "own.npz")
     known = cascade.preprocessing_for(image.radar, image.grid.middle_range_m)
     whole, apart = cascade.detect(image), cascade.classify(cascade.propose(image), known)
@@ -174,7 +172,7 @@ def test_cfar_can_be_the_first_stage(rows, home, tmp_path):
 
 
 def test_a_finer_image_is_downsampled_for_a_cascade_that_lacks_its_radar(rows, home, bundled):
-    coarser = [known for known in bundled.preprocessing if known.name == "radarsat1"]
+    coarser = [known for known in bundled.views if known.name == "radarsat1"]
     cascade = Cascade(bundled.screening, bundled.classifying, coarser)
     ships = cascade(read_image(home / "own.npz"), coarsen=True).ships
     ships = ships[np.argsort(ships.boxes[:, 0])]

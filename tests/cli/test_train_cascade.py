@@ -51,7 +51,7 @@ def test_one_command_trains_both_stages_into_one_file(workdir):
     cascade, record = read_cascade(workdir)
     assert (record["screening"]["steps"], record["classifying"]["steps"]) == (3, 2)
     assert cascade.classifying.architecture.attention == "cbam"
-    assert cascade.preprocessing == (load_experiment("short_cpi", TINY).regimes[0].view,)
+    assert cascade.views == (load_experiment("short_cpi", TINY).regimes[0].view,)
     assert all(
         any((workdir / stage / "events").iterdir()) for stage in ("screening", "classifying")
     )

@@ -33,6 +33,10 @@ def by_place(parameters):
 def test_a_name_takes_the_same_arguments(name):
     assert name in sarjax.__all__
     old, new = NAMES[name], cases.parameters(getattr(sarjax, name))
+    if "options" in old and old["options"]["kind"] == "VAR_KEYWORD":  # They are now spelt out.
+        spelt = {"count": None, "split": "test", "threshold": 0.25, "figures": None}
+        old = {key: each for key, each in old.items() if key != "options"}
+        old |= {key: {"kind": "KEYWORD_ONLY", "default": value} for key, value in spelt.items()}
     assert by_place(new)[: len(by_place(old))] == by_place(old)
     defaults = {key: {k: v for k, v in each.items() if k == "default"} for key, each in old.items()}
     assert not list(changes(new, defaults))

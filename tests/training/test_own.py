@@ -146,7 +146,7 @@ def test_a_config_file_trains_scores_and_reads_back_its_own_model(home):
     error = abs(model(batches[0]["image"]) - batches[0]["valid"].sum(1)).mean()
     by_weights = sarjax.evaluate_weights(home / "run", home / "mine.py")
     for scores in sarjax.evaluate_run(home / "run"), by_weights:
-        assert scores["examples"] == 3 and scores["error"] == pytest.approx(error, rel=1e-2)
+        assert scores["examples"] == 3 and scores["error"] == pytest.approx(float(error), rel=1e-2)
     assert sarjax.describe(home / "mine.py")["network"]["parameters"] == 40
     with pytest.raises(InputError, match=r"model\.width = 4, and this config has 8"):
         sarjax.train(sarjax.load_config(home / "mine.py", {"model.width": 8}), home / "run")

@@ -141,7 +141,7 @@ class Trial:
         for stage in self.configs:
             networks[stage], done = latest_network(self.run(stage), workdir / self.run_name(stage))
         if self.config.is_cascade:
-            return Cascade(**networks, preprocessing=[r.view for r in self.config.regimes]), done
+            return Cascade(**networks, views=[r.view for r in self.config.regimes]), done
         run = self.run(ONLY)
         return as_detector(networks[ONLY], run) if run.detects else networks[ONLY], done
 
@@ -166,7 +166,7 @@ class Trial:
 
     def _from_stored(self, cascade: Cascade, folder: Path) -> Outcomes:
         """What `detect` gives, from the first stage's proposals, which are cut once and kept."""
-        views = [_with_every_channel(view) for view in cascade.preprocessing]
+        views = [_with_every_channel(view) for view in cascade.views]
         first, weights = (
             Cascade(cascade.screening, cascade.classifying, views),
             _fingerprint(cascade),
