@@ -5,7 +5,7 @@ clutter of spectral density `N` in the ship's band, the Fisher information is `2
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import chex
@@ -53,7 +53,11 @@ class Fit:
 
 
 def fit_parameters(
-    image: Image, acquisition: Acquisition, scene: Scene, vary: Vary, start: ArrayLike
+    image: Image,
+    acquisition: Acquisition,
+    scene: Scene,
+    vary: Vary,
+    start: ArrayLike | Sequence[float],
 ) -> Fit:
     """Fits any parameters of a scene to an SLC, by Gauss-Newton steps with backtracking.
 

@@ -241,7 +241,8 @@ def _oscillating(scene: SceneFile, ship: int) -> dict[str, Any]:
         name: [{f"amplitude_{unit}": 0.0, "period_s": 1.0, "phase_deg": 0.0}]
         for name, unit in zip(MOTIONS, MOTION_UNITS, strict=True)
     }
-    document = edited(scene.document, ship, {"motion": motion}) | {"seed": scene.seed}
+    document = edited(scene.document, ship, {"motion": motion})
+    document["seed"] = scene.seed
     for key in ("rao", "rao_gain"):
         document["ships"][ship].pop(key, None)
     if scene.entry.clutter is not None and scene.entry.clutter.scr_db is not None:
