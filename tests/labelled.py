@@ -10,7 +10,7 @@ SPLITS = {"train": range(8), "test": range(8, 11)}
 
 # Far quicker to compile than the real blocks.
 PARTS = """
-from sarjax.models.frequency import FrequencyFilter
+from sarjax.models.afn import FrequencyFilter
 from sarjax.models.parts import BLOCKS, NECKS
 
 
