@@ -20,7 +20,7 @@ from scipy.ndimage import uniform_filter
 from sarjax.analysis.sensitivity import Study
 from sarjax.data.stream import Stream
 from sarjax.formats.documents import known
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.imaging.backtracking import backtrack, cut_patch, slow_time_s, spectrogram
 from sarjax.imaging.image import Image
 from sarjax.physics.radar import Sensor

@@ -14,7 +14,7 @@ import numpy as np
 
 from sarjax.analysis.hardest_motion import Landscape, descend, lowest
 from sarjax.analysis.sensitivity import Study
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.runtime import tune_process
 
 

@@ -18,7 +18,7 @@ import scipy.fft
 
 from sarjax.analysis.quality import entropy
 from sarjax.analysis.sensitivity import MEASURES, Study
-from sarjax.formats.scenes.file import SceneFile, edited, scene_from
+from sarjax.formats.scene_file import SceneFile, edited, scene_from
 from sarjax.imaging.image import doppler_offsets_hz
 from sarjax.runtime import tune_process
 from sarjax.scenes.simulation import simulate

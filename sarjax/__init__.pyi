@@ -30,7 +30,7 @@ from .formats.image_file import read_image, write_image
 from .formats.products.opening import open_product, products_in
 from .formats.products.options import ProductOptions
 from .formats.products.product import Product
-from .formats.scenes.file import read_scene
+from .formats.scene_file import read_scene
 from .formats.weights import read_cascade, read_detector, read_model
 from .imaging.features import ChipSettings, chip
 from .imaging.image import Image

@@ -1,10 +1,7 @@
 """Setting up a process before JAX starts. Importing this module does not load JAX."""
 
 from sarjax._backend import process
-from sarjax._backend.process import cache_folder, cores
 from sarjax.errors import InputError
-
-__all__ = ["cache_folder", "cores", "join_hosts", "tune_process"]
 
 
 def tune_process() -> None:

@@ -15,7 +15,7 @@ from sarjax.data.images import Folder
 from sarjax.detection.metrics import SIZES
 from sarjax.errors import InputError
 from sarjax.formats.config import ConfigLike
-from sarjax.formats.scenes.file import SceneFile, read_scene
+from sarjax.formats.scene_file import SceneFile, read_scene
 from sarjax.formats.scenes.truth import scene_truth
 from sarjax.formats.weights import build_network
 from sarjax.models.cost import flop_count

@@ -34,7 +34,7 @@ from sarjax.analysis.measures.coherent import (
 from sarjax.analysis.sensitivity import Estimate, Study
 from sarjax.analysis.subject import Body, Subject, Values
 from sarjax.errors import InputError
-from sarjax.formats.scenes.file import SceneFile, edited, scene_from
+from sarjax.formats.scene_file import SceneFile, edited, scene_from
 from sarjax.formats.scenes.truth import MOTION_UNITS
 from sarjax.imaging.image import Image, power
 from sarjax.physics.geometry import doppler_offset_hz, landing

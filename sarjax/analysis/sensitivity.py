@@ -19,7 +19,7 @@ from sarjax.analysis.subject import INTEGRATION, Parameter, Subject, Values
 from sarjax.errors import InputError
 from sarjax.formats.documents import known, naming
 from sarjax.formats.results.reports import Derivative
-from sarjax.formats.scenes.file import SceneFile, edited
+from sarjax.formats.scene_file import SceneFile, edited
 from sarjax.formats.scenes.schema import SceneEntry
 from sarjax.formats.weights import DEFAULT, read_cascade
 from sarjax.imaging.image import Image

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
-from sarjax.formats.scenes.file import SceneFile
+from sarjax.formats.scene_file import SceneFile
 from sarjax.formats.scenes.schema import GainsEntry, Prescribed
 from sarjax.formats.scenes.ships import PARTICULARS, with_response_gain
 from sarjax.formats.scenes.truth import MOTION_UNITS, UNITS_PER_SI

@@ -11,9 +11,9 @@ import numpy as np
 from sarjax.cli.output import Outcome
 from sarjax.detection.metrics import match
 from sarjax.figures.detections import draw_detections
+from sarjax.formats.coco import write_detections
 from sarjax.formats.files import results_folder
 from sarjax.formats.image_file import write_image
-from sarjax.formats.labels.coco import write_detections
 from sarjax.formats.scenes.truth import scene_truth
 from sarjax.inference import detect
 from sarjax.training.config import Config, load_config

@@ -17,9 +17,9 @@ from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
 from sarjax.errors import InputError
 from sarjax.figures.report import illustrate, write_report
+from sarjax.formats.coco import write_detections
 from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
-from sarjax.formats.labels.coco import write_detections
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.results.ships import write_csv, write_geojson

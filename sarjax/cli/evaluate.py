@@ -13,8 +13,8 @@ from sarjax.cli.output import shown
 from sarjax.detection import THRESHOLD
 from sarjax.errors import InputError
 from sarjax.figures.diagnostics import figures_folder, write_diagnostics
+from sarjax.formats.coco import read_detections, read_truth
 from sarjax.formats.config import ConfigLike
-from sarjax.formats.labels.coco import read_detections, read_truth
 from sarjax.formats.labels.folder import listed_images, stem
 from sarjax.formats.products.fair_csar import is_patch_folder, read_patch_truth
 from sarjax.formats.results.runs import Record

@@ -12,7 +12,7 @@ from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
 from sarjax.formats.image_file import read_image
 from sarjax.formats.results.reports import write_motion
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 
 SIMULATIONS_HELD = 4
 """The image and its three derivatives."""

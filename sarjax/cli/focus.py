@@ -11,9 +11,10 @@ import numpy as np
 from sarjax._backend.memory import require_memory
 from sarjax.cli.output import Outcome
 from sarjax.errors import InputError
+from sarjax.formats.echo_file import read_echo
 from sarjax.formats.grey_image import write_picture
 from sarjax.formats.image_file import write_image
-from sarjax.formats.raw import read_echo, read_recording
+from sarjax.formats.raw import read_recording
 from sarjax.imaging.chirp_scaling import focused_grid
 from sarjax.imaging.image import Image
 from sarjax.imaging.margins import focus_onto, focus_recorded

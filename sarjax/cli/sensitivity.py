@@ -24,7 +24,7 @@ from sarjax.figures.analysis import draw_study
 from sarjax.formats.documents import naming
 from sarjax.formats.files import results_folder
 from sarjax.formats.results.reports import Derivative, write_derivatives
-from sarjax.formats.scenes.file import read_scene, write_scene
+from sarjax.formats.scene_file import read_scene, write_scene
 from sarjax.formats.weights import DEFAULT
 from sarjax.progress import progress
 

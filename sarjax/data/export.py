@@ -14,10 +14,10 @@ from sarjax.data.batches import targets_of
 from sarjax.data.datasets import open_sources, read_data
 from sarjax.data.stream import require_count
 from sarjax.errors import InputError
+from sarjax.formats.coco import write_truth
 from sarjax.formats.config import ConfigLike
 from sarjax.formats.files import atomic, write_arrays
 from sarjax.formats.labels import yolo
-from sarjax.formats.labels.coco import write_truth
 from sarjax.formats.scenes.folder import opened
 from sarjax.progress import progress
 

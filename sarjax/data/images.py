@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from sarjax._backend import devices
+from sarjax._backend.process import cache_folder
 from sarjax.boxes import Boxes
 from sarjax.data.augmentation import Augmentation, Sources, draw, warp
 from sarjax.data.batches import Batch, Dataset, as_batch
@@ -17,7 +18,6 @@ from sarjax.data.folder import Catalogue, DataSettings, Entry, checked_catalogue
 from sarjax.detection.letterbox import WHITE, Framing, letterbox, resized
 from sarjax.errors import InputError
 from sarjax.formats.grey_image import read_grey
-from sarjax.runtime import cache_folder
 
 NAME, VERSION = "sarjax_images", "1.0.0"
 REMEMBERED_BYTES = 2**31

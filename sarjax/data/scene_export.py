@@ -16,16 +16,16 @@ from sarjax._backend.memory import require_memory, size_text
 from sarjax.data.datasets import read_data
 from sarjax.data.stream import SPLITS, Stream, require_count
 from sarjax.errors import InputError
+from sarjax.formats.coco import write_truth
 from sarjax.formats.config import ConfigLike
 from sarjax.formats.documents import known
+from sarjax.formats.echo_file import write_echo
 from sarjax.formats.files import atomic
 from sarjax.formats.grey_image import write_picture
 from sarjax.formats.image_file import read_image, write_image
 from sarjax.formats.labels import yolo
-from sarjax.formats.labels.coco import write_truth
 from sarjax.formats.products.metadata import require_extra
-from sarjax.formats.raw import write_echo
-from sarjax.formats.scenes.file import SceneFile, read_scene
+from sarjax.formats.scene_file import SceneFile, read_scene
 from sarjax.formats.scenes.folder import EXPORTS, SceneFolder, opened, scene_name
 from sarjax.formats.scenes.truth import motion_series, scene_truth
 from sarjax.physics.ship import STATES

@@ -75,7 +75,7 @@ class Detector:
         tile = round(SIDE / self.framing.scale)
 
         def find(tiles: np.ndarray) -> Boxes:
-            greys = (PIL.Image.fromarray(to_8bit(each, not raster.for_the_eye)) for each in tiles)
+            greys = (PIL.Image.fromarray(to_8bit(each, not raster.eight_bit)) for each in tiles)
             squares = [grey.resize((SIDE, SIDE), PIL.Image.Resampling.BILINEAR) for grey in greys]
             return self._find_in_scene(np.array(squares), np.float32(threshold), tile / SIDE)
 

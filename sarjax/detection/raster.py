@@ -85,7 +85,7 @@ class Raster(ABC):
         grid: An SLC's axes in metres, as an `Image` has them.
         geolocation: Its place on the Earth, which gives ships a longitude, latitude and length.
         part: Which part of its input this is, such as `IW2 VV`, if that has several.
-        for_the_eye: Whether its amplitudes are scaled from 0 to 255 already.
+        eight_bit: Whether its amplitudes are scaled from 0 to 255 already.
         letterboxed: Whether it is also an ordinary image, such as a JPEG, which a `Detector`
             resizes as it did its training images.
 
@@ -105,7 +105,7 @@ class Raster(ABC):
     values: str = "amplitude"
     geolocation: Georeferencing | None = None
     part: str = ""
-    for_the_eye: bool = False
+    eight_bit: bool = False
     letterboxed: bool = False
     land: "Land | None" = None
     _unit: float = 1.0
@@ -324,7 +324,7 @@ class ArrayRaster(Raster):
 
     def __init__(self, pixels: Any, values: str | None = None) -> None:
         dtype = np.dtype(pixels.dtype)
-        self.letterboxed = self.for_the_eye = dtype == np.uint8 and values in (None, "amplitude")
+        self.letterboxed = self.eight_bit = dtype == np.uint8 and values in (None, "amplitude")
         if self.letterboxed and pixels.shape[2:] in ((3,), (4,)) and 0 not in pixels.shape:
             pixels = np.asarray(PIL.Image.fromarray(np.asarray(pixels)).convert("L"))
         if len(pixels.shape) != 2 or 0 in pixels.shape or dtype.kind not in "cfiu":

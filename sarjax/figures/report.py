@@ -66,7 +66,7 @@ dd {{ margin: 0; font-variant-numeric: tabular-nums }}
 def illustrate(picture: Path, title: str, raster: Raster, ships: Boxes, choice: Choice) -> str:
     """Writes a raster's picture, and returns its section of the page. Boxes are in its pixels."""
     overview, land = raster.overview, None if raster.land is None else raster.land.overview
-    grey = np.round(255 * _shades(overview.amplitude, raster.for_the_eye)).astype(np.uint8)
+    grey = np.round(255 * _shades(overview.amplitude, raster.eight_bit)).astype(np.uint8)
     boxes = ships.boxes / np.tile(overview.looks[::-1], (1, 2))
     chips = ships.fields.get("chips") if isinstance(choice.detector, Cascade) else None
     if chips is not None and np.prod(raster.shape) <= MOST_FIGURE_PIXELS:
@@ -194,8 +194,8 @@ def _summary(raster: Raster, choice: Choice, total: int, shown: int) -> str:
     return " ".join(sentences)
 
 
-def _shades(amplitude: np.ndarray, for_the_eye: bool) -> np.ndarray:
-    return amplitude / 255 if for_the_eye else shades(np.square(amplitude / (amplitude.max() or 1)))
+def _shades(amplitude: np.ndarray, eight_bit: bool) -> np.ndarray:
+    return amplitude / 255 if eight_bit else shades(np.square(amplitude / (amplitude.max() or 1)))
 
 
 def _chips(raster: Raster, boxes: np.ndarray) -> Sequence[np.ndarray]:
@@ -210,7 +210,7 @@ def _chips(raster: Raster, boxes: np.ndarray) -> Sequence[np.ndarray]:
             continue
         side = round(CHIPS.context * max(box[2:] - box[:2])) + 2 * min(CHIPS.margin)
         x, y = np.round((box[:2] + box[2:] - side) / 2).astype(int).tolist()
-        levels = _shades(raster.amplitude((y, x), (side, side), with_land=True), raster.for_the_eye)
+        levels = _shades(raster.amplitude((y, x), (side, side), with_land=True), raster.eight_bit)
         small = PIL.Image.fromarray(levels.astype(np.float32)).resize((CHIPS.size,) * 2)
         chips[index] = np.asarray(small)[..., None]
     return [chips[index] for index in range(len(boxes))]

@@ -9,7 +9,7 @@ import pytest
 from sarjax.analysis.hardest_motion import MotionBounds
 from sarjax.analysis.sensitivity import Study
 from sarjax.cli.main import main
-from sarjax.formats.scenes.file import read_scene, scene_from
+from sarjax.formats.scene_file import read_scene, scene_from
 
 pytestmark = [pytest.mark.slow, pytest.mark.unoptimised]
 

@@ -11,7 +11,7 @@ from sarjax.analysis.fit import fit_oscillation
 from sarjax.cli.main import main
 from sarjax.errors import InputError
 from sarjax.formats.image_file import write_image
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.imaging.image import Image
 from sarjax.imaging.margins import focus_onto
 from sarjax.scenes.simulation import raw_echo

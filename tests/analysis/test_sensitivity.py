@@ -12,7 +12,7 @@ from sarjax.analysis.measures.coherent import Sampled
 from sarjax.analysis.quality import entropy
 from sarjax.analysis.sensitivity import MEASURES, Study
 from sarjax.errors import InputError
-from sarjax.formats.scenes.file import scene_from
+from sarjax.formats.scene_file import scene_from
 from sarjax.physics.presets import PRESETS
 from sarjax.scenes.simulation import simulate
 

@@ -13,7 +13,7 @@ from sarjax.cli.main import main
 from sarjax.detection.metrics import match
 from sarjax.errors import InputError
 from sarjax.formats.image_file import write_image
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.formats.weights import BUNDLED, read_cascade
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS

@@ -12,8 +12,8 @@ from sarjax.boxes import Boxes
 from sarjax.cli.detect import detect_files
 from sarjax.cli.evaluate import evaluate_predictions
 from sarjax.detection.metrics import match
+from sarjax.formats.coco import write_detections
 from sarjax.formats.image_file import write_image
-from sarjax.formats.labels.coco import write_detections
 from sarjax.formats.products.options import ProductOptions
 from sarjax.imaging.image import Grid, Image
 from sarjax.inference import detect

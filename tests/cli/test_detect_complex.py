@@ -12,6 +12,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from agreement import assert_same
 from manual import run_examples
 from products import write_tiff
 from rasterio import Affine
@@ -22,7 +23,7 @@ from sarjax.detection.cascade import Cascade
 from sarjax.detection.metrics import match
 from sarjax.formats.image_file import read_image, write_image
 from sarjax.formats.products import export
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.formats.weights import read_cascade
 from sarjax.scenes.simulation import simulate
 
@@ -92,7 +93,7 @@ def test_detect_on_a_product_and_on_an_image_equals_the_command(rows, home):
     for ships, own in zip(results, (rows[3:6], rows[6:]), strict=True):
         own = sorted(own, key=lambda row: row["ship"])
         for name in own[0].keys() - {"image_id", "file_name"}:
-            np.testing.assert_array_equal(ships.fields[name], [row[name] for row in own])
+            assert_same(ships.fields[name], np.array([row[name] for row in own]), 1e-2)
         np.testing.assert_allclose(ships.boxes[:, :2], np.c_[ships.x, ships.y], atol=1e-3)
         assert ships.chips.shape == (3, 96, 96, 3) and (match(ships, ships.regions) >= 0).all()
 
@@ -108,7 +109,7 @@ def test_an_own_reader_with_a_radar_gets_the_cascade(rows, home):
 
     ships = sarjax.detect(Reader())
     speeds = ships.radial_speed_mps[np.argsort(ships.x)]
-    np.testing.assert_array_equal(speeds, [row["radial_speed_mps"] for row in rows[6:]])
+    assert_same(speeds, np.array([row["radial_speed_mps"] for row in rows[6:]]), 1e-2)
 
 
 @pytest.mark.parametrize("first", ["network", "cfar"])

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+from agreement import assert_same
 from small import AT_MOST_ONE_SHIP, as_typed
 
 from sarjax.cli import benchmark as benchmark_command
 from sarjax.cli.arguments import parse
 from sarjax.cli.main import main
 from sarjax.cli.output import Outcome
+from sarjax.formats.coco import read_truth
 from sarjax.formats.image_file import read_image
-from sarjax.formats.labels.coco import read_truth
 
 pytestmark = pytest.mark.unoptimised
 
@@ -191,7 +192,7 @@ def test_exported_scenes_are_the_streams(sarjax):
     stream = load_experiment("short_cpi", overrides).regimes[0].stream(7)
     ships, expected = sum(stream(i)[1].labels.valid.sum() for i in range(4)), stream(1)[1]
     assert ships and f"4 scenes with {ships} ship" in said
-    assert np.array_equal(read_image("out/scene_0001.npz").pixels, expected.image.pixels)
+    assert_same(read_image("out/scene_0001.npz").pixels, expected.image.pixels)
     assert read_truth("out/annotations.json").file_names == tuple(
         f"scene_000{i}.png" for i in range(4)
     )

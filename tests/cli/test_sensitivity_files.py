@@ -13,7 +13,7 @@ from sarjax.analysis import hardest_motion
 from sarjax.analysis.sensitivity import Study
 from sarjax.analysis.subject import Body, Subject
 from sarjax.cli.main import main
-from sarjax.formats.scenes.file import edited, read_scene, scene_from
+from sarjax.formats.scene_file import edited, read_scene, scene_from
 from sarjax.physics.motion import oscillation
 
 SCENE = {

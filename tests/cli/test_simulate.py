@@ -15,7 +15,7 @@ from sarjax.cli.focus import focus_file
 from sarjax.data import scene_export as workflow
 from sarjax.errors import InputError
 from sarjax.formats.image_file import read_image
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.formats.scenes.folder import opened
 from sarjax.scenes.simulation import simulate
 

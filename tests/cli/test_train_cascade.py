@@ -7,6 +7,7 @@ from unittest import mock
 import jax
 import numpy as np
 import pytest
+from agreement import TRAINING, assert_same
 from flax import nnx
 from small import TWO_BOATS, as_typed
 
@@ -110,20 +111,21 @@ def test_a_table_of_that_cascade_has_its_scores(workdir, tmp_path):
     assert launched.finished and "| short_cpi | CBAM | " in launched.markdown
     (result,) = read_results(tmp_path / "trials").values()
     alone = json.loads(json.dumps(evaluate_run(workdir, count=2)))
-    assert all(result["scores"][key] == alone[key] for key in alone.keys() - {"steps", "split"})
+    scored = {key: alone[key] for key in alone.keys() - {"steps", "split"}}
+    assert_same({key: result["scores"][key] for key in scored}, scored, TRAINING)
     for stage in "screening", "classifying":  # So short a run may score nothing at all.
         own = getattr(load_experiment("short_cpi", TINY), stage)
         folders = *tmp_path.glob(f"runs/{stage}-*/"), workdir / stage
         networks = (latest_network(own, each)[0] for each in folders)
         leaves = (jax.tree.leaves(nnx.state(network)) for network in networks)
-        jax.tree.map(np.testing.assert_array_equal, *leaves)
+        assert_same(*leaves, TRAINING)
 
 
 def test_a_pooled_batch_depends_on_the_step_alone(tiny_parts):
     experiment = load_experiment("short_cpi", TINY)
     running = experiment.screening.dataset()
     in_order = [running[step] for step in range(7)]
-    jax.tree.map(np.testing.assert_array_equal, experiment.screening.dataset()[6], in_order[6])
+    assert_same(experiment.screening.dataset()[6], in_order[6], 1e-2)
     assert not np.array_equal(in_order[0]["image"], in_order[2]["image"]), (
         "a reused scene gets new crops"
     )

@@ -8,9 +8,11 @@ import labelled
 import numpy as np
 import PIL.Image
 import pytest
+from agreement import TRAINING, assert_same
 from flax import nnx
 from labelled import CHANGES, PARTS
 
+from sarjax import inference
 from sarjax.cli.main import main
 from sarjax.errors import InputError
 from sarjax.formats.weights import borrow_weights, read_description, read_detector
@@ -54,7 +56,9 @@ def test_a_run_stopped_between_updates_and_moved_resumes_to_the_same_weights(hom
         np.load(train(moved, tmp_path / "run")) as ours,
         np.load(home / "run/weights.npz") as whole,
     ):
-        assert all(np.array_equal(ours[key], whole[key]) for key in whole if key != "metadata")
+        assert_same(
+            *([file[k] for k in whole if k != "metadata"] for file in (ours, whole)), TRAINING
+        )
         assert ours["detector/backbone/stage2/layers/1/excess"].any()
     assert str(home) not in json.dumps(read_description(home / "run/weights.npz"))
 
@@ -106,6 +110,7 @@ def test_bad_inputs_are_named_and_the_rest_are_kept(sarjax, home):
 
 
 def test_weights_name_a_users_part_but_never_load_it(sarjax, monkeypatch):
+    inference._read.cache_clear()  # As in a new process.
     monkeypatch.delitem(parts.BLOCKS, "filter")
     monkeypatch.setitem(parts.NECKS, "none", parts.NECKS["none"])
     command = "detect data/JPEGImages/08.png --weights run --out own"

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 from sarjax.data.folder import DataSettings, fingerprint, read_catalogue
 from sarjax.errors import InputError
+from sarjax.formats.coco import read_truth
 from sarjax.formats.labels.annotations import read_marks
-from sarjax.formats.labels.coco import read_truth
 from sarjax.formats.labels.folder import SplitPaths
 
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from agreement import assert_same
 from fleets import acquisition_of
 from oracle import error_db
 
@@ -33,7 +34,7 @@ def test_any_number_of_ships_any_wind_and_a_resume_compile_nothing_more(caplog):
         jax.jit(lambda x: x + 1)(scene.sea.wind)
         assert "ompil" in caplog.text, "a compilation would have gone unseen"
     assert counts == set(range(9))
-    np.testing.assert_array_equal(resumed, first)
+    assert_same(resumed, first)
 
 
 def test_a_scene_is_the_same_in_a_batch_and_in_any_order(record_property):

@@ -7,7 +7,7 @@ from pycocotools.cocoeval import COCOeval
 
 from sarjax.boxes import Boxes
 from sarjax.detection.metrics import precision_curves, score
-from sarjax.formats.labels import coco
+from sarjax.formats import coco
 
 
 @pytest.mark.parametrize("seed", range(3))

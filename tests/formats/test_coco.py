@@ -8,7 +8,7 @@ from pycocotools.cocoeval import COCOeval
 from sarjax.boxes import Boxes
 from sarjax.detection.metrics import score
 from sarjax.errors import InputError
-from sarjax.formats.labels import coco
+from sarjax.formats import coco
 
 BOX = [1, 2, 10, 20]
 

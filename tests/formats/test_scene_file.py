@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from sarjax.errors import InputError
-from sarjax.formats.scenes.file import edited, read_scene, scene_from, write_scene
+from sarjax.formats.scene_file import edited, read_scene, scene_from, write_scene
 from sarjax.physics.presets import PRESETS
 
 SCENE = """\

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sarjax.errors import InputError
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.formats.ship_tables import read_motion, read_response, read_scatterers
 from sarjax.physics.motion import oscillation, wave_response
 from sarjax.physics.seakeeping import MOTIONS, Particulars, response

@@ -18,7 +18,7 @@ from fleets import (
 )
 from oracle import Oracle, error_db
 
-from sarjax.formats.scenes.file import scene_from
+from sarjax.formats.scene_file import scene_from
 from sarjax.physics.presets import PRESETS
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.simulation import simulate

@@ -10,7 +10,7 @@ import pytest
 
 from sarjax.errors import InputError
 from sarjax.formats.image_file import write_image
-from sarjax.formats.scenes.file import read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.imaging.image import Image
 from sarjax.physics.motion import wave_response
 from sarjax.scenes.distribution import Distribution

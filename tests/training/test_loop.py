@@ -14,6 +14,7 @@ import numpy as np
 import optax
 import pytest
 import tiny_run
+from agreement import assert_same
 from flax import nnx
 from tiny_run import SCHEDULE, Tiny, batches, logged, run
 
@@ -105,10 +106,7 @@ def test_a_killed_run_resumes_exactly_from_its_last_whole_checkpoint(tmp_path, w
     run(workdir, lambda step: asked.append(int(step)) or batches(step), model=Tiny(seed=1))
     assert asked == [3, 4, 5]
     assert kept(workdir) == ["3", "6"]
-    if jax.default_backend() == "cpu":
-        chex.assert_trees_all_equal(state_of(workdir), state_of(whole[0]))
-    else:  # A GPU sums in no fixed order.
-        chex.assert_trees_all_close(state_of(workdir), state_of(whole[0]), rtol=1e-3, atol=1e-4)
+    assert_same(state_of(workdir), state_of(whole[0]), 1e-3)
 
 
 @pytest.mark.slow

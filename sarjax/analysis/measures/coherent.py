@@ -25,7 +25,7 @@ from sarjax.analysis.subject import Body, Subject, Values
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.preprocessing import Preprocessing
 from sarjax.errors import InputError
-from sarjax.formats.scenes.file import SceneFile
+from sarjax.formats.scene_file import SceneFile
 from sarjax.imaging.detected import log_scaled, multilook
 from sarjax.imaging.features import chip
 from sarjax.imaging.image import Image, doppler_offsets_hz, power

@@ -1,1 +1,1 @@
-"""Annotations in the COCO, VOC, YOLO and DOTA formats, and data set layouts."""
+"""Annotations in the VOC, YOLO and DOTA formats, and data set layouts."""

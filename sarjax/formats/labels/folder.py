@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from sarjax.errors import InputError
+from sarjax.formats.coco import read_truth
 from sarjax.formats.grey_image import SUFFIXES
 from sarjax.formats.labels.annotations import Mark, read_marks
-from sarjax.formats.labels.coco import read_truth
 
 SPLIT_NAMES = {
     "train": ("train", "train2017", "trainval"),

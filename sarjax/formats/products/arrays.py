@@ -35,7 +35,7 @@ class Matrix(Product):
         self.values = "complex" if array.dtype.kind == "c" else options.values or "amplitude"
         self._held = None if mapped else array
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         array = open_matrix(self.path) if self._held is None else self._held
         return array[rows, columns]
 
@@ -61,7 +61,7 @@ class OwnImage(Product):
         if peak > 0 and not 1e-9 < peak < 1e9:  # Its square would leave float32.
             self._unit = peak
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         return np.asarray(self._image.pixels[rows, columns])
 
     def _focusing(self) -> Focusing:
@@ -72,12 +72,12 @@ class OwnImage(Product):
 class Picture(Product):
     """An ordinary image that Pillow reads, held whole."""
 
-    for_the_eye = letterboxed = True
+    eight_bit = letterboxed = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._grey = read_grey(path)
         self.shape = self._grey.shape[0], self._grey.shape[1]
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         return self._grey[rows, columns]

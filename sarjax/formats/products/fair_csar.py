@@ -8,9 +8,9 @@ import numpy as np
 
 from sarjax.boxes import Boxes
 from sarjax.errors import InputError
+from sarjax.formats.coco import Truth, write_truth
 from sarjax.formats.documents import naming
 from sarjax.formats.labels.annotations import read_marks
-from sarjax.formats.labels.coco import Truth, write_truth
 from sarjax.formats.products.arrays import Matrix
 from sarjax.formats.products.metadata import Metadata
 from sarjax.physics.ship import STATES

@@ -76,7 +76,7 @@ class Gaofen3(Product):
         if all(self._axes.values()):
             self.geolocation = self._from_orbit()
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         return self._raster.read(1, rows, columns) + 1j * self._raster.read(2, rows, columns)
 
     def _range_m(self, columns: np.ndarray) -> np.ndarray:

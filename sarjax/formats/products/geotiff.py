@@ -160,13 +160,13 @@ class GeoTiff(Product):
             tags = dataset.tags() | dataset.tags(self._band)
             self.values = options.values or _stated_values(bands[self._band - 1], tags)
         unscaled = dataset.dtypes[0] == "uint8" and dataset.scales[self._band - 1] == 1
-        self.for_the_eye = unscaled and self.values == "amplitude"
+        self.eight_bit = unscaled and self.values == "amplitude"
         self.geolocation = georeference(dataset)
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         if self._colour:
             luma = np.stack([self._raster.read(b, rows, columns) for b in (1, 2, 3)], -1) @ LUMA
-            return luma.round() if self.for_the_eye else luma
+            return luma.round() if self.eight_bit else luma
         values = self._raster.read(self._band, rows, columns)
         if self._quadrature:
             return values + 1j * self._raster.read(self._band + 1, rows, columns)

@@ -82,7 +82,7 @@ def open_product(path: str | os.PathLike[str], options: ProductOptions | None = 
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     product.opened_with = options
-    product.for_the_eye &= options.values is None  # Even 8 bits are what the user says they are.
+    product.eight_bit &= options.values is None  # Even 8 bits are what the user says they are.
     return product
 
 

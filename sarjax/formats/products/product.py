@@ -1,7 +1,6 @@
 """`Product`: a raster that is read from a file, with how it was focused."""
 
 import functools
-from abc import abstractmethod
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -42,9 +41,6 @@ class Product(Raster):
     def __exit__(self, *_: object) -> None:
         self._open_files.close()
 
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        return self._read(rows, columns)
-
     @functools.cached_property
     def focusing(self) -> Focusing:
         """Its radar, axes and spectrum. Asks, by name, for any parameter that is missing."""
@@ -62,10 +58,6 @@ class Product(Raster):
     def doppler_response(self) -> tuple[float, float]:
         window = self.focusing.weighting[0]
         return self.focusing.doppler_gain, 1.0 if window is None else min(window.band, 1.0)
-
-    @abstractmethod
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
-        """A window inside the product. NaN is no data."""
 
     def _focusing(self) -> Focusing:
         raise InputError("it has no phase. Give a single-look complex product.")

@@ -130,7 +130,7 @@ class Sentinel1(Product):
         )
         self.geolocation = self._on_the_water()
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         if (bursts := self._bursts) is None:
             return self._raster.read(1, rows, columns)
         samples = np.arange(columns.start, columns.stop)[None]

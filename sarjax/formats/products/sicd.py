@@ -119,7 +119,7 @@ class Sicd(Product):
             height_m = self._given.get("height_m", fields["GeoData/SCP/LLH/HAE"])
             self.geolocation = _Projection(fields, height_m)
 
-    def _read(self, rows: slice, columns: slice) -> np.ndarray:
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
         first, last = rows.start, rows.stop
         if self._fields.backward:
             first, last = self.shape[0] - last, self.shape[0] - first

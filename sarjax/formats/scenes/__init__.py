@@ -1,1 +1,1 @@
-"""Scene files, folders of simulated scenes, and their ground truth."""
+"""A scene file's schema and ships, folders of simulated scenes, and their ground truth."""

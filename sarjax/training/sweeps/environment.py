@@ -11,7 +11,7 @@ from typing import Any
 import jax
 
 import sarjax
-from sarjax.runtime import cores
+from sarjax._backend.process import cores
 
 PACKAGES = ("sarjax", "jax", "jaxlib", "flax", "optax", "numpy")
 

@@ -11,7 +11,7 @@ import scipy.signal
 from products import centroid_hz, mismatch_db, point, speckle, write_tiff
 
 from sarjax.errors import InputError
-from sarjax.formats.labels.coco import read_truth
+from sarjax.formats.coco import read_truth
 from sarjax.formats.products.fair_csar import read_patch_truth, write_patch_truth
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions

@@ -163,7 +163,7 @@ def test_a_picture_in_a_tiff_reads_as_pillow_reads_it(tmp_path, monkeypatch, mod
     colours = np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8)
     PIL.Image.fromarray(colours).convert(mode).save(path := tmp_path / "a.tif")
     with open_product(path) as product:
-        assert product.for_the_eye and product.geolocation is None
+        assert product.eight_bit and product.geolocation is None
         np.testing.assert_allclose(product.samples((0, 0), (9, 9)), read_grey(path), atol=1)
 
 

@@ -81,10 +81,10 @@ def test_sarjax_own_image_is_unchanged(tmp_path, gain):
     np.testing.assert_allclose(power / power.max(), (abs(PIXELS) / abs(PIXELS).max()) ** 2, 1e-4)
 
 
-def test_a_picture_is_for_the_eye(tmp_path):
+def test_a_picture_is_eight_bit(tmp_path):
     PIL.Image.new("L", (5, 4), 200).save(tmp_path / "a.PNG")
     with open_product(tmp_path / "a.PNG") as product:
-        assert product.for_the_eye and product.shape == (4, 5)
+        assert product.eight_bit and product.shape == (4, 5)
         assert product.intensity((3, 4), (1, 2)).tolist() == [[40000, 0]]
 
 

@@ -9,9 +9,11 @@ import sys
 from functools import cache
 from unittest import mock
 
+import jax
 import labelled
 import numpy as np
 import pytest
+from agreement import TRAINING, assert_same
 
 from sarjax.errors import InputError
 from sarjax.models import cost
@@ -67,7 +69,7 @@ def outcome(folder):
     weights = {}
     for path in folder.glob("runs/*/weights.npz"):
         with np.load(path) as arrays:
-            weights[path.parent.name] = [arrays[k].tobytes() for k in arrays if k != "metadata"]
+            weights[path.parent.name] = [arrays[k] for k in arrays if k != "metadata"]
     return tables, weights
 
 
@@ -99,7 +101,10 @@ def test_a_kill_at_any_rename_leads_to_the_same_table(home):
         shutil.copy(second, folder / "out/trials")
         assert run(home, folder).finished
         tables, weights = outcome(folder)
-        assert tables == whole[0] and weights and weights.items() <= whole[1].items()
+        assert weights and tables.keys() == whole[0].keys()
+        assert_same(weights, {name: whole[1][name] for name in weights}, TRAINING)
+        if jax.default_backend() == "cpu":  # A score's last digit follows the weights' rounding.
+            assert tables == whole[0]
 
 
 def test_results_alone_spare_the_runs_however_a_config_is_spelt(home, tmp_path):

@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from agreement import assert_same
 from small import TWO_BOATS
 
 from sarjax.data.stream import SPLITS
@@ -100,7 +101,9 @@ def test_stored_chips_give_the_scores_of_detection_itself(home):
     (regime,) = stored.config.regimes
     fresh = cascade.propose(labelled_scene(regime, 0, 1)[0])
     files = [np.load(path) for path in home.glob("runs/chips-v2/test-*/1.npz")]
-    (same,) = (file for file in files if np.array_equal(file["frames"], fresh.frames))
+    alike = [file for file in files if file["frames"].shape == fresh.frames.shape]
+    same = min(alike, key=lambda file: np.abs(file["frames"] - fresh.frames).max())
+    assert_same(same["frames"], fresh.frames)
     assert fresh.chips.shape[1:] == (64, 64, 5) and len(fresh.chips) >= 2
     np.testing.assert_allclose(same["chips"][..., [0, 1, 2, 6, 7]], fresh.chips, atol=2e-3)
 

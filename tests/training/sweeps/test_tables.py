@@ -3,9 +3,9 @@
 import csv
 import json
 import shutil
-from pathlib import Path
 
 import pytest
+from manual import ROOT
 
 from sarjax.errors import InputError
 from sarjax.formats.migrations import stage_folder_of_0_5
@@ -15,7 +15,7 @@ from sarjax.training.sweeps.plan import BUDGETS, Table, Variant, read_table
 from sarjax.training.sweeps.report import rows_of, write_report
 from sarjax.training.sweeps.trial import Trial
 
-EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+EXPERIMENTS = ROOT / "experiments"
 TABLES = sorted(EXPERIMENTS.glob("tables/[!_]*.py"))
 
 
