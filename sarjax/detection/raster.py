@@ -4,12 +4,12 @@ A window is its first row and column, and its shape. It may reach past any edge 
 """
 
 import copy
+import datetime
 import functools
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -17,15 +17,14 @@ import PIL.Image
 from jaxtyping import Float
 
 from sarjax.boxes import Boxes
+from sarjax.detection.land_bits import Block, Land, Overview, Pair, Read
+from sarjax.detection.scale import GIVEN, Scale, lowest_noise, power_of, settled
+from sarjax.detection.speckle import Speckle
 from sarjax.errors import InputError
-from sarjax.imaging.detected import block_sums, data_box, multilook_amplitude, padded_window
+from sarjax.imaging.detected import data_box, multilook_amplitude, padded_window
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
 from sarjax.progress import progress
-
-Pair = tuple[int, int]
-Read = Callable[[Pair, Pair], np.ndarray]
-"""From a window to its pixels."""
 
 VALUES = ("complex", "amplitude", "power", "db")
 OVERVIEW_SIDES = (256, 4096)
@@ -61,17 +60,6 @@ class Georeferencing(Protocol):
     def spacing_m(self, pixels: np.ndarray) -> np.ndarray: ...
 
 
-@dataclass(frozen=True)
-class Overview:
-    """What one pass over a raster's pixels gives."""
-
-    amplitude: np.ndarray
-    """Multilooked by `looks`, with any land."""
-    looks: Pair
-    inside: np.ndarray
-    """The box x0, y0, x1, y1 of the raster that holds data."""
-
-
 class Raster(ABC):
     """An image of any size that is read a window at a time. Subclass it for your own reader.
 
@@ -84,6 +72,7 @@ class Raster(ABC):
         radar: The `Radar` of an SLC, which a cascade needs.
         grid: An SLC's axes in metres, as an `Image` has them.
         geolocation: Its place on the Earth, which gives ships a longitude, latitude and length.
+        time: When its acquisition began, as a `datetime` in UTC, if that is known.
         part: Which part of its input this is, such as `IW2 VV`, if that has several.
         eight_bit: Whether its amplitudes are scaled from 0 to 255 already.
         letterboxed: Whether it is also an ordinary image, such as a JPEG, which a `Detector`
@@ -104,10 +93,12 @@ class Raster(ABC):
     shape: Pair
     values: str = "amplitude"
     geolocation: Georeferencing | None = None
+    time: datetime.datetime | None = None
     part: str = ""
     eight_bit: bool = False
     letterboxed: bool = False
-    land: "Land | None" = None
+    land: Land | None = None
+    _scale = Scale(source="its reader")
     _unit: float = 1.0
     """The amplitude whose intensity is one."""
 
@@ -126,6 +117,15 @@ class Raster(ABC):
     @property
     def has_phase(self) -> bool:
         return self.values == "complex"
+
+    @property
+    def values_from(self) -> str:
+        """What settled `values`, such as `given`, `its metadata` or `its speckle`."""
+        return "its type" if self.has_phase else self._scale.described
+
+    def as_labelled(self) -> "Raster":
+        """Its pixels as those of a labelled folder's image are read, if it could be one."""
+        return self
 
     @property
     def has_radar(self) -> bool:
@@ -182,29 +182,20 @@ class Raster(ABC):
 
     def intensity(self, corner: Pair, shape: Pair) -> Float[np.ndarray, "rows columns"]:
         """A window's power, as float32 in the raster's own unit, with zeros for no data."""
+        if self._scale.doubt:
+            raise InputError(self._scale.doubt)
         window = self.samples(corner, shape)
         if self._unit != 1:
             window /= self._unit
         window[~np.isfinite(window)] = 0
-        if self.values in ("amplitude", "power") and window.min() < 0:
-            raise InputError(
-                f"it has negative values, which are no {self.values}. If they are decibels, "
-                "give --values db. If they fill a border, make that the file's no-data value."
-            )
-        with np.errstate(over="ignore"):
-            if self.values == "db":
-                # Tools fill the border of a raster in decibels with zeros too.
-                window = np.where(window == 0, 0, np.exp(window * np.float32(np.log(10) / 10)))
-            elif self.values == "complex":
-                window = window.real**2 + window.imag**2
-            elif self.values == "amplitude":
-                window *= window
-        if np.isinf(window.max()):
-            raise InputError(
-                f"as {self.values} its power overflows float32. Check --values and the file's "
-                "no-data value."
-            )
-        return window
+        if self.values in ("amplitude", "power") and (least := window.min()) < 0:
+            if least < self._lowest_noise:
+                raise InputError(
+                    f"it has negative values, which are no {self.values}. If they are decibels, "
+                    "give --values db. If they fill a border, make that the file's no-data value."
+                )
+            window = np.abs(window)  # As faint as the noise, where a zero would be no data.
+        return power_of(window, self.values, self._scale)
 
     def amplitude(self, corner: Pair, shape: Pair, *, with_land: bool = False) -> np.ndarray:
         """A window's amplitudes as float32, with zeros for no data and for masked land."""
@@ -246,9 +237,22 @@ class Raster(ABC):
 
     def masked(self, is_land: Read) -> "Raster":
         """A copy in which land is no data. `is_land` gives booleans for a window."""
-        masked = copy.copy(self)
-        masked.land = Land(self.shape, is_land)
+        masked, blocks = copy.copy(self), _blocks(self.shape, "masking")
+        masked.land = Land(self.shape, _overview_looks(self.shape), blocks, is_land)
         return masked
+
+    def _settle(
+        self, values: str | None, source: str = GIVEN, db_step: float | None = None
+    ) -> None:
+        """Sets the scale of real pixels: to `values`, or else to what they themselves show."""
+        self._scale = settled(lambda: Speckle(self.samples, self.shape), values, source, db_step)
+        self.values = self._scale.values
+        if self.values != "amplitude":
+            self.eight_bit = self.letterboxed = False
+
+    @functools.cached_property
+    def _lowest_noise(self) -> float:
+        return lowest_noise(Speckle(self.samples, self.shape))
 
     def _slc(self, corner: Pair, shape: Pair) -> np.ndarray:
         samples = self.samples(corner, shape)
@@ -284,47 +288,12 @@ class ShipDetector(Protocol):
         """The ships that score `threshold` or more, in the raster's pixels."""
 
 
-class Land:
-    """A raster's land, at one bit a pixel. `overview` is its share of each overview pixel."""
-
-    def __init__(self, shape: Pair, is_land: Read) -> None:
-        self._shape, looks = shape, _overview_looks(shape)
-        self._bits = np.zeros((shape[0], -(-shape[1] // 8)), np.uint8)
-        self.overview = np.zeros(-(-np.array(shape) // looks), np.float32)
-        for (y, x), size, place in _blocks(shape, "masking"):
-            land = is_land((y, x), size)
-            self._bits[y : y + size[0], x // 8 : -(-(x + size[1]) // 8)] = np.packbits(land, axis=1)
-            self.overview[place] = block_sums(land, looks) / math.prod(looks)
-
-    def share_of(self, overview: Overview) -> float:
-        """The part of a raster's data that is land."""
-        has_data = overview.amplitude > 0
-        return float(self.overview[has_data].sum() / max(has_data.sum(), 1))
-
-    def holds(self, boxes: np.ndarray) -> np.ndarray:
-        """Whether the middle of each box is on land."""
-        last = np.array([self._shape[::-1]]) - 1
-        x, y = np.clip((boxes[:, :2] + boxes[:, 2:]) / 2, 0, last).astype(int).T
-        return self._bits[y, x // 8] & (128 >> x % 8) != 0
-
-    def hide(self, window: np.ndarray, corner: Pair) -> np.ndarray:
-        """The window with zeros for land."""
-
-        def read(rows: slice, columns: slice) -> np.ndarray:
-            bits = self._bits[rows, columns.start // 8 : -(-columns.stop // 8)]
-            land = np.unpackbits(bits, axis=1)[:, columns.start % 8 :]
-            return land[:, : columns.stop - columns.start]
-
-        land = padded_window(read, self._shape, corner, window.shape, np.False_)
-        return np.where(land, 0, window) if land.any() else window
-
-
 class ArrayRaster(Raster):
-    """An array. Eight bits are an ordinary image, unless `values` says power or decibels."""
+    """An array. Real pixels are amplitudes, and eight bits are an ordinary image."""
 
-    def __init__(self, pixels: Any, values: str | None = None) -> None:
+    def __init__(self, pixels: Any) -> None:
         dtype = np.dtype(pixels.dtype)
-        self.letterboxed = self.eight_bit = dtype == np.uint8 and values in (None, "amplitude")
+        self.letterboxed = self.eight_bit = dtype == np.uint8
         if self.letterboxed and pixels.shape[2:] in ((3,), (4,)) and 0 not in pixels.shape:
             pixels = np.asarray(PIL.Image.fromarray(np.asarray(pixels)).convert("L"))
         if len(pixels.shape) != 2 or 0 in pixels.shape or dtype.kind not in "cfiu":
@@ -337,10 +306,14 @@ class ArrayRaster(Raster):
         # One copy from the device, where slicing there would compile for each window.
         self._pixels = np.asarray(pixels) if hasattr(pixels, "block_until_ready") else pixels
         self.shape = pixels.shape[0], pixels.shape[1]
-        self.values = "complex" if dtype.kind == "c" else values or "amplitude"
+        self.values = "complex" if dtype.kind == "c" else "amplitude"
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         return np.asarray(self._pixels[rows, columns])
+
+    def as_labelled(self) -> Raster:
+        stored = self._pixels.dtype == np.uint8 and self._scale.source != GIVEN
+        return ArrayRaster(self._pixels) if stored else self
 
 
 def as_raster(source: object, values: str | None = None) -> Raster:
@@ -365,9 +338,12 @@ def as_raster(source: object, values: str | None = None) -> Raster:
             "path, or a subclass of sarjax.Raster."
         )
     try:
-        return ArrayRaster(source, values)
+        raster = ArrayRaster(source)
     except TypeError as error:
         raise InputError(f"{error}. Give a NumPy or JAX array.") from error
+    if not raster.has_phase:
+        raster._settle(values)
+    return raster
 
 
 def watched(items: Sequence[Any], doing: str, unit: str) -> Iterable[Any]:
@@ -381,7 +357,7 @@ def _overview_looks(shape: Pair) -> Pair:
     return down, across
 
 
-def _blocks(shape: Pair, doing: str) -> Iterable[tuple[Pair, Pair, tuple[slice, ...]]]:
+def _blocks(shape: Pair, doing: str) -> Iterable[Block]:
     """Windows that cover a raster in whole looks and bytes, with their places in its overview."""
     down, across = _overview_looks(shape)
     tall, wide = (n * math.ceil(a / n) for a, n in zip(BLOCK, (down, 8 * across), strict=True))

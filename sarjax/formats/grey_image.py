@@ -1,18 +1,33 @@
 """8-bit images: reading JPEG, PNG and the like as one channel, and writing an SLC's quicklook."""
 
+import math
 import os
+import struct
 import warnings
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import PIL.ImageFile
+import PIL.ImageOps
 from jaxtyping import Float, Real
+from PIL.ExifTags import Base
+from PIL.TiffImagePlugin import PREFIXES, ImageFileDirectory_v2
 
+from sarjax.detection.raster import ArrayRaster, as_raster
 from sarjax.errors import InputError
+from sarjax.formats.documents import naming
 from sarjax.formats.files import atomic
+from sarjax.formats.rasters.limits import installed, require_modules, require_room
 from sarjax.imaging.image import Image
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
+
+MOST_PIXELS = 2 * 89_478_485
+"""Of an image that is held whole. It is Pillow's own limit."""
+
+_CUT = "Cut it into parts."
 
 WHITE_OVER_MEAN = 25.0
 """Deeper images saturate at this multiple of their mean, or at their peak if that is less."""
@@ -25,14 +40,20 @@ OUTLIERS = 4
 """So many of the brightest pixels have no say in the scale."""
 
 
-def read_grey(path: str | os.PathLike[str]) -> Real[np.ndarray, "rows columns"]:
-    """Reads an image's pixels from 0 to 255, as stored, whatever EXIF says of their orientation.
+def read_grey(
+    path: str | os.PathLike[str], shape: tuple[float, float] | None = None
+) -> Real[np.ndarray, "rows columns"]:
+    """Reads an image's pixels from 0 to 255, turned as its EXIF says, as labelling tools show it.
 
-    Eight bits are taken to be scaled already, and colour becomes its luma. More bits are
-    amplitudes in any unit, and come back as floats whose scale does not depend on it.
+    Eight bits are taken to be scaled already, and colour becomes its luma. More bits are amplitude,
+    power or decibels in any unit, as the file or its values show, and otherwise amplitude. They
+    come back as amplitudes whose scale does not depend on the unit. Of several bands, HH or VV is
+    read, or else the first.
 
     Args:
         path: A JPEG, PNG, BMP or TIFF.
+        shape: The rows and columns that its labels state. If only the image as stored has them,
+            the labels were drawn on that, and it is not turned.
 
     Example:
         >>> import sarjax
@@ -41,30 +62,117 @@ def read_grey(path: str | os.PathLike[str]) -> Real[np.ndarray, "rows columns"]:
         >>> sarjax.read_grey("white.png").tolist()
         [[255, 255]]
     """
-    try:
-        with warnings.catch_warnings():
-            # Pillow still refuses an image of twice the size that it would warn of.
-            warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)
-            with PIL.Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF")) as image:
-                if image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B"):
-                    amplitude = _deep_luma(image, path)
-                elif image.mode.startswith(("I", "F")):
-                    amplitude = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-                else:
-                    return np.asarray(image.convert("L"))
-    except PIL.Image.DecompressionBombError as error:
-        most = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0)
-        raise InputError(f"{path} has more than {most:,} pixels. Cut it into parts.") from error
-    except (IndexError, OSError, SyntaxError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "it is damaged, or not an image"
-        raise InputError(f"Cannot read {path}: {reason}. Give a whole JPEG or PNG.") from error
-    if amplitude.min() < 0:
-        raise InputError(f"{path} has negative values. Give amplitudes, not decibels.")
+    pixels, stated = read_stored(path, shape)
+    if pixels.dtype == np.uint8:
+        return pixels
+    with naming(path):
+        raster = as_raster(pixels, stated)
+        if raster._scale.doubt and stated is None:
+            raster = ArrayRaster(pixels)
+        return to_grey(raster.amplitude((0, 0), raster.shape))
+
+
+def to_grey(amplitude: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+    """From amplitudes in any unit to floats from 0 to 255."""
     if not amplitude.any():
         return amplitude
     mean = amplitude.sum(dtype=float) / np.count_nonzero(amplitude)
     white = float(min(amplitude.max(), WHITE_OVER_MEAN * mean))
     return np.minimum(amplitude / white, 1) * 255
+
+
+def read_stored(
+    path: str | os.PathLike[str], shape: tuple[float, float] | None = None
+) -> tuple[np.ndarray, str | None]:
+    """One upright channel as uint8 or float32, and the scale that the file states, if any."""
+    try:
+        tags = tiff_tags(path)
+        deep = bool(tags) and not _is_plain(tags)
+        if deep and (installed("rasterio") or tags.get(Base.SamplesPerPixel, 1) > 1):
+            with naming(path):
+                pixels, stated = _by_gdal(Path(path))
+            return _upright(pixels, tags.get(Base.Orientation), shape), stated
+        # Given a path, Pillow would map a TIFF that has to be turned in its turned shape.
+        with (
+            warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning),
+            Path(path).open("rb") as file,
+            PIL.Image.open(file, formats=("JPEG", "PNG", "BMP", "TIFF")) as image,
+            naming(path),
+        ):
+            pixels = _by_pillow(image, path)
+            # Pillow turns a TIFF as it loads it.
+            turn = None if tags else image.getexif().get(Base.Orientation)
+        return _upright(pixels, turn, shape), None
+    except InputError:
+        raise
+    except PIL.Image.DecompressionBombError as error:
+        raise InputError(f"{path} has more than {MOST_PIXELS:,} pixels. {_CUT}") from error
+    except MemoryError as error:
+        raise InputError(f"{path} is larger than memory. {_CUT}") from error
+    except (IndexError, OSError, SyntaxError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "it is damaged, or not an image"
+        raise InputError(f"Cannot read {path}: {reason}. Give a whole JPEG or PNG.") from error
+
+
+def tiff_tags(path: str | os.PathLike[str]) -> ImageFileDirectory_v2 | dict[int, int]:
+    """Those of a TIFF's first image. Any other file, or a damaged one, has none."""
+    with Path(path).open("rb") as file, warnings.catch_warnings(action="ignore"):
+        if (header := file.read(16))[:4] not in PREFIXES:
+            return {}
+        try:
+            tags = ImageFileDirectory_v2(header if header[2] == 43 else header[:8])
+            file.seek(tags.next)
+            tags.load(file)
+        except (MemoryError, OSError, OverflowError, SyntaxError, ValueError, struct.error):
+            return {}
+    return tags
+
+
+def _is_plain(tags: ImageFileDirectory_v2 | dict[int, int]) -> bool:
+    """Whether a TIFF is grey or colour in eight bits. Pillow misreads or refuses most others."""
+    grey = tags.get(Base.PhotometricInterpretation) in (0, 1)
+    bands = grey and tags.get(Base.SamplesPerPixel, 1) > 1
+    return bool(np.max(tags.get(Base.BitsPerSample, 1)) <= 8) and not bands
+
+
+def _by_pillow(image: PIL.ImageFile.ImageFile, path: str | os.PathLike[str]) -> np.ndarray:
+    deep_colour = image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B")
+    deep = deep_colour or image.mode.startswith(("I", "F"))
+    _refuse_large(math.prod(image.size), deep)
+    if deep_colour:
+        return _deep_luma(image, path)
+    return np.asarray(image, np.float32) if deep else np.asarray(image.convert("L"))
+
+
+def _by_gdal(path: Path) -> tuple[np.ndarray, str | None]:
+    require_modules("a TIFF of several bands, or of deep colour,", "rasterio")
+    from sarjax.formats.rasters.bands import Band
+
+    band = Band(path)
+    with closing(band.raster):
+        rows, columns = band.raster.shape
+        _refuse_large(rows * columns, deep=True)
+        pixels = band.read(slice(0, rows), slice(0, columns))
+    if band.values == "complex":
+        return np.abs(pixels), "amplitude"
+    return np.nan_to_num(pixels).astype(np.uint8) if band.eight_bit else pixels, band.values
+
+
+def _refuse_large(pixels: int, deep: bool) -> None:
+    if pixels > MOST_PIXELS:
+        raise InputError(f"it has more than {MOST_PIXELS:,} pixels. {_CUT}")
+    require_room((40 if deep else 12) * pixels, _CUT)
+
+
+def _upright(pixels: np.ndarray, turn: object, shape: tuple[float, float] | None) -> np.ndarray:
+    if turn not in range(2, 9):
+        return pixels
+    image = PIL.Image.fromarray(pixels)
+    image.getexif()[Base.Orientation] = turn
+    turned = np.asarray(PIL.ImageOps.exif_transpose(image))
+    if shape is not None and math.dist(shape, pixels.shape) < math.dist(shape, turned.shape):
+        return pixels
+    return turned
 
 
 def _deep_luma(image: PIL.ImageFile.ImageFile, path: str | os.PathLike[str]) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 from sarjax.formats.files import atomic
+from sarjax.formats.rasters.limits import refuse_long, require_room
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
 
@@ -112,6 +113,8 @@ def _image(arrays: Any) -> Image:
         raise InputError(
             f"it holds {size / 2**30:.1f} GiB. Crop it to {MOST_BYTES // 2**30} GiB or less."
         )
+    refuse_long(arrays.zip.getinfo("metadata.npy").file_size, "its metadata")
+    require_room(2 * size, "Crop it.")
     radar = _radar(json.loads(str(np.asarray(arrays["metadata"]).astype(str))))
     slc = np.asarray(arrays["slc"])
     if slc.dtype.kind != "c" or slc.ndim != 2 or not slc.size:

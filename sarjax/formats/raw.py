@@ -1,6 +1,5 @@
 """Recorded raw echoes, and other matrices, in `.mat` or `.npy`. No pickles."""
 
-import dataclasses
 import math
 import os
 import zlib
@@ -8,22 +7,19 @@ from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
 
-import jax
 import numpy as np
 import scipy.io
 from jaxtyping import Complex
 
-from sarjax._backend.memory import require_memory
 from sarjax.errors import InputError
-from sarjax.formats import radar_file
 from sarjax.formats.documents import known, naming
-from sarjax.imaging.centroid import baseband_centroid
-from sarjax.imaging.margins import padded_block
-from sarjax.physics.echo import Block, Echo
-from sarjax.scenes.acquisition import BYTES_PER_RAW_SAMPLE
+from sarjax.formats.rasters.limits import require_modules, require_room
 
 MOST_SAMPLES = 2**30
-_TOO_LARGE = "it is larger than memory. Save fewer pulses to a file."
+_FEWER = "Save fewer pulses to a file."
+_TOO_LARGE = f"it is larger than memory. {_FEWER}"
+_BYTES_PER_SAMPLE = 32
+"""While SciPy reads a matrix, it holds the two parts of each double beside their sum."""
 
 # SciPy and NumPy let all of these out of a file that is cut short or is something else.
 _DAMAGE = (
@@ -52,9 +48,9 @@ def read_raw(
             raise InputError(_TOO_LARGE) from error
 
 
-def open_matrix(path: Path, variable: str | None = None, *, real: bool = False) -> np.ndarray:
+def open_matrix(path: Path, variable: str | None = None, *, real: bool = False) -> Any:
     """An `.npy` file's array, or a `.mat` file's `variable` or one complex matrix. With `real`,
-    its one real matrix will do if it has no other.
+    its one real matrix will do if it has no other. A matrix of version 7.3 is read as it is sliced.
     """
     suffix = path.suffix.lower()
     try:
@@ -62,7 +58,12 @@ def open_matrix(path: Path, variable: str | None = None, *, real: bool = False) 
             # Mapped, so that its type and size are checked before any of it is read.
             return np.lib.format.open_memmap(path, mode="r")
         with path.open("rb") as file:
-            return np.asarray(_from_mat(file, variable, real))
+            if scipy.io.matlab.matfile_version(file)[0] < 2:
+                return np.asarray(_chosen(_loaded(file, variable), variable, real))
+        require_modules("a MATLAB file of version 7.3", "h5py")
+        from sarjax.formats.rasters.hdf5 import mat_variables
+
+        return _chosen(mat_variables(path), variable, real)
     except InputError:
         raise
     except MemoryError as error:
@@ -73,49 +74,57 @@ def open_matrix(path: Path, variable: str | None = None, *, real: bool = False) 
         ) from error
 
 
-def _from_mat(file: BinaryIO, variable: str | None, real: bool) -> Any:
-    if scipy.io.matlab.matfile_version(file)[0] == 2:
-        raise InputError(
-            "it is a MATLAB v7.3 file, which is HDF5. Save it again with save(..., '-v7'), "
-            "or as .npy."
-        )
-    shapes = {name: shape for name, shape, _ in scipy.io.whosmat(file)}
+def _is_matrix(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and min(shape) > 1
+
+
+def _loaded(file: BinaryIO, variable: str | None) -> dict[str, Any]:
+    """Every variable's name, with the values of `variable` or else of each matrix of numbers."""
+    listed = scipy.io.whosmat(file)
+    shapes = {
+        name: shape
+        for name, shape, kind in listed
+        if (name == variable if variable else _is_matrix(shape))
+        and kind not in ("cell", "struct", "object", "sparse")
+    }
+    for shape in shapes.values():
+        _refuse_huge(shape)
+    require_room(_BYTES_PER_SAMPLE * sum(map(math.prod, shapes.values())), _FEWER)
+    loaded = scipy.io.loadmat(file, variable_names=list(shapes)) if shapes else {}
+    return {name: loaded.get(name, np.empty(0, object)) for name, *_ in listed}
+
+
+def _chosen(variables: dict[str, Any], variable: str | None, real: bool) -> Any:
     if variable is not None:
-        _refuse_huge(shapes[known(variable, shapes, "variable")])
-        return scipy.io.loadmat(file, variable_names=[variable])[variable]
-    names = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
-    for name in names:
-        _refuse_huge(shapes[name])
-    loaded = scipy.io.loadmat(file, variable_names=names) if names else {}
-    phased = [name for name in names if np.iscomplexobj(loaded[name])]
+        return variables[known(variable, variables, "variable")]
+    names = [name for name, array in variables.items() if _is_matrix(array.shape)]
+    phased = [name for name in names if variables[name].dtype.kind == "c"]
     names, kind = (names, "matrices") if real and not phased else (phased, "complex")
     if len(names) > 1:
         raise InputError(f"{', '.join(names)} are all {kind}. Choose one with --variable.")
     if not names:
         raise InputError(
-            f"it holds no complex matrix, only: {', '.join(shapes) or 'nothing'}. "
+            f"it holds no complex matrix, only: {', '.join(variables) or 'nothing'}. "
             "Save the samples as one matrix of I + jQ."
         )
-    return loaded[names[0]]
+    return variables[names[0]]
 
 
 def _refuse_huge(shape: tuple[int, ...]) -> None:
     if math.prod(shape) > MOST_SAMPLES:
-        raise InputError(
-            f"its shape {shape} is over {MOST_SAMPLES:,} samples. Save fewer pulses to a file."
-        )
+        raise InputError(f"its shape {shape} is over {MOST_SAMPLES:,} samples. {_FEWER}")
 
 
 def _samples(array: Any) -> Complex[np.ndarray, "pulse sample"]:
-    array = np.asarray(array)
-    if array.dtype.kind != "c" or array.ndim != 2 or min(array.shape) < 2:
+    if array.dtype.kind != "c" or not _is_matrix(array.shape):
         raise InputError(
             f"the echoes are {array.dtype} of shape {array.shape}. "
             "Give a complex matrix of I + jQ, pulses by range samples."
         )
     _refuse_huge(array.shape)
+    require_room(_BYTES_PER_SAMPLE * math.prod(array.shape), _FEWER)
     with np.errstate(over="ignore"):
-        samples = np.array(array, np.complex64, order="C")
+        samples = np.array(array[:, :], np.complex64, order="C")
     if not (finite := np.isfinite(samples)).all():
         pulse, sample = np.unravel_index(finite.argmin(), finite.shape)
         raise InputError(
@@ -123,36 +132,3 @@ def _samples(array: Any) -> Complex[np.ndarray, "pulse sample"]:
             "Set missing samples to zero."
         )
     return samples
-
-
-def read_recording(
-    raw: str | os.PathLike[str], radar_path: str | os.PathLike[str], variable: str | None = None
-) -> Echo:
-    """Recorded echoes with their radar file, checked to fit in memory once padded for focusing.
-
-    If the file gives `doppler_ambiguity`, the baseband Doppler centroid is estimated from them.
-    """
-    recording = radar_file.read_radar(radar_path)
-    samples, radar = read_raw(raw, variable), recording.radar
-    if samples.shape[1] < radar.pulse_samples:
-        raise InputError(
-            f"{raw} has {samples.shape[1]} columns, fewer than the {radar.pulse_samples} samples "
-            "of one pulse. Give pulses as rows, and check pulse_s and sample_rate_hz in "
-            f"{radar_path}."
-        )
-    if not recording.centroid_known:
-        if (part := baseband_centroid(samples)) is None:
-            raise InputError(
-                f"The Doppler spectrum of {raw} is flat, and shows no centroid. Give "
-                f"doppler_centroid_hz in place of doppler_ambiguity in {radar_path}."
-            )
-        centroid_hz = radar.doppler_centroid_hz + part * radar.prf_hz
-        radar = dataclasses.replace(radar, doppler_centroid_hz=centroid_hz)
-    block = Block(0, recording.near_range_m, samples.shape)
-    padded = padded_block(radar, block).shape
-    require_memory(
-        BYTES_PER_RAW_SAMPLE * math.prod(padded),
-        f"With its margins, {raw} is {padded[0]:,} pulses by {padded[1]:,} samples. Save fewer "
-        f"to a file, or check near_range_m and prf_hz in {radar_path}.",
-    )
-    return Echo(jax.device_put(samples), radar, block)

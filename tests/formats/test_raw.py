@@ -1,8 +1,12 @@
+from contextlib import contextmanager
+
+import h5py
 import numpy as np
 import pytest
 import scipy.io
 
 from sarjax.errors import InputError
+from sarjax.formats.products.opening import open_product
 from sarjax.formats.raw import read_raw
 
 ECHO = np.arange(12).reshape(3, 4) * (1 - 2j)
@@ -42,9 +46,39 @@ def test_unusable_samples(tmp_path, array, message):
         read_raw(tmp_path / "raw.npy")
 
 
-def test_version_7_3_says_how_to_save_again(tmp_path):
-    (tmp_path / "raw.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + bytes(400))
-    with pytest.raises(InputError, match=r"v7\.3.*-v7"):
+@contextmanager
+def version_7_3(path):
+    """HDF5 after MATLAB's header. MATLAB stores a matrix by columns, so transposed."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        yield file
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+@pytest.mark.parametrize("kind", ["f8", "f4", "i2"])
+def test_version_7_3_is_read_as_echoes_and_as_an_image(tmp_path, kind):
+    pairs = np.rec.fromarrays([ECHO.T.real, ECHO.T.imag], [("real", kind), ("imag", kind)])
+    with version_7_3(path := tmp_path / "raw.mat") as file:
+        file["data"], file["window"], file["prf"] = pairs, np.ones((2, 2)), [[1e3]]
+        file.create_group("#refs#")
+    assert np.array_equal(read_raw(path), ECHO)
+    with open_product(path) as product:
+        assert np.array_equal(product.samples((1, 1), (2, 3)), ECHO[1:, 1:])
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(InputError, match=r"raw\.mat.*cut short"):
+        read_raw(path)
+
+
+@pytest.mark.parametrize(
+    ("side", "complaint"),
+    [(10**5, "over 1,073,741,824 samples"), (30_000, "needs about 26.8 GiB")],
+)
+def test_a_small_file_of_a_huge_matrix_is_refused(tmp_path, monkeypatch, side, complaint):
+    monkeypatch.setattr("sarjax.formats.rasters.limits.free_host_bytes", lambda: 2**31)
+    with version_7_3(tmp_path / "raw.mat") as file:
+        pair = [("real", "f8"), ("imag", "f8")]
+        file.create_dataset("data", (side, side), pair, chunks=(100, 100), compression="gzip")
+    with pytest.raises(InputError, match=complaint):
         read_raw(tmp_path / "raw.mat")
 
 

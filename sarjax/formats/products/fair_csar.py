@@ -13,6 +13,7 @@ from sarjax.formats.documents import naming
 from sarjax.formats.labels.annotations import read_marks
 from sarjax.formats.products.arrays import Matrix
 from sarjax.formats.products.metadata import Metadata
+from sarjax.formats.products.options import ProductOptions
 from sarjax.physics.ship import STATES
 
 PATCHES, METADATA, LABELS = "SLCMats", "METAXmls", "Annotations"
@@ -46,6 +47,10 @@ def patches(folder: str | os.PathLike[str]) -> list[Path]:
 
 class Patch(Matrix):
     """Its metadata have no slant range and nothing of the sampling in range."""
+
+    def __init__(self, path: Path, options: ProductOptions) -> None:
+        super().__init__(path, options)
+        self.files += filter(Path.is_file, [_beside(path, METADATA, ".xml")])
 
     def _stated(self) -> dict[str, Any]:
         meta = Metadata.read(_beside(self.path, METADATA, ".xml"))

@@ -44,6 +44,9 @@ TAG = "SARJAX_RADAR"
 STRIPS, STRIP_SHAPE = 32, (128, 2048)
 """What is read of a product to measure its centroid."""
 
+GEOID_M = 110.0
+"""The furthest that the sea lies from the WGS84 ellipsoid."""
+
 _NEEDED = ("carrier_hz", "prf_hz", "sample_rate_hz", "velocity_mps", "near_range_m")
 _ALTERNATIVES = (
     {"bandwidth_hz", "chirp_rate_hz_per_s"},
@@ -217,6 +220,13 @@ def given(options: ProductOptions) -> dict[str, Any]:
             from_file = _checked(document)
     with naming("--set"):
         return _over(from_file, _checked(dict(options.parameters)))
+
+
+def water_height(users: Mapping[str, Any], scene_m: float) -> float:
+    """The user's `height_m`, or a scene's one height if the sea can lie there. Otherwise that is
+    the mean of its hills, and the sea is put on the ellipsoid.
+    """
+    return float(users.get("height_m", scene_m if abs(scene_m) <= GEOID_M else 0.0))
 
 
 def tag_of(image: Image) -> str:

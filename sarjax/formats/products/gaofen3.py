@@ -1,5 +1,6 @@
 """Gaofen-3 Level 1A: a `meta.xml`, and for each polarisation a TIFF of two bands, I and Q."""
 
+import dataclasses
 import math
 import re
 from pathlib import Path
@@ -8,17 +9,19 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from sarjax.errors import InputError
-from sarjax.formats.products.focusing import Focusing, focusing_of, given
+from sarjax.formats.products.focusing import Focusing, focusing_of, given, water_height
 from sarjax.formats.products.geolocation import ControlPoints, Orbit
-from sarjax.formats.products.geotiff import GeoTiff, Raster
+from sarjax.formats.products.geotiff import GeoTiff
 from sarjax.formats.products.metadata import Metadata
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
 from sarjax.formats.products.safe import chosen
+from sarjax.formats.rasters.dataset import Raster
 from sarjax.physics.radar import SPEED_OF_LIGHT
 
 GRID_POINTS = 11
 _TIFF = re.compile(r"_(HH|HV|VH|VV)_[^_]+\.tiff?$", re.IGNORECASE)
+_START = "imageinfo/imagingTime/start"
 _WAVE = "sensor/waveParams/wave"
 _CENTROID = "processinfo/DopplerCentroidCoefficients/d"
 _RATE = "processinfo/DopplerRateValuesCoefficients/r"
@@ -45,14 +48,15 @@ def open_gaofen3(path: Path, meta: Path, options: ProductOptions) -> Product:
             "product as it was delivered."
         )
     band = chosen(options.band, list(bands), "band")
-    raster = Raster(bands[band])
+    about, raster = Metadata.read(meta), Raster(bands[band])
     product: Product
     if raster.dataset.count == 2:
-        product = Gaofen3(path, Metadata.read(meta), raster, options)
+        product = Gaofen3(path, about, raster, options)
     else:
         raster.close()
-        product = GeoTiff(bands[band], ProductOptions(values=options.values))
-    product.path, product.part = path, band
+        product = GeoTiff(bands[band], dataclasses.replace(options, band=None))
+    product.path, product.part, product.files = path, band, [meta, bands[band]]
+    product.time = about.time(_START) if about.has(_START) else None
     return product
 
 
@@ -97,7 +101,7 @@ class Gaofen3(Product):
 
     def _from_orbit(self) -> ControlPoints:
         meta, line_s = self._meta, 1 / (self._axes["prf_hz"] or math.nan)
-        start, vectors = meta.time("imageinfo/imagingTime/start"), meta.several("GPS/GPSParam")
+        start, vectors = meta.time(_START), meta.several("GPS/GPSParam")
         orbit = Orbit(
             np.array([vector.seconds("TimeStamp", start) for vector in vectors]),
             np.array([[v.number(f"{axis}Position") for axis in "xyz"] for v in vectors]),
@@ -105,7 +109,7 @@ class Gaofen3(Product):
         )
         sides = (np.linspace(-0.5, side - 0.5, GRID_POINTS) for side in self.shape[::-1])
         columns, rows = (values.ravel() for values in np.meshgrid(*sides))
-        height_m = self._given.get("height_m", meta.stated("processinfo/DEM") or 0.0)
+        height_m = water_height(self._given, meta.stated("processinfo/DEM") or 0.0)
         right = meta.text("sensor/lookDirection").upper().startswith("R")
         times_s = rows * line_s
         if self._reference_m and meta.stated(f"{_RATE}0"):

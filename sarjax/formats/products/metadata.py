@@ -1,7 +1,6 @@
-"""A product's metadata: its XML, with errors that name the field, and limits on what it claims."""
+"""A product's metadata: its XML, with errors that name the field."""
 
 import datetime
-import importlib.util
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,23 +12,13 @@ import numpy as np
 from jaxtyping import Float
 
 from sarjax.errors import InputError
-
-MOST_PIXELS, LONGEST_SIDE = 2**32, 2**20
-MOST_BLOCK_BYTES = 2**28
-"""Of one tile or strip of a TIFF, where that has to be decoded whole."""
-
-MOST_XML_BYTES = 2**25
-MOST_UNZIPPED_BYTES = 2**35
-
-
-_FIX = "Get the product again."
-
-
-class _WithoutDoctype(ElementTree.TreeBuilder):
-    """Entities, which can swell or name other files, are declared there. No product has one."""
-
-    def doctype(self, *_: object) -> None:
-        raise ElementTree.ParseError("it has a DOCTYPE, which is not read")
+from sarjax.formats.rasters.limits import (
+    GET_AGAIN,
+    MOST_METADATA_BYTES,
+    installed,
+    parsed_xml,
+    require_modules,
+)
 
 
 @dataclass(frozen=True)
@@ -41,13 +30,7 @@ class Metadata:
 
     @classmethod
     def parsed(cls, text: bytes, name: str) -> "Metadata":
-        if len(text) > MOST_XML_BYTES:
-            raise InputError(f"{name} is over the limit of {MOST_XML_BYTES // 2**20} MiB. {_FIX}")
-        try:
-            parser = ElementTree.XMLParser(target=_WithoutDoctype())
-            return cls(ElementTree.fromstring(text, parser), name)
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
-            raise InputError(f"{name} is not usable XML: {error}. {_FIX}") from error
+        return cls(parsed_xml(text, name), name)
 
     @classmethod
     def read(cls, path: Path) -> "Metadata":
@@ -55,14 +38,16 @@ class Metadata:
             with path.open("rb") as file:
                 return cls.parsed(bounded(file), path.name)
         except OSError as error:
-            raise InputError(f"cannot read {path.name}: {error.strerror}. {_FIX}") from error
+            raise InputError(f"cannot read {path.name}: {error.strerror}. {GET_AGAIN}") from error
 
     def each(self, path: str) -> Iterator["Metadata"]:
         return (Metadata(element, self.name) for element in self.element.iterfind(path))
 
     def several(self, path: str, least: int = 1) -> list["Metadata"]:
         if len(found := list(self.each(path))) < least:
-            raise InputError(f"{self.name} has {len(found)} of {path}, which is too few. {_FIX}")
+            raise InputError(
+                f"{self.name} has {len(found)} of {path}, which is too few. {GET_AGAIN}"
+            )
         return found
 
     def has(self, path: str) -> bool:
@@ -71,7 +56,7 @@ class Metadata:
 
     def text(self, path: str) -> str:
         if not self.has(path):
-            raise InputError(f"{self.name} has no {path.removeprefix('.//')}. {_FIX}")
+            raise InputError(f"{self.name} has no {path.removeprefix('.//')}. {GET_AGAIN}")
         return self.element.findtext(path, "").strip()
 
     def numbers(self, path: str) -> Float[np.ndarray, " count"]:
@@ -101,7 +86,7 @@ class Metadata:
     def time(self, path: str) -> datetime.datetime:
         text = self.text(path)
         try:
-            return datetime.datetime.fromisoformat(text).replace(tzinfo=None)
+            return datetime.datetime.fromisoformat(text).replace(tzinfo=datetime.UTC)
         except ValueError:
             raise self._unlike(path, "a time") from None
 
@@ -110,31 +95,17 @@ class Metadata:
 
     def _unlike(self, path: str, wanted: str) -> InputError:
         field, text = path.removeprefix(".//"), reprlib.repr(self.text(path))
-        return InputError(f"{field} in {self.name} is {text}, which is not {wanted}. {_FIX}")
+        return InputError(f"{field} in {self.name} is {text}, which is not {wanted}. {GET_AGAIN}")
 
 
 def bounded(file: Any) -> bytes:
     """Enough of a file to parse it, or to see that it is too long."""
-    return file.read(MOST_XML_BYTES + 1)
-
-
-def refuse_absurd(rows: int, columns: int) -> None:
-    if not 0 < min(rows, columns) <= max(rows, columns) <= LONGEST_SIDE or (
-        rows * columns > MOST_PIXELS
-    ):
-        raise InputError(
-            f"it claims {rows:,} x {columns:,} pixels, and the limit is {MOST_PIXELS:,} in all "
-            f"and {LONGEST_SIDE:,} a side. If its header is right, cut it into parts."
-        )
+    return file.read(MOST_METADATA_BYTES + 1)
 
 
 def has_extra() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("rasterio", "sarkit"))
+    return installed("rasterio", "sarkit")
 
 
 def require_extra(purpose: str) -> None:
-    if not has_extra():
-        raise InputError(
-            f"{purpose} needs rasterio and sarkit. Install them with: "
-            "pip install '.[products]' in sarjax's clone"
-        )
+    require_modules(purpose, "rasterio", "sarkit")

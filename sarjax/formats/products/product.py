@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sarjax.detection.raster import Pair, Raster
+from sarjax.detection.scale import STATED
 from sarjax.errors import InputError
 from sarjax.formats.products.focusing import Focusing
 from sarjax.formats.products.options import ProductOptions
@@ -21,6 +22,10 @@ class Product(Raster):
     wherever there is phase, with time running down the rows and any bursts joined. `to_input`
     gives boxes in the file's own pixels. Errors in reading a window do not name the file.
 
+    Attributes:
+        path: What was opened.
+        files: The files and folders that its pixels and metadata come from.
+
     Example:
         >>> import sarjax
         >>> import numpy as np
@@ -33,7 +38,7 @@ class Product(Raster):
     opened_with = ProductOptions()
 
     def __init__(self, path: Path) -> None:
-        self.path, self._open_files = path, ExitStack()
+        self.path, self.files, self._open_files = path, [path], ExitStack()
 
     def __enter__(self) -> "Product":
         return self
@@ -58,6 +63,15 @@ class Product(Raster):
     def doppler_response(self) -> tuple[float, float]:
         window = self.focusing.weighting[0]
         return self.focusing.doppler_gain, 1.0 if window is None else min(window.band, 1.0)
+
+    def _take_scale(self, options: ProductOptions, stated: str | None = None) -> None:
+        """The user's word, or else the file's, or else what the pixels show."""
+        if stated == "complex":
+            self.values = stated
+        elif options.values:
+            self._settle(options.values, db_step=options.db_step)
+        else:
+            self._settle(stated, STATED, options.db_step)
 
     def _focusing(self) -> Focusing:
         raise InputError("it has no phase. Give a single-look complex product.")

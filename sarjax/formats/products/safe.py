@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from sarjax.errors import InputError
-from sarjax.formats.products.metadata import MOST_UNZIPPED_BYTES, Metadata, bounded
+from sarjax.formats.products.metadata import Metadata, bounded
+from sarjax.formats.rasters.limits import MOST_UNZIPPED_BYTES
 
 _MEASUREMENT = re.compile(
-    r"(?:\w[\w. -]*/)*measurement/s1[a-z]-(?P<swath>[a-z0-9]+)-(?:slc|grd)-(?P<band>[hv]{2})-"
-    r"[\w-]+\.tiff?",
+    r"(?:\w[\w. -]*/)*measurement/(?:s1[a-z]-)?(?P<swath>[a-z0-9]+)-(?:(?:slc|grd)-)?"
+    r"(?P<band>[hv]{2})(?:-[\w-]+)?\.tiff?",
     re.ASCII,
 )
+"""ESA's names, or those of cloud archives, such as `iw-vv.tiff`."""
+
 _DAMAGE = (EOFError, NotImplementedError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 _HEADER_BYTES, _BYTES_PER_PIXEL = 2**24, 8
 
@@ -33,12 +36,20 @@ class Measurement:
     def zipped(self) -> bool:
         return not self.root.is_dir()
 
-    def annotation(self) -> Metadata:
+    @property
+    def files(self) -> list[Path]:
+        return [self.root] if self.zipped else [self.root / self.member, self.root / self._xml]
+
+    @property
+    def _xml(self) -> PurePosixPath:
         tiff = PurePosixPath(self.member)
-        name = tiff.parent.with_name("annotation") / f"{tiff.stem}.xml"
+        return tiff.parent.with_name("annotation") / f"{tiff.stem}.xml"
+
+    def annotation(self) -> Metadata:
+        name = self._xml
         if not self.zipped:
             return Metadata.read(self.root / name)
-        with _opened(self.root) as archive:
+        with opened_zip(self.root) as archive:
             if str(name) not in archive.namelist():
                 raise InputError(f"it has no annotation/{name.name}. Get the product again.")
             with archive.open(str(name)) as file:
@@ -46,7 +57,7 @@ class Measurement:
 
     def refuse_swollen(self, pixels: int) -> None:
         if self.zipped:
-            with _opened(self.root) as archive:
+            with opened_zip(self.root) as archive:
                 size = archive.getinfo(self.member).file_size
             if size > (most := _BYTES_PER_PIXEL * pixels + _HEADER_BYTES):
                 raise InputError(
@@ -69,7 +80,7 @@ def is_safe(path: Path) -> bool:
 def measurements(path: Path, band: str | None, swath: str | None) -> list[Measurement]:
     """One for each swath, or for the one named. By default they are in HH or VV."""
     if path.suffix.lower() == ".zip" and not path.is_dir():
-        with _opened(path) as archive:
+        with opened_zip(path) as archive:
             root, names = path, archive.namelist()
     elif path.is_dir() or path.name == "manifest.safe":
         root = path if path.is_dir() else path.parent
@@ -107,7 +118,7 @@ def chosen(wanted: str | None, names: list[str], option: str) -> str:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.polynomial import polynomial
-from scipy.spatial import KDTree
 
 from sarjax.errors import InputError
 from sarjax.formats.products.focusing import Focusing, Weighting, focusing_of, given
-from sarjax.formats.products.geolocation import ControlPoints, Orbit
-from sarjax.formats.products.geotiff import Raster
-from sarjax.formats.products.metadata import Metadata, refuse_absurd
+from sarjax.formats.products.geolocation import ControlPoints, Orbit, water_height_m
+from sarjax.formats.products.metadata import Metadata
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
 from sarjax.formats.products.safe import measurements
+from sarjax.formats.rasters.dataset import Raster
+from sarjax.formats.rasters.limits import refuse_absurd
 from sarjax.physics.radar import SPEED_OF_LIGHT
 
 ANTENNA_M = 12.3
@@ -115,8 +115,9 @@ class Sentinel1(Product):
         self._raster = Raster(*where)
         self._open_files.callback(self._raster.close)
         self._raster.require_shape(lines, samples, "its annotation")
-        self.values = "complex" if self._raster.is_complex else "amplitude"
-        self._start = about.time(f"{_IMAGE}/productFirstLineUtcTime")
+        self._take_scale(ProductOptions(), "complex" if self._raster.is_complex else "amplitude")
+        self.files = source.files
+        self.time = self._start = about.time(f"{_IMAGE}/productFirstLineUtcTime")
         self._line_s = about.positive(f"{_IMAGE}/azimuthTimeInterval")
         self._bursts = None
         if self.has_phase and any(about.each("swathTiming/burstList/burst")):
@@ -154,7 +155,7 @@ class Sentinel1(Product):
 
     def _on_the_water(self) -> ControlPoints:
         """The product's grid follows the terrain, and between a hill and the sea would put a
-        ship as far off as the hill is high. So its points beside the sea are lowered to it.
+        ship as far off as the hill is high. So its points are lowered to the water, by the orbit.
         """
         points = self._annotation.several(".//geolocationGridPoint", 4)
         keys = "pixel", "line", "longitude", "latitude", "height", "slantRangeTime"
@@ -162,11 +163,10 @@ class Sentinel1(Product):
         pixels, places, heights = table[:, :2], table[:, 2:4], table[:, 4]
         if self._bursts is not None:
             pixels[:, 1] = self._bursts.rows_of(pixels[:, 1])
-        nodes = np.stack([np.unique(axis, return_inverse=True)[1] for axis in pixels.T], axis=1)
-        to_sea = KDTree(nodes[np.abs(heights) < SEA_M]).query(nodes, p=np.inf)[0]
-        if (moved := (to_sea == 1) | ("height_m" in self._given)).any():
+        water_m = self._given.get("height_m", water_height_m(heights))
+        if (moved := np.abs(heights - water_m) > SEA_M).any():
             times_s = np.array([point.seconds("azimuthTime", self._start) for point in points])
-            range_m, water_m = table[:, 5] * SPEED_OF_LIGHT / 2, self._given.get("height_m", 0.0)
+            range_m = table[:, 5] * SPEED_OF_LIGHT / 2
             places[moved] = self.orbit.places(times_s[moved], range_m[moved], water_m)
         return ControlPoints(pixels + 0.5, places)
 

@@ -3,9 +3,11 @@
 Its collection geometry is reduced to the straight, level flight that backtracking assumes.
 """
 
+import datetime
 import logging
 import math
 import os
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,11 +21,20 @@ from jaxtyping import Float
 from numpy.polynomial import polynomial
 
 from sarjax.errors import InputError
-from sarjax.formats.products.focusing import TAG, Focusing, Weighting, focusing_of, from_tag, given
+from sarjax.formats.products.focusing import (
+    TAG,
+    Focusing,
+    Weighting,
+    focusing_of,
+    from_tag,
+    given,
+    water_height,
+)
 from sarjax.formats.products.geolocation import Geolocation, Points, earth_centred
-from sarjax.formats.products.metadata import MOST_XML_BYTES, Metadata, refuse_absurd
+from sarjax.formats.products.metadata import Metadata
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
+from sarjax.formats.rasters.limits import MOST_METADATA_BYTES, refuse_absurd
 from sarjax.physics.radar import SPEED_OF_LIGHT
 
 MOST_TERMS = 64
@@ -101,34 +112,29 @@ def _qualified(path: str) -> str:
     return "/".join(f"{{*}}{name}" for name in path.split("/"))
 
 
-class Sicd(Product):
-    values = "complex"
+class SicdImage(Product):
+    """Pixels that a SICD's XML describes, wherever they are stored."""
 
-    def __init__(self, path: Path, options: ProductOptions) -> None:
-        super().__init__(path)
-        self._given = given(options)
-        with _guarded():
-            file = self._open_files.enter_context(path.open("rb"))
-            _check(file)
-            file.seek(0)
-            self._reader = sarkit.sicd.NitfReader(file)
-            self._fields = fields = Fields(self._reader.metadata.xmltree)
-            self.shape = fields["ImageData/NumCols"], fields["ImageData/NumRows"]
-            self._amplitudes = fields.get("ImageData/AmpTable", np.arange(256))
-            self._conjugate = fields["Grid/Col/Sgn"] > 0
-            height_m = self._given.get("height_m", fields["GeoData/SCP/LLH/HAE"])
-            self.geolocation = _Projection(fields, height_m)
+    values = "complex"
+    _states_centroid = True
+
+    def _describe(self, tree: Any, options: ProductOptions) -> None:
+        self._given, self._fields = given(options), (fields := Fields(tree))
+        self.shape = fields["ImageData/NumCols"], fields["ImageData/NumRows"]
+        self._conjugate = fields["Grid/Col/Sgn"] > 0
+        height_m = water_height(self._given, fields["GeoData/SCP/LLH/HAE"])
+        self.geolocation = _Projection(fields, height_m)
+        if (start := fields.get("Timeline/CollectStart")) is not None and not _is_export(fields):
+            self.time = start.replace(tzinfo=datetime.UTC)
+
+    @abstractmethod
+    def _stored(self, rows: slice, columns: slice) -> np.ndarray:
+        """A window in the SICD's own rows and columns."""
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
-        first, last = rows.start, rows.stop
         if self._fields.backward:
-            first, last = self.shape[0] - last, self.shape[0] - first
-        with _guarded():
-            stored = self._reader.read_sub_image(columns.start, first, columns.stop, last)[0]
-        if stored.dtype.names == ("amp", "phase"):
-            stored = self._amplitudes[stored["amp"]] * np.exp(2j * np.pi / 256 * stored["phase"])
-        elif stored.dtype.names:
-            stored = stored["real"] + 1j * stored["imag"].astype(np.float32)
+            rows = slice(self.shape[0] - rows.stop, self.shape[0] - rows.start)
+        stored = self._stored(columns, rows)
         window = np.array(stored.T[:: -1 if self._fields.backward else 1], np.complex64, order="C")
         return window.conj() if self._conjugate else window
 
@@ -147,12 +153,51 @@ class Sicd(Product):
             return _focusing_of_sicd(self, self._fields, self._given)
 
 
+class Sicd(SicdImage):
+    def __init__(self, path: Path, options: ProductOptions) -> None:
+        super().__init__(path)
+        with _guarded():
+            file = self._open_files.enter_context(path.open("rb"))
+            _check(file)
+            file.seek(0)
+            self._reader = sarkit.sicd.NitfReader(file)
+            self._describe(self._reader.metadata.xmltree, options)
+            self._amplitudes = self._fields.get("ImageData/AmpTable", np.arange(256))
+
+    def _stored(self, rows: slice, columns: slice) -> np.ndarray:
+        with _guarded():
+            stored, _ = self._reader.read_sub_image(
+                rows.start, columns.start, rows.stop, columns.stop
+            )
+        if stored.dtype.names == ("amp", "phase"):
+            return self._amplitudes[stored["amp"]] * np.exp(2j * np.pi / 256 * stored["phase"])
+        if stored.dtype.names:
+            return stored["real"] + 1j * stored["imag"].astype(np.float32)
+        return stored
+
+
+def is_sicd(path: Path) -> bool:
+    """Any NITF but a whole one whose images are all of another kind."""
+    with _guarded(), path.open("rb") as file:
+        images = jbpy.Jbp().load(file)["ImageSegments"]
+        return not len(images) or any(map(_holds_sicd, images))
+
+
+def _holds_sicd(image: Any) -> bool:
+    return bool(image["subheader"]["IID1"].value.startswith("SICD"))
+
+
+def _is_export(fields: Fields) -> bool:
+    """A simulated scene's date is made up."""
+    return TAG in fields.parameters("CollectionInfo")
+
+
 def _check(file: Any) -> None:
     """Holds the headers to the limits and to each other, before sarkit believes them."""
     nitf = jbpy.Jbp().load(file)
     text = nitf["DataExtensionSegments"][0]["DESDATA"]
     file.seek(text.get_offset())
-    xml = Metadata.parsed(file.read(min(text.size, MOST_XML_BYTES + 1)), "its XML")
+    xml = Metadata.parsed(file.read(min(text.size, MOST_METADATA_BYTES + 1)), "its XML")
     if (version := xml.element.tag[1:].partition("}")[0]) not in sarkit.sicd.VERSION_INFO:
         raise InputError(
             f"its XML is {version[:40]!r}. Give one of {', '.join(sarkit.sicd.VERSION_INFO)}."
@@ -162,7 +207,7 @@ def _check(file: Any) -> None:
         raise InputError(f"it has a polynomial of order over {MOST_TERMS}. Get it again.")
     rows, columns = (round(xml.number(f"{{*}}ImageData/{{*}}Num{n}")) for n in ("Rows", "Cols"))
     refuse_absurd(rows, columns)
-    images = [s for s in nitf["ImageSegments"] if s["subheader"]["IID1"].value.startswith("SICD")]
+    images = list(filter(_holds_sicd, nitf["ImageSegments"]))
     if any(image["subheader"]["IC"].value != "NC" for image in images):
         raise InputError("its pixels are compressed or masked. Save it as a plain SICD.")
     held = sum(image["Data"].size for image in images)
@@ -205,7 +250,7 @@ class _Projection(Geolocation):
         return pixels
 
 
-def _focusing_of_sicd(product: Product, fields: Fields, users: dict[str, Any]) -> Focusing:
+def _focusing_of_sicd(product: SicdImage, fields: Fields, users: dict[str, Any]) -> Focusing:
     if exported := _exported(fields):
         return focusing_of(product, exported, users)
     inca = fields.get("RMA/INCA/R_CA_SCP") is not None
@@ -218,6 +263,9 @@ def _focusing_of_sicd(product: Product, fields: Fields, users: dict[str, Any]) -
     stated["doppler_bandwidth_hz"] = min(azimuth.band, 1) * stated["prf_hz"]
     spotlight = fields["CollectionInfo/RadarMode/ModeType"] == "SPOTLIGHT"
     stated["mode"] = "spotlight" if spotlight else "stripmap"
+    weighting = None if azimuth.is_flat else azimuth, None if across.is_flat else across
+    if not product._states_centroid:
+        return focusing_of(product, stated, users, weighting=weighting)
 
     # Where the spectrum lies in the pixels. Focusing may have moved it from the echo's centroid.
     if (wavenumber := fields.get("Grid/Col/DeltaKCOAPoly")) is not None:
@@ -238,7 +286,7 @@ def _focusing_of_sicd(product: Product, fields: Fields, users: dict[str, Any]) -
         users,
         offset_hz=lambda rows, columns: centroid_hz(rows, columns) - middle_hz,
         drift_hz_per_s=float(next_hz - middle_hz) * stated["prf_hz"],
-        weighting=(None if azimuth.is_flat else azimuth, None if across.is_flat else across),
+        weighting=weighting,
     )
 
 

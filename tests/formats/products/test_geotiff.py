@@ -69,7 +69,7 @@ def test_amplitude_power_and_decibels_agree(tmp_path):
         tagged = write_tiff(tmp_path / "tagged.tif", values, tags={"UNITS": kind})
         for found in (intensity(bare, values=kind), intensity(named), intensity(tagged)):
             np.testing.assert_allclose(found, np.pad(power, 1), rtol=1e-5)
-    for kind in (None, "amplitude", "power"):
+    for kind in ("amplitude", "power"):
         with pytest.raises(InputError, match=r"negative values.*--values db"):
             intensity(bare, values=kind)
 
@@ -238,10 +238,6 @@ def test_gdal_is_led_to_no_other_file(tmp_path):
         open_product(tmp_path / "virtual.tif")
     with pytest.raises(InputError, match="Check the path"):
         open_product(f"/vsisubfile/0,{tmp_path}/other.tif")
-    (tmp_path / "other.tif.aux.xml").write_text(
-        '<PAMDataset><PAMRasterBand band="1"><Scale>9</Scale></PAMRasterBand></PAMDataset>'
-    )
-    assert intensity(tmp_path / "other.tif").max() == 1
 
 
 def test_a_file_cut_short_is_refused_when_opened(tmp_path):

@@ -1,5 +1,6 @@
 """Sentinel-1, on real annotations with simulated pixels."""
 
+import re
 import struct
 import zipfile
 from pathlib import Path
@@ -7,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import products
 import pytest
-import scipy.ndimage
 from manual import run_examples
 from products import centroid_hz, grd_annotation, hamming, mismatch_db, point, write_safe, zipped
 
 from sarjax.errors import InputError
+from sarjax.formats.products.geolocation import earth_centred
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
 from sarjax.physics.presets import PRESETS
@@ -106,19 +107,24 @@ def test_bursts_join_without_gap_or_repeat(real):
 
 
 @pytest.mark.parametrize("name", [products.STRIPMAP, products.IW])
-def test_positions_agree_with_the_grid(real, real_data, name, record_property):
-    grid = products.geolocation_grid((real_data / "metadata" / name).read_text())
-    sea = np.abs(grid[:, 4].reshape(-1, 21)) < 1
-    coast = scipy.ndimage.binary_dilation(sea, np.ones((3, 3))) & ~sea
-    points = grid[~coast.ravel()]
+def test_the_grid_is_lowered_to_the_sea(real, real_data, name, record_property):
+    text = (real_data / "metadata" / name).read_text()
+    grid = products.geolocation_grid(text)
+    incidence = np.radians(np.array(re.findall(r"<incidenceAngle>([^<]+)", text), float))
     with real(name) as product:
-        pixels = product.geolocation.to_pixels(points[:, 2:4])
-        np.testing.assert_allclose(product.geolocation.to_ground(pixels), points[:, 2:4], atol=1e-7)
         if product._bursts:
-            points[:, 1] = product._bursts.rows_of(points[:, 1])
-    error = np.abs(pixels - 0.5 - points[:, :2]).max()
-    record_property(f"{name[14:17]} at {len(points)} of {len(grid)} grid points, px", error)
-    assert error < 0.01
+            grid[:, 1] = product._bursts.rows_of(grid[:, 1])
+        places = product.geolocation.to_ground(grid[:, :2] + 0.5)
+        np.testing.assert_allclose(
+            product.geolocation.to_pixels(places), grid[:, :2] + 0.5, atol=0.01
+        )
+    moved_m = np.linalg.norm(earth_centred(places) - earth_centred(grid[:, 2:4]), axis=1)
+    expected_m = np.abs(grid[:, 4]) / np.tan(incidence[-len(grid) :])
+    record_property(
+        f"{name[14:17]} at its grid points, from h / tan(incidence), m",
+        np.abs(moved_m - expected_m).max(),
+    )
+    np.testing.assert_allclose(moved_m, expected_m, rtol=0.01, atol=1)
 
 
 @pytest.mark.parametrize("name", [products.STRIPMAP, products.IW])
