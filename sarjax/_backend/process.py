@@ -12,6 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from sarjax._backend import compilation_cache
+
 # Use YNNPACK for reductions alone. A training step is slower with its other kernels.
 _FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 _FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
@@ -43,7 +45,7 @@ def runs_on_cpu() -> bool:
 
 
 def cache_compilations() -> None:
-    """Keep compiled programs between runs, unless a cache is already set."""
+    """Keep compiled programs between runs, up to a bound, unless a cache is already set."""
     import jax  # Here, so that importing this module stays instant.
 
     if jax.config.values["jax_compilation_cache_dir"] is not None:
@@ -51,19 +53,21 @@ def cache_compilations() -> None:
     folder = cache_folder() / "compiled"
     with contextlib.suppress(OSError):  # A read-only home only costs time.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: JAX runs what is in it.
-        if os.access(folder, os.W_OK):
-            jax.config.update("jax_compilation_cache_dir", str(folder))
+        compilation_cache.repair(folder)
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        if jax.config.values["jax_compilation_cache_max_size"] < 0:
+            jax.config.update("jax_compilation_cache_max_size", compilation_cache.MOST_BYTES)
 
 
 def choose_fusions() -> None:
     """Add the fusion flag to XLA_FLAGS, unless the user has chosen or XLA does not know it."""
     flags = os.environ.get("XLA_FLAGS", "").strip()
     names_a_file = bool(flags) and not flags.startswith("--")
-    if not names_a_file and _FUSION_OPTION not in flags and _xla_accepts(_FUSION_FLAG):
+    if not names_a_file and _FUSION_OPTION not in flags and xla_accepts(_FUSION_FLAG):
         os.environ["XLA_FLAGS"] = f"{flags} {_FUSION_FLAG}".strip()
 
 
-def _xla_accepts(flag: str) -> bool:
+def xla_accepts(flag: str) -> bool:
     """Try a flag in another process, because XLA aborts on one that it does not know.
 
     Success is remembered for each version of jaxlib. Failure is not, as it may have other causes.

@@ -1,7 +1,6 @@
 """`sarjax demo`: stream scenes into a short training run, then find a fresh scene's ships."""
 
 import os
-import shutil
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ from sarjax.cli.output import Outcome
 from sarjax.detection.metrics import match
 from sarjax.figures.detections import draw_detections
 from sarjax.formats.coco import write_detections
-from sarjax.formats.files import results_folder
+from sarjax.formats.folders import results_folder
 from sarjax.formats.image_file import write_image
 from sarjax.formats.scenes.truth import scene_truth
 from sarjax.inference import detect
@@ -39,13 +38,9 @@ def demo(out: str | os.PathLike[str], steps: int = STEPS) -> str:
     """
     overrides = {"classifying.schedule.steps": steps, "regimes.short_cpi.classifying.scenes": 2}
     config, workdir = load_config("short_cpi", overrides), Path(out) / "training"
-    with results_folder(out) as place:
-        try:
-            train(config, workdir, stage="classifying")
-            found = _detect_in_fresh_scene(config, place)
-        except BaseException:
-            shutil.rmtree(workdir, ignore_errors=True)  # It would block the next attempt.
-            raise
+    with results_folder(out, {"command": "demo", "steps": steps}) as place:
+        train(config, workdir, stage="classifying")
+        found = _detect_in_fresh_scene(config, place)
     return f"Trained the second stage for {steps} steps on streamed scenes, in {workdir}\n{found}"
 
 

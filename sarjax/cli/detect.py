@@ -1,28 +1,37 @@
 """`sarjax detect`: from files to `detections.json`, a table, a map, pictures and a report."""
 
 import dataclasses
+import functools
+import importlib.metadata
 import os
+import secrets
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from sarjax.boxes import Boxes
-from sarjax.cli.output import Outcome
+from sarjax.cli.output import Outcome, counted
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
+from sarjax.detection.land import NoSea
+from sarjax.detection.raster import Raster
 from sarjax.errors import InputError
-from sarjax.figures.report import illustrate, write_report
+from sarjax.figures.detections import names_of
+from sarjax.figures.report import Entry, draw_picture, section_of, values_of, write_report
 from sarjax.formats.coco import write_detections
 from sarjax.formats.documents import naming
-from sarjax.formats.files import results_folder
+from sarjax.formats.files import Unwritable, digest, remove
+from sarjax.formats.folders import Results, results_folder
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.results.ships import write_csv, write_geojson
+from sarjax.formats.weights import DEFAULT, weights_path
 from sarjax.inference import Search, Weights, in_input_pixels
 from sarjax.progress import progress
 
@@ -32,6 +41,7 @@ REPORT = "report.html"
 MOST_PAGE_BYTES = 2**26
 """A browser has to load the report whole, and a data set has thousands of images."""
 MOST_COMPLAINTS = 10
+_BESIDE_A_MASK = (".dbf", ".prj", ".shx", ".tfw", ".pgw", ".wld", ".tif.aux.xml", ".png.aux.xml")
 
 
 @dataclass
@@ -71,21 +81,27 @@ def detect_files(
     land: str | os.PathLike[str] | None = None,
     options: ProductOptions = ProductOptions(),
     incidence_deg: float | None = None,
+    land_is: str | None = None,
+    made_from: Sequence[str | os.PathLike[str]] = (),
 ) -> Report:
     """Runs `detect` on each image of each input, and writes the results, pictures and a report.
 
     An input that cannot be used is listed in the result's `failures`, and the rest go on.
+    After that, or any stop, the same call searches only the images that are left or have changed.
 
     Args:
-        inputs: Files and products' folders.
-        out: A new or empty folder.
+        inputs: Files, products' folders and folders of images.
+        out: A new or empty folder, or one to continue.
         weights: As for `detect`.
         threshold: The lowest score kept, from 0 to 1.
         method: `network`, `cfar`, or `cfar-first` for CFAR as a cascade's first stage.
         cfar: The settings of those last two methods.
-        land: A land mask in GeoJSON, TIFF or PNG.
+        land: A land mask: GeoJSON, a shapefile, a GeoPackage, a TIFF or a PNG.
         options: What the inputs do not say themselves, and which band or swath to read.
         incidence_deg: The incidence angle, which gives lengths in an SLC with no georeferencing.
+        land_is: As for `detect`.
+        made_from: The files of your own code and weights. A detector in memory continues a stopped
+            run only if these are given and have not changed, and otherwise searches all again.
 
     Example:
         >>> import sarjax
@@ -97,54 +113,163 @@ def detect_files(
         >>> [(ship.x, ship.y, ship.longitude) for ship in report.ships]
         [(60.0, 40.0, None)]
     """
-    search = Search(weights, threshold, method, cfar, land, incidence_deg)
-    jobs, report = _jobs(inputs, options), Report()
-    sections: list[str] = []
-    results: list[Boxes | None] = [None] * len(jobs)
-    with results_folder(out) as place:
+    search = Search(weights, threshold, method, cfar, land, incidence_deg, land_is)
+    task = {
+        "command": "detect",
+        "sarjax": importlib.metadata.version("sarjax"),
+        "inputs": dict(enumerate(map(Path, inputs))),
+        "weights": None if search.given is None else search.given.name,
+        "threshold": float(threshold),
+        "method": method,
+        "cfar": repr(search.cfar),
+        "incidence_deg": None if incidence_deg is None else float(incidence_deg),
+        "land_is": land_is,
+        "options": _stored(options),
+        "digest_of": _digests(weights, method, land, options.radar, made_from),
+    }
+    in_memory = not isinstance(weights, str | os.PathLike | None)
+    with results_folder(out, task) as place:
+        batch = _Batch(search, place, secrets.token_hex(8) if in_memory and not made_from else "")
+        jobs = _jobs(inputs, options, place.folder)
         for job in progress(jobs, "detecting", "image") if len(jobs) > 1 else jobs:
-            try:
-                results[job.image_id], section = _run(job, search, place, report)
-                if sum(map(len, sections)) < MOST_PAGE_BYTES:
-                    sections.append(section)
-            except InputError as error:
-                report.failures.append(str(error))
+            batch.add(job)
+        report = batch.write()
+        place.finished = not report.failures
+    return report
+
+
+def _stored(options: ProductOptions) -> dict[str, str]:
+    return {name: str(value) for name, value in vars(options).items()}
+
+
+def _digests(
+    weights: Weights | None,
+    method: str,
+    land: str | os.PathLike[str] | None,
+    radar: str | os.PathLike[str] | None,
+    made_from: Sequence[str | os.PathLike[str]],
+) -> dict[str, str]:
+    """Of the files, other than the inputs, that decide the results."""
+    files: dict[str, Sequence[str | os.PathLike[str]]] = {"parts": made_from}
+    if isinstance(weights, str | os.PathLike):
+        files["weights"] = [weights_path(weights)]
+    elif weights is None and method != "cfar":
+        files["weights"] = sorted(weights_path(DEFAULT).parent.glob("*.npz"))
+    if land is not None:
+        files["land"] = [land, *filter(Path.exists, map(Path(land).with_suffix, _BESIDE_A_MASK))]
+    if radar is not None:
+        files["radar"] = [radar]
+    return {name: digest(*paths) for name, paths in files.items()}
+
+
+class _Batch:
+    """The images of one call, each kept in the folder as soon as it is finished."""
+
+    def __init__(self, search: Search, place: Results, detector_key: str) -> None:
+        self.search, self.place, self.detector_key = search, place, detector_key
+        self.report, self.page_bytes = Report(), 0
+        self.results: list[Boxes | None] = []
+        self.entries: list[Entry] = []
+        self.ships_by_input: dict[Path, list[SimpleNamespace]] = defaultdict(list)
+        self.all_land: list[tuple[_Job, str]] = []
+        self.digest = functools.lru_cache(maxsize=1)(digest)  # Swaths share their files.
+
+    def add(self, job: _Job) -> None:
+        """Searches an image, or takes what a stopped run found in it, or notes why not."""
+        self.results.append(None)
+        try:
+            found = self._found(job)
+        except InputError as error:
+            if isinstance(error.__cause__, Unwritable):
+                raise error.__cause__ from None
+            if isinstance(error.__cause__, NoSea):
+                self.all_land.append((job, str(error)))
+            else:
+                self.report.failures.append(str(error))
+            return
+        self.results[-1] = ships = _from_json(found["ships"])
+        self.entries.append(entry := Entry(**found["entry"]))
+        self.page_bytes += len(entry.section)
+        self.report.found.append((job.path, entry.weights, dict(entry.counts)))
+        self.report.remarks.append(found["remarks"])
+        self.report.ships += (records := list(ships))
+        self.report.georeferenced |= found["georeferenced"]
+        self.ships_by_input[job.path] += records
+
+    def write(self) -> Report:
+        """Writes the files that cover all the images, with the page last."""
+        report, place = self.report, self.place
+        remarks = {path: own for (path, *_), own in zip(report.found, report.remarks, strict=True)}
+        for job, message in self.all_land:
+            if job.path in remarks:
+                remarks[job.path].append(f"{job.options.swath} is all land")
+            else:
+                report.failures.append(message)
         if not report.found:
             told, untold = report.failures[:MOST_COMPLAINTS], report.failures[MOST_COMPLAINTS:]
             told += [f"Nor could the other {len(untold):,} be used."] * bool(untold)
             raise InputError(" ".join(told) or "There are no inputs. Give one or more.")
-        write_detections(place(DETECTIONS), results)
+        write_detections(place(DETECTIONS), self.results)
         write_csv(place(TABLE), report.ships)
-        if report.georeferenced:
-            write_geojson(place(MAP), report.ships)
-        write_report(place(REPORT), _summary(report, len(sections)), sections, report.failures)
-    return report
+        write_geojson(place(MAP), report.ships) if report.georeferenced else remove(place(MAP))
+        shown = sum(bool(entry.section) for entry in self.entries)
+        summary = _summary(report, self.search.threshold, shown)
+        write_report(place(REPORT), summary, self.entries, report.failures)
+        return report
+
+    def _found(self, job: _Job) -> dict[str, Any]:
+        if job.failure:
+            raise InputError(job.failure)
+        earlier, on_page = self.ships_by_input[job.path], self.page_bytes < MOST_PAGE_BYTES
+        with open_product(job.path, job.options) as product, naming(job.path):
+            key = [
+                vars(job) | {"options": _stored(job.options)},
+                self.digest(*product.files),
+                self.detector_key,
+                [(ship.longitude, ship.latitude) for ship in earlier],
+                on_page,
+            ]
+            return self.place.kept(key, lambda: self._searched(job, product, earlier, on_page))
+
+    def _searched(
+        self, job: _Job, product: Raster, earlier: list[SimpleNamespace], on_page: bool
+    ) -> dict[str, Any]:
+        """Draws the image's picture, and gives the rest of its results as JSON values."""
+        raster, choice = self.search.prepare(product)
+        ships = self.search.run(raster, choice, job.image_id, job.file_name, earlier=earlier)
+        title, masked = f"{job.file_name} {raster.part}".strip(), self.search.masking(raster)
+        shown = title, raster, ships, choice, str(masked or "")
+        draw_picture(self.place(job.picture), *shown)
+        classes = choice.detector.classes
+        counts = dict.fromkeys(classes, 0) | Counter(names_of(ships, classes))
+        section = section_of(*shown) if on_page else ""
+        return {
+            "ships": _as_json(in_input_pixels(ships, raster)),
+            "entry": vars(
+                Entry(title, job.picture, counts, choice.name, values_of(raster), section)
+            ),
+            "remarks": [str(remark) for remark in (raster.part, masked, choice.note) if remark],
+            "georeferenced": raster.geolocation is not None,
+        }
 
 
-def _run(
-    job: _Job, search: Search, place: Callable[[str], Path], report: Report
-) -> tuple[Boxes, str]:
-    """Draws one image and adds it to `report`. Returns its ships and its part of the page."""
-    if job.failure:
-        raise InputError(job.failure)
-    with open_product(job.path, job.options) as product, naming(job.path):
-        raster, choice = search.prepare(product)
-        ships = search.run(raster, choice, job.image_id, job.file_name)
-        title = f"{job.file_name} {raster.part}".strip()
-        section = illustrate(place(job.picture), title, raster, ships, choice)
-
-    ships.fields.pop("chips", None)  # They would add up over a data set.
-    ships, names = in_input_pixels(ships, raster), choice.detector.classes
-    counts = np.bincount(ships.classes, minlength=len(names)).tolist()
-    report.found.append((job.path, choice.name, dict(zip(names, counts, strict=True))))
-    masked = raster.land and f"{raster.land.share_of(raster.overview):.0%} masked as land"
-    report.remarks.append([remark for remark in (raster.part, masked, choice.note) if remark])
-    report.ships += ships
-    report.georeferenced |= raster.geolocation is not None
-    return ships, section
+def _as_json(ships: Boxes) -> dict[str, Any]:
+    """Their numbers and text, less the chips, which would add up over a data set."""
+    columns = {"boxes": ships.boxes, "classes": ships.classes, "scores": ships.scores}
+    return {
+        name: [column.dtype.str, column.tolist()]
+        for name, column in (ships.fields | columns).items()
+        if name != "chips" and column.dtype.kind in "biufU"
+    }
 
 
-def _jobs(inputs: Sequence[str | os.PathLike[str]], options: ProductOptions) -> list[_Job]:
+def _from_json(columns: dict[str, Any]) -> Boxes:
+    return Boxes.of(**{name: np.array(values, dtype) for name, (dtype, values) in columns.items()})
+
+
+def _jobs(
+    inputs: Sequence[str | os.PathLike[str]], options: ProductOptions, out: Path
+) -> list[_Job]:
     """Numbered, and with names in the results and for pictures that tell namesakes apart."""
     jobs = []
     for path in dict.fromkeys(map(Path, inputs)):
@@ -152,6 +277,10 @@ def _jobs(inputs: Sequence[str | os.PathLike[str]], options: ProductOptions) -> 
             jobs += [_Job(*image) for image in products_in(path, options)]
         except InputError as error:
             jobs.append(_Job(path, options, str(error)))
+    # A folder of inputs may hold the folder of results, whose pictures are no inputs.
+    jobs = [
+        job for job in jobs if not Path(os.path.realpath(job.path)).is_relative_to(out.resolve())
+    ]
     # Resolved for its name alone, which `.` and `..` lack.
     names = {job.path: Path(os.path.abspath(job.path)) for job in jobs}  # noqa: PTH100
     namesakes = Counter(name.stem.lower() for name in names.values())
@@ -170,11 +299,11 @@ def _jobs(inputs: Sequence[str | os.PathLike[str]], options: ProductOptions) -> 
     return jobs
 
 
-def _summary(report: Report, shown: int) -> str:
+def _summary(report: Report, threshold: float, shown: int) -> str:
     states = Counter(ship.state.replace("unknown", "of unknown state") for ship in report.ships)
     counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common()) or "None"
     images = len(report.found)
-    text = f"{counts}, in {images:,} image{'s' * (images != 1)}."
+    text = f"{counts}, in {counted(images, 'image')}, at a score threshold of {threshold:g}."
     if shown < images:
         text += f" This page has room for the first {shown:,}, and {TABLE} lists all."
     if limits := [s.unambiguous_speed_mps for s in report.ships if s.unambiguous_speed_mps]:
@@ -196,6 +325,7 @@ def run(options: Namespace) -> Outcome:
         land=options.land,
         options=ProductOptions(
             values=options.values,
+            db_step=options.db_step,
             band=options.band,
             swath=options.swath,
             variable=options.variable,
@@ -203,6 +333,8 @@ def run(options: Namespace) -> Outcome:
             parameters=dict(options.set),
         ),
         incidence_deg=options.incidence_deg,
+        land_is=options.land_is,
+        made_from=[options.parts] if options.parts else [],
     )
     lines = [
         f"{path}: {', '.join(f'{n} {name}' for name, n in counts.items())} "

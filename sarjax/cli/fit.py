@@ -9,7 +9,8 @@ from sarjax._backend.memory import require_memory
 from sarjax.analysis.fit import PERIODS_S, SEARCHED, fit_oscillation
 from sarjax.cli.output import Outcome
 from sarjax.formats.documents import naming
-from sarjax.formats.files import results_folder
+from sarjax.formats.files import digest
+from sarjax.formats.folders import results_folder
 from sarjax.formats.image_file import read_image
 from sarjax.formats.results.reports import write_motion
 from sarjax.formats.scene_file import read_scene
@@ -59,7 +60,14 @@ def fit_file(
     points = written.scene.ships.scatterers.amplitude.shape[1]
     size = written.acquisition.memory_bytes(points, raw=True)
     require_memory(SIMULATIONS_HELD * size, f"Fit an image of a smaller extent_m than {scene}'s.")
-    with results_folder(out) as place:
+    task: dict[str, Any] = {
+        "command": "fit",
+        "image": digest(path),
+        "scene": digest(scene),
+        "seed": seed,
+    }
+    task |= {"ship": ship, "motions": motions, "periods_s": periods_s}
+    with results_folder(out, task) as place:
         with naming(f"{scene} with {path}"):
             fit = fit_oscillation(
                 image, written.acquisition, written.scene, ship, motions, periods_s

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 
 from sarjax import runtime
 from sarjax.cli.arguments import parse
@@ -38,11 +39,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         _complain(str(error))
         return MISTAKE
     except KeyboardInterrupt:
+        _complain("Stopped. What was finished is kept, and the same command goes on from there.")
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    except OSError as error:  # From a library that writes files of its own, or standard output.
+        from sarjax.formats.files import NO_ROOM, unwritable
+
+        if error.errno not in NO_ROOM:
+            raise
+        _complain(str(unwritable(Path(error.filename or "the results"), error)))
+        return MISTAKE
 
 
 def _complain(message: str) -> None:

@@ -36,7 +36,7 @@ SECONDS = number(float, 0, 1e9, "a number of seconds from 0 up")
 
 def add_folder(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="a new or empty folder"
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to continue"
     )
 
 
@@ -100,9 +100,7 @@ def _simulate(parser: ArgumentParser) -> None:
         default=[],
         help="also write each image as SICD, as complex GeoTIFF, or as both",
     )
-    parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to continue"
-    )
+    add_folder(parser)
 
 
 def _focus(parser: ArgumentParser) -> None:
@@ -112,6 +110,7 @@ def _focus(parser: ArgumentParser) -> None:
     add("--radar", type=Path, metavar="FILE", help="in YAML or JSON; simulated echoes need none")
     add("--out", type=Path, required=True, metavar="FILE.npz", help="the image to write")
     add("--variable", metavar="NAME", help="the matrix to read, if a .mat file has several")
+    add("--as-given", action="store_true", help="do not check the echoes against the radar file")
 
 
 def _train(parser: ArgumentParser) -> None:
@@ -154,11 +153,27 @@ def _evaluate(parser: ArgumentParser) -> None:
 def _detect(parser: ArgumentParser) -> None:
     """Find the ships in SAR products and, where there is phase, tell the moving from the static."""
     add = parser.add_argument
-    add("inputs", type=Path, nargs="+", metavar="INPUT", help="products, rasters or pictures")
+    add(
+        "inputs",
+        type=Path,
+        nargs="+",
+        metavar="INPUT",
+        help="products, rasters, pictures or folders of them",
+    )
     add_folder(parser)
     add("--weights", metavar="NAME_OR_PATH", help="default: the bundled weights that suit an input")
     add_threshold(parser, "the lowest score kept")
-    add("--land", type=Path, metavar="FILE", help="a land mask: GeoJSON polygons or a raster")
+    add(
+        "--land",
+        type=Path,
+        metavar="FILE",
+        help="a mask: GeoJSON, a shapefile, a GeoPackage or a raster",
+    )
+    add(
+        "--land-is",
+        choices=("marked", "unmarked"),
+        help="which part of the mask is land (default: the marked, checked against the image)",
+    )
     add(
         "--method",
         choices=("network", "cfar", "cfar-first"),
@@ -178,7 +193,13 @@ def _detect(parser: ArgumentParser) -> None:
         "--values",
         type=str.lower,
         choices=("amplitude", "power", "db"),
-        help="what real pixels are (default: the file's word, or else amplitude)",
+        help="what real pixels are (default: as the file says, or as its speckle shows)",
+    )
+    add(
+        "--db-step",
+        type=number(float, 1e-6, 100, "a number of decibels above zero"),
+        metavar="DB",
+        help="decibels in one count of a stretched image (default: measured from the speckle)",
     )
     add("--band", help="a polarisation such as VH, or a band's name or number")
     add("--swath", help="one Sentinel-1 swath, such as IW2 (default: all)")
@@ -224,7 +245,12 @@ def _sensitivity(parser: ArgumentParser) -> None:
     )
     add("--no-map", action="store_true", help="leave out the map over heading and wind")
     add("--waves", action="store_true", help="also vary each wave's amplitude and phase")
-    add("--seas", type=COUNT, help="realisations of the waves; 1 is the scene's own (default: 4)")
+    add(
+        "--seas",
+        type=COUNT,
+        help="realisations of the waves; 1 is the scene's own "
+        "(default: until the ranking is settled)",
+    )
     add("--draws", type=COUNT, help="images to average for detector_score (default: 16)")
     add("--weights", metavar="NAME_OR_PATH", help="the cascade that scores (default: the bundled)")
     add("--seed", type=SEED, help="replaces the scene's seed")

@@ -10,7 +10,8 @@ from sarjax.analysis.refocus import refocus, whole_pixels
 from sarjax.cli.output import Outcome
 from sarjax.figures.analysis import draw_refocused
 from sarjax.formats.documents import naming
-from sarjax.formats.files import results_folder
+from sarjax.formats.files import digest
+from sarjax.formats.folders import results_folder
 from sarjax.formats.image_file import read_image, write_image
 from sarjax.formats.results.reports import write_motion
 from sarjax.progress import progress
@@ -46,10 +47,13 @@ def refocus_file(
     with naming(path):
         (top, left), (rows, columns) = whole_pixels(box, image.grid.shape)
     require_memory(BYTES_PER_PIXEL * rows * columns, "Give a smaller box.")
-    with results_folder(out) as place:
+    corners = [left, top, left + columns, top + rows]
+    with results_folder(
+        out, {"command": "refocus", "image": digest(path), "box": corners}
+    ) as place:
         with naming(path):
             result = refocus(image, box, lambda items, doing: progress(items, doing, "step"))
-        report = {"box": [left, top, left + columns, top + rows], **result.report()}
+        report = {"box": corners, **result.report()}
         write_image(place("refocused.npz"), result.after)
         write_motion(place("motion.json"), "motion", report)
         draw_refocused(place("refocused.png"), result)

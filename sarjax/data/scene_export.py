@@ -1,14 +1,12 @@
 """Writing simulated scenes as a data set. docs/data-sets.md describes the folder."""
 
 import dataclasses
-import hashlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from sarjax._backend.fourier import repeatable_jit
@@ -25,7 +23,7 @@ from sarjax.formats.grey_image import write_picture
 from sarjax.formats.image_file import read_image, write_image
 from sarjax.formats.labels import yolo
 from sarjax.formats.products.metadata import require_extra
-from sarjax.formats.scene_file import SceneFile, read_scene
+from sarjax.formats.scene_file import read_scene
 from sarjax.formats.scenes.folder import EXPORTS, SceneFolder, opened, scene_name
 from sarjax.formats.scenes.truth import motion_series, scene_truth
 from sarjax.physics.ship import STATES
@@ -36,8 +34,6 @@ from sarjax.scenes.simulation import Simulation, raw_echo, simulate
 
 ANNOTATIONS, TFDS = "annotations.json", "tfds"
 BYTES_PER_SAMPLE, BYTES_PER_PICTURE_PIXEL = 8, 1
-VALIDATE_EVERY = 7
-"""Without a split, YOLO validates on one scene in so many. A prime reaches every regime."""
 _DECIDE_SCENES = ("radar", "extent_m", "scenes", "training_scenes")
 """The keys of a regime on which its scenes depend. The last can widen the beam's reach."""
 
@@ -73,8 +69,7 @@ def simulate_scenes(
         count: How many scenes. Scene `i` comes from regime `i` modulo their number.
         out: A new folder, or one to continue.
         overrides: Values to set in the config, by dotted key.
-        split: "train", "validation" or "test". With None, they are the test split's scenes, and
-            their YOLO labels hold one in seven out for validation.
+        split: "train", "validation" or "test", which share no scene. None is "test".
         raw: Whether to write the ships' raw echoes too.
         tfds: Whether to write a TFDS data set too.
         export: Other formats to write each SLC in: "sicd", "geotiff" or both.
@@ -84,20 +79,20 @@ def simulate_scenes(
         >>> sarjax.simulate_scenes("short_cpi", seed=0, count=2, out="scenes").scenes
         2
     """
-    require_count(count, split or "test")
+    require_count(count, split := split or "test")
     export = _exports(export)
     name, data, values = read_data(config, overrides, seed)
     data.require_regimes(name)
-    regimes, first = data.regimes[:count], SPLITS[split or "test"].start
+    regimes, first = data.regimes[:count], SPLITS[split].start
     drawn = [r.training_distribution if split == "train" else r.distribution for r in regimes]
     streams = [Stream(r.acquisition, own, data.seed) for r, own in zip(regimes, drawn, strict=True)]
     for stream in streams:
         scatterers = stream.distribution.slots * stream.distribution.scatterers
         _require_room(name, stream.acquisition, scatterers, raw)
 
-    origin = {"config": name, "seed": data.seed} | ({"split": split} if split else {})
+    origin = {"config": name, "seed": data.seed, "split": split}
     settings = {
-        name: {key: regime[key] for key in _DECIDE_SCENES}
+        name: {key: regime.get(key) for key in _DECIDE_SCENES}
         for name, regime in values["regimes"].items()
     }
     simulated = 0
@@ -105,10 +100,11 @@ def simulate_scenes(
         _require_disk(folder, [stream.acquisition for stream in streams], count, raw, tfds, export)
         for index in progress(range(count), "simulating", "scene"):
             regime, stream = regimes[index % len(regimes)], streams[index % len(regimes)]
-            if not _finished(folder, index, split, raw):
+            if not _finished(folder, index, raw):
                 source = origin | {"regime": regime.name}
                 _write(folder, index, stream.acquisition, *stream(first + index), source, raw)
                 simulated += 1
+            _copy_for_yolo(folder, index, split)
             _export(folder, index, stream.acquisition, export)
         return Written(*_label(folder, tfds), simulated)
 
@@ -135,7 +131,8 @@ def simulate_scene(
     Example:
         >>> import sarjax
         >>> import pathlib
-        >>> text = "{radar: short_cpi, extent_m: [200, 50], ships: [{hull: patrol}]}"
+        >>> ship = "{hull: patrol, position_m: [0, 0]}"
+        >>> text = f"{{radar: short_cpi, extent_m: [200, 50], ships: [{ship}]}}"
         >>> _ = pathlib.Path("scene.yaml").write_text(text)
         >>> sarjax.simulate_scene("scene.yaml", "scene")["ships"][0]["state"]
         'static'
@@ -145,7 +142,7 @@ def simulate_scene(
     acquisition, scene = written.acquisition, written.scene
     _require_room(scene_file, acquisition, scene.ships.scatterers.amplitude.size, raw)
     origin = {"scene_file": Path(scene_file).name, "seed": written.seed}
-    with opened(out, origin | {"scene_digest": _digest(written)}) as folder:
+    with opened(out, origin | {"scene_digest": written.digest}) as folder:
         result = simulate(acquisition, scene, written.key)
         relative = scene.clutter is not None and scene.clutter.scr_db is not None
         if relative and not np.any(np.asarray(result.labels.valid)):
@@ -153,19 +150,12 @@ def simulate_scene(
                 f"{scene_file}: clutter.scr_db has no ship to refer to, as none lands in the "
                 "image. Give sigma0_db, or widen extent_m; sarjax describe gives each ship's shift."
             )
-        if not _finished(folder, 0, None, raw):
+        if not _finished(folder, 0, raw):
             _write(folder, 0, acquisition, scene, result, origin, raw)
+        _copy_for_yolo(folder, 0, "train")  # A scene written by hand is in no split.
         _export(folder, 0, acquisition, export)
         _label(folder, tfds)
     return scene_truth(acquisition, scene, result.labels)
-
-
-def _digest(written: SceneFile) -> str:
-    """Of the scene's values, which takes in those read from other files, and no comments."""
-    digest = hashlib.sha256(repr(written.acquisition).encode())
-    for path, values in jax.tree.leaves_with_path(written.scene):
-        digest.update(jax.tree_util.keystr(path).encode() + np.asarray(values).tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _require_room(
@@ -202,15 +192,9 @@ def _require_disk(
         )
 
 
-def _yolo_paths(folder: SceneFolder, index: int, split: str | None) -> tuple[Path, Path]:
-    usual = "validation" if index % VALIDATE_EVERY == 1 else "train"
-    return yolo.yolo_paths(folder.path, split or usual, scene_name(index))
-
-
-def _finished(folder: SceneFolder, index: int, split: str | None, raw: bool) -> bool:
+def _finished(folder: SceneFolder, index: int, raw: bool) -> bool:
     """Files are written atomically, so one that exists is whole."""
     paths = [folder.image(index), folder.picture(index), *[folder.raw(index)] * raw]
-    paths += _yolo_paths(folder, index, split)
     return all(path.exists() for path in paths)
 
 
@@ -229,7 +213,12 @@ def _write(
         write_echo(folder.raw(index), _raw_echo(acquisition, scene), acquisition.grid)
     write_picture(folder.picture(index), result.image)
     write_image(folder.image(index), result.image, labels=result.labels, truth=truth, motion=motion)
-    picture, labels = _yolo_paths(folder, index, source.get("split"))
+
+
+def _copy_for_yolo(folder: SceneFolder, index: int, split: str) -> None:
+    picture, labels = yolo.yolo_paths(folder.path, split, scene_name(index))
+    if picture.exists() and labels.exists():
+        return
     # Not a link: trainers may write an image anew, and archives and cloud drives drop links.
     with atomic(picture) as temporary:
         shutil.copyfile(folder.picture(index), temporary)

@@ -1,8 +1,6 @@
 """Writing TFDS data sets without TensorFlow or the network, such as a folder of scenes."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 import tensorflow_datasets as tfds  # type: ignore[import-untyped]
 
 from sarjax.errors import InputError
-from sarjax.formats.files import PARTIAL, unwritable
+from sarjax.formats.files import atomic, beside, locked, writing
 from sarjax.formats.scenes.folder import SceneFolder, scene_name
 from sarjax.physics.ship import STATES
 
@@ -69,10 +67,11 @@ def write_records(
     A `DatasetBuilder` would gather a gigabyte of examples to shuffle them, and look for the data
     set online. The sequential writer holds one example, and keeps the order.
     """
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=target.parent) as scratch:
-            (draft := Path(scratch) / VERSION).mkdir()
+    with writing(target), locked(beside(target, "-builder"), wait=True):
+        if target.exists() and not replace:  # Another process was quicker.
+            return
+        with atomic(target) as draft:
+            draft.mkdir()
             version = tfds.core.Version(VERSION)
             identity = tfds.core.DatasetIdentity(name, version, str(draft), __name__)
             info = tfds.core.DatasetInfo(
@@ -86,12 +85,6 @@ def write_records(
                 for example in examples:
                     writer.add_examples({split: [example]})
             writer.close_all()
-            if replace:
-                shutil.rmtree(target, ignore_errors=True)
-            if not target.exists():  # Another process may have been quicker.
-                draft.rename(target)
-    except OSError as error:
-        raise unwritable(target, error) from error
 
 
 def _example(folder: SceneFolder, index: int) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import math
 import os
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
@@ -18,7 +19,8 @@ from sarjax.imaging.image import Image
 from sarjax.physics.ship import STATES
 
 PAPER, INK, FAINT = "#0b1119", "#e8eef5", "#8494a7"
-COLOURS = dict(zip(STATES, ("#4fd6c8", "#ffa63d"), strict=True))
+COLOURS = dict(zip(STATES, ("#4fd6c8", "#ffa63d"), strict=True)) | {"unknown": "#f4f65a"}
+LAND = "#6b7d3a"
 SEA = LinearSegmentedColormap.from_list("sea", ["#03060b", "#1a2f47", "#6f9cc2", "#e4f1fb", "#fff"])
 
 # Lengths on the page are in inches.
@@ -31,21 +33,37 @@ BOX_MARGIN = 0.035
 
 
 def draw_detections(
-    path: str | os.PathLike[str], image: Image, ships: Boxes, title: str = ""
+    path: str | os.PathLike[str],
+    image: Image,
+    ships: Boxes,
+    title: str = "",
+    land: np.ndarray | None = None,
+    caption: str = "",
 ) -> None:
     """Writes `detections_figure` in the format that the suffix of `path` names."""
-    figure = detections_figure(image, ships, title)
+    figure = detections_figure(image, ships, title, land, caption)
     with atomic(path) as temporary:
         figure.savefig(temporary, dpi=DOTS_PER_INCH, facecolor=PAPER)
 
 
-def detections_figure(image: Image, ships: Boxes, title: str = "") -> Figure:
+def names_of(ships: Boxes, classes: Sequence[str]) -> list[str]:
+    """What to call each ship: its class, or where the classes are states, any `state` it has."""
+    named = [classes[index] for index in ships.classes]
+    if "state" not in ships.fields or "category" not in ships.fields:
+        return named
+    return np.where(ships.category == np.array(named, str), ships.category, ships.state).tolist()
+
+
+def detections_figure(
+    image: Image, ships: Boxes, title: str = "", land: np.ndarray | None = None, caption: str = ""
+) -> Figure:
     """Ships are numbered from 1 in the order given, and the first `MOST_CARDS` show any `chips`.
 
     Their boxes are in the image's pixels, and their classes index `STATES`. Azimuth runs across
-    the page, as scenes are mostly longer that way.
+    the page, as scenes are mostly longer that way. `land`, from 0 to 1, is stretched over the
+    scene, and `caption` goes under the title.
     """
-    states = [STATES[index] for index in ships.classes]
+    states = names_of(ships, STATES)
     cards = ships.fields.get("chips", ())[:MOST_CARDS]
     length, depth = np.multiply(image.grid.shape, image.grid.step_m)
     width = WIDTH - LEFT - RIGHT
@@ -57,8 +75,11 @@ def detections_figure(image: Image, ships: Boxes, title: str = "") -> Figure:
     figure = Figure((WIDTH, HEADER + scene_height + FOOTER + below), facecolor=PAPER)
     scene = _panel(figure, LEFT, HEADER, width, scene_height)
     _draw_scene(scene, image, (width, scene_height))
+    if land is not None:
+        tint = np.dstack([np.full((*land.T.shape, 3), to_rgb(LAND)), land.T / 2])
+        scene.imshow(tint, origin="lower", extent=scene.images[0].get_extent(), aspect="auto")
     _draw_boxes(scene, image, ships.boxes, states)
-    _draw_heading(scene, title, states)
+    _draw_heading(scene, title, caption, states)
     for index, chip in enumerate(cards):
         row, column = divmod(index, CARDS_PER_ROW)
         left = LEFT + column * (card_width + CARD_GAP)
@@ -161,12 +182,24 @@ def _badge(
     )
 
 
-def _draw_heading(axes: Axes, title: str, states: list[str]) -> None:
+def _draw_heading(axes: Axes, title: str, caption: str, states: list[str]) -> None:
     # A title is often a file's name, in which a dollar sign is no formula.
-    axes.set_title(title, loc="left", color=INK, fontsize=14, pad=13, parse_math=False)
+    pad = 24 if caption else 13
+    axes.set_title(title, loc="left", color=INK, fontsize=14, pad=pad, parse_math=False)
+    axes.annotate(
+        caption,
+        (0, 1),
+        (0, 7),
+        "axes fraction",
+        "offset points",
+        color=FAINT,
+        fontsize=9,
+        parse_math=False,
+    )
+    colours = {name: c for name, c in COLOURS.items() if name in STATES or name in states}
     keys = [
         Rectangle((0, 0), 1, 1, fill=False, edgecolor=colour, label=f"{states.count(name)} {name}")
-        for name, colour in COLOURS.items()
+        for name, colour in colours.items()
     ]
     axes.legend(
         handles=keys,
@@ -174,7 +207,7 @@ def _draw_heading(axes: Axes, title: str, states: list[str]) -> None:
         bbox_to_anchor=(1, 1),
         ncols=len(keys),
         frameon=False,
-        labelcolor=list(COLOURS.values()),
+        labelcolor=list(colours.values()),
         fontsize=11,
         handlelength=1.1,
         borderaxespad=0,

@@ -20,7 +20,8 @@ from sarjax.detection.letterbox import WHITE, letterbox
 from sarjax.detection.metrics import RECALLS, precision_curves
 from sarjax.detection.saliency import grad_cam
 from sarjax.figures.grey_detections import draw_grey_detections
-from sarjax.formats.files import atomic, results_folder
+from sarjax.formats.files import atomic
+from sarjax.formats.folders import results_folder
 from sarjax.formats.grey_image import read_grey
 from sarjax.models.afn import FrequencyFilter
 from sarjax.models.yolo import Yolo
@@ -30,9 +31,11 @@ Place = Callable[[str], Path]
 GRAD_CAM_PICTURES = 12
 
 
-def figures_folder(path: str | os.PathLike[str] | None) -> AbstractContextManager[Place | None]:
+def figures_folder(
+    path: str | os.PathLike[str] | None, task: Mapping[str, Any] | None = None
+) -> AbstractContextManager[Place | None]:
     """A `results_folder`, or None where no figures are wanted."""
-    return nullcontext() if path is None else results_folder(path)
+    return nullcontext() if path is None else results_folder(path, task or {"command": "evaluate"})
 
 
 def write_diagnostics(

@@ -1,20 +1,22 @@
 """An image without phase, with its ships boxed, and any heat map or land mask over it."""
 
 import os
+import textwrap
 from collections.abc import Sequence
 
 import matplotlib
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
+import PIL.ImageFont
 from jaxtyping import Float, Real
 
 from sarjax.boxes import Boxes
 from sarjax.detection.letterbox import resized
-from sarjax.figures.detections import COLOURS
+from sarjax.figures.detections import COLOURS, INK, LAND, PAPER, names_of
+from sarjax.figures.scale import scale_bars
 from sarjax.formats.files import atomic
 
-COLOUR, LAND = "#ffd63d", "#6b7d3a"
 LONGEST_SIDE = 4096
 LEAST_DRAWN = 0.1
 """Weaker boxes matter to average precision, but would hide the picture."""
@@ -27,26 +29,59 @@ def draw_grey_detections(
     classes: Sequence[str],
     heat: Float[np.ndarray, "_rows _columns"] | None = None,
     land: Float[np.ndarray, "_land_rows _land_columns"] | None = None,
+    spacing_m: np.ndarray | None = None,
+    caption: str = "",
 ) -> None:
     """Writes a PNG. `pixels` run from 0 to 255. `heat` and `land`, from 0 to 1, are stretched
-    over them.
+    over them. With `spacing_m`, between rows and between columns, it has a scale bar. Any `caption`
+    goes in a strip underneath.
     """
     scale = min(LONGEST_SIDE / max(pixels.shape), 1.0)
     picture = backdrop(resized(pixels, scale), land)
     if heat is not None:
         colours = matplotlib.colormaps["turbo"](heat, bytes=True)[..., :3]
         picture = PIL.Image.blend(picture, PIL.Image.fromarray(colours).resize(picture.size), 0.45)
-    pen = PIL.ImageDraw.Draw(picture)
+    pen, names = PIL.ImageDraw.Draw(picture), names_of(ships, classes)
+    if spacing_m is not None:
+        _draw_scale(pen, picture.size, spacing_m / scale)
     for index in np.flatnonzero(ships.scores >= LEAST_DRAWN)[::-1]:
         x0, y0, x1, y1 = ships.boxes[index] * scale
-        colour = COLOURS.get(classes[ships.classes[index]], COLOUR)
+        colour = COLOURS.get(names[index], COLOURS["unknown"])
         pen.rectangle((x0 - 1, y0 - 1, x1, y1), outline=colour)
-        name = f"{classes[ships.classes[index]]} " if len(classes) > 1 else ""
+        name = f"{names[index]} " if len(classes) > 1 else ""
         label = f"{name}{ships.scores[index]:.2f}"
         corner = max(min(x0, picture.width - pen.textlength(label)), 0), y0 - 14 if y0 > 14 else y1
         pen.text(corner, label, fill=colour, stroke_width=1, stroke_fill="black")
     with atomic(path) as temporary:
-        picture.save(temporary, "PNG", compress_level=1)
+        _captioned(picture, caption).save(temporary, "PNG", compress_level=1)
+
+
+def _lettering(width: int) -> int:
+    """A size of text that can be read when the whole picture is on a screen."""
+    return max(width // 70, 10)
+
+
+def _draw_scale(pen: PIL.ImageDraw.ImageDraw, size: tuple[int, int], spacing_m: np.ndarray) -> None:
+    letters = _lettering(size[0])
+    font = PIL.ImageFont.load_default(letters)
+    for bar in scale_bars(size, spacing_m, letters):
+        pen.line(bar.ends, "black", letters // 5 + 2)
+        pen.line(bar.ends, "white", letters // 5)
+        pen.text(bar.place, bar.label, "white", font, "ls", stroke_width=1, stroke_fill="black")
+
+
+def _captioned(picture: PIL.Image.Image, caption: str) -> PIL.Image.Image:
+    if not caption:
+        return picture
+    letters = _lettering(picture.width)
+    lines = textwrap.wrap(caption, max(round(1.7 * picture.width / letters), 12))
+    step = round(1.4 * letters)
+    whole = PIL.Image.new("RGB", (picture.width, picture.height + step * len(lines) + 6), PAPER)
+    whole.paste(picture)
+    pen, font = PIL.ImageDraw.Draw(whole), PIL.ImageFont.load_default(letters)
+    for row, line in enumerate(lines):
+        pen.text((letters // 2, picture.height + 3 + row * step), line, INK, font)
+    return whole
 
 
 def backdrop(grey: np.ndarray, land: np.ndarray | None) -> PIL.Image.Image:

@@ -7,11 +7,13 @@ it passes through `escape`.
 import base64
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from urllib.parse import quote
 
 import matplotlib
 import numpy as np
@@ -21,7 +23,8 @@ from sarjax.boxes import Boxes
 from sarjax.detection.cascade import Cascade, cut_chips
 from sarjax.detection.raster import Raster, watched
 from sarjax.figures.detections import COLOURS, FAINT, INK, PAPER, SEA, black_level, draw_detections
-from sarjax.figures.grey_detections import COLOUR, LEAST_DRAWN, backdrop, draw_grey_detections
+from sarjax.figures.grey_detections import LEAST_DRAWN, backdrop, draw_grey_detections
+from sarjax.figures.scale import scale_bars
 from sarjax.formats.files import atomic
 from sarjax.formats.grey_image import shades
 from sarjax.formats.results.ships import FORMAT_VERSION
@@ -45,7 +48,11 @@ h1 {{ font-size: 26px }} h2 {{ font-size: 20px; margin: 36px 0 0 }}
 p, dt, figcaption {{ color: {FAINT} }} p {{ margin: 4px 0 12px }}
 .failures {{ border-left: 3px solid #ff6b6b; padding: 6px 12px 6px 30px }}
 .static {{ color: {COLOURS["static"]} }} .moving {{ color: {COLOURS["moving"]} }}
-.unknown {{ color: {COLOUR} }}
+.unknown {{ color: {COLOURS["unknown"]} }}
+table {{ border-collapse: collapse; width: 100% }} a {{ color: {INK} }}
+th, td {{ text-align: left; vertical-align: top; padding: 3px 16px 3px 0;
+  border-bottom: 1px solid #1e2a3a }} th {{ color: {FAINT}; font-weight: 400 }}
+.scale {{ color: #fff }} line {{ stroke: #fff; stroke-width: 4; stroke-linecap: square }}
 svg {{ display: block; max-width: 100%; max-height: 86vh; margin: 0 auto; overflow: visible }}
 rect {{ fill: transparent; stroke: currentColor; stroke-width: 1.5; }}
 text {{ fill: currentColor; stroke: {PAPER}; stroke-width: 4; paint-order: stroke;
@@ -63,22 +70,49 @@ dd {{ margin: 0; font-variant-numeric: tabular-nums }}
 """
 
 
-def illustrate(picture: Path, title: str, raster: Raster, ships: Boxes, choice: Choice) -> str:
-    """Writes a raster's picture, and returns its section of the page. Boxes are in its pixels."""
-    overview, land = raster.overview, None if raster.land is None else raster.land.overview
-    grey = np.round(255 * _shades(overview.amplitude, raster.eight_bit)).astype(np.uint8)
-    boxes = ships.boxes / np.tile(overview.looks[::-1], (1, 2))
-    chips = ships.fields.get("chips") if isinstance(choice.detector, Cascade) else None
-    if chips is not None and np.prod(raster.shape) <= MOST_FIGURE_PIXELS:
-        pixels: Any = raster.samples((0, 0), raster.shape)
-        draw_detections(picture, Image(pixels, raster.grid, raster.radar), ships, title)
-    else:
-        shown = ships.replace(boxes=boxes)
-        draw_grey_detections(picture, grey, shown, choice.detector.classes, land=land)
+@dataclass(frozen=True)
+class Entry:
+    """One image's row in the index, and its section, which is empty if the page had no room."""
 
+    title: str
+    picture: str
+    counts: Mapping[str, int]
+    weights: str
+    values: str
+    section: str
+
+
+def values_of(raster: Raster) -> str:
+    """The scale that a raster's values were read in, and how that was known."""
+    return "complex" if raster.has_phase else f"{raster.values} ({raster.values_from})"
+
+
+def draw_picture(
+    path: Path, title: str, raster: Raster, ships: Boxes, choice: Choice, masked: str
+) -> None:
+    """Writes a raster's picture. Boxes are in its pixels, and `masked` says what is land."""
+    land = None if raster.land is None else raster.land.overview
+    caption = masked and f"{masked} (green)"
+    if _has_chips(ships, choice) and np.prod(raster.shape) <= MOST_FIGURE_PIXELS:
+        pixels: Any = raster.samples((0, 0), raster.shape)
+        draw_detections(path, Image(pixels, raster.grid, raster.radar), ships, title, land, caption)
+        return
+    grey, boxes = _overview(raster, ships)
+    spacing, classes = _spacing_m(raster), choice.detector.classes
+    spacing = None if spacing is None else spacing * raster.overview.looks
+    draw_grey_detections(
+        path, grey, ships.replace(boxes=boxes), classes, None, land, spacing, caption
+    )
+
+
+def section_of(title: str, raster: Raster, ships: Boxes, choice: Choice, masked: str) -> str:
+    """What the page shows of one raster, from the arguments of `draw_picture`."""
+    (grey, boxes), land = _overview(raster, ships), raster.land and raster.land.overview
     count = min(int(np.sum(ships.scores >= LEAST_DRAWN)), MOST_CARDS)
-    best, spacing = list(ships[:count]), raster.spacing_m
-    chips = _chips(raster, ships.boxes[:count]) if chips is None else chips[:count]
+    best, spacing = list(ships[:count]), _spacing_m(raster)
+    chips = (
+        ships.chips[:count] if _has_chips(ships, choice) else _chips(raster, ships.boxes[:count])
+    )
     tall, wide = np.multiply(raster.shape, 1 if spacing is None else spacing)
     aspect = float(np.clip(np.nan_to_num(wide / tall), 1 / MOST_ASPECT, MOST_ASPECT))
     size = np.round(LONGEST_SIDE * np.minimum([aspect, 1 / aspect], 1)).astype(int)
@@ -86,20 +120,29 @@ def illustrate(picture: Path, title: str, raster: Raster, ships: Boxes, choice: 
     stored = np.minimum(size, grey.shape[::-1]).tolist()
     background = backdrop(grey, land).resize(stored, PIL.Image.Resampling.BOX)
     outlines = list(map(_outline, best, boxes * np.tile(size / grey.shape[::-1], (1, 2))))
-    summary = _summary(raster, choice, len(ships), count)
+    bars = "".join(
+        '<line x1="{}" y1="{}" x2="{}" y2="{}"/><text x="{}" y="{}">{}</text>'.format(
+            *bar.ends, *bar.place, bar.label
+        )
+        for bar in scale_bars(
+            (width, height), [tall / height, wide / width], 22, spacing is not None
+        )
+    )
+    summary = _summary(raster, choice, masked, len(ships), count)
     return (
-        f"<section><h2>{escape(title)}</h2><p>{escape(summary)}</p>\n"
+        f"<h2>{escape(title)}</h2><p>{escape(summary)}</p>\n"
         f'<svg viewBox="0 0 {width} {height}" role="group" aria-label="Overview">'
         f'<image width="{width}" height="{height}" preserveAspectRatio="none" '
-        f'href="{_embedded(background)}"/>\n{"".join(reversed(outlines))}</svg>\n'
-        f'<div class="ships">{"".join(map(_card, best, chips))}</div></section>\n'
+        f'href="{_embedded(background)}"/>\n<g class="scale">{bars}</g>'
+        f"{''.join(reversed(outlines))}</svg>\n"
+        f'<div class="ships">{"".join(map(_card, best, chips))}</div>'
     )
 
 
 def write_report(
-    path: str | os.PathLike[str], summary: str, sections: Sequence[str], failures: Sequence[str]
+    path: str | os.PathLike[str], summary: str, entries: Sequence[Entry], failures: Sequence[str]
 ) -> None:
-    """Writes the page, from what `illustrate` gave and why the other inputs failed."""
+    """Writes the page, with an index if it has several images, and why the other inputs failed."""
     listed = "".join(f"<li>{escape(failure)}</li>" for failure in failures)
     head = (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -110,11 +153,45 @@ def write_report(
         f"<body><h1>Ships found by sarjax</h1><p>{escape(summary)}</p>\n"
     )
     unused = f'<ul class="failures">{listed}</ul>\n' if failures else ""
+    index = _index(entries) if len(entries) > 1 else ""
+    sections = (
+        f'<section id="image-{number}">{entry.section}</section>\n'
+        for number, entry in enumerate(entries)
+        if entry.section
+    )
     with (
         atomic(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
-        file.writelines([head, unused, *sections, "</body></html>\n"])
+        file.writelines([head, unused, index, *sections, "</body></html>\n"])
+
+
+def _index(entries: Sequence[Entry]) -> str:
+    """An image that has no section links to its picture."""
+    rows = ["<tr><th>Image</th><th>Found</th><th>Values</th><th>Weights</th></tr>"]
+    for number, entry in enumerate(entries):
+        link = f"#image-{number}" if entry.section else f"./{quote(os.fsencode(entry.picture))}"
+        found = ", ".join(f"{count:,} {name}" for name, count in entry.counts.items() if count)
+        texts = found or "none", entry.values, entry.weights
+        cells = "".join(f"<td>{escape(text)}</td>" for text in texts)
+        rows.append(f'<tr><td><a href="{link}">{escape(entry.title)}</a></td>{cells}</tr>\n')
+    return f'<nav aria-label="Index"><table>{"".join(rows)}</table></nav>\n'
+
+
+def _has_chips(ships: Boxes, choice: Choice) -> bool:
+    return isinstance(choice.detector, Cascade) and "chips" in ships.fields
+
+
+def _overview(raster: Raster, ships: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    """It in eight bits, and the ships' boxes in its pixels."""
+    overview = raster.overview
+    grey = np.round(255 * _shades(overview.amplitude, raster.eight_bit)).astype(np.uint8)
+    return grey, ships.boxes / np.tile(overview.looks[::-1], (1, 2))
+
+
+def _spacing_m(raster: Raster) -> np.ndarray | None:
+    spacing = raster.spacing_m
+    return spacing if spacing is not None and (np.isfinite(spacing) & (spacing > 0)).all() else None
 
 
 def _outline(ship: SimpleNamespace, box: np.ndarray) -> str:
@@ -153,7 +230,8 @@ def _facts(ship: SimpleNamespace) -> list[tuple[str, str]]:
         way = "away from" if speed > 0 else "toward"
         true = ship.corrected_longitude, ship.corrected_latitude, ship.corrected_x, ship.corrected_y
         facts.append(("Radial speed", f"{abs(speed):.1f} m/s {way} the radar"))
-        facts.append(("Corrected to", _place(*true)))
+        if ship.corrected_x is not None:
+            facts.append(("Corrected to", _place(*true)))
     return facts
 
 
@@ -181,14 +259,15 @@ def _embedded(picture: PIL.Image.Image) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
-def _summary(raster: Raster, choice: Choice, total: int, shown: int) -> str:
-    sentences = [f"{raster.shape[1]:,} by {raster.shape[0]:,} pixels."]
+def _summary(raster: Raster, choice: Choice, masked: str, total: int, shown: int) -> str:
+    sentences = [f"{raster.shape[1]:,} by {raster.shape[0]:,} pixels, read as {values_of(raster)}."]
     if raster.has_phase:
-        sentences.append("Azimuth runs down, and range across.")
-    if raster.land is not None:
-        share = raster.land.share_of(raster.overview)
-        sentences.append(f"{share:.0%} is masked as land, in green.")
-    sentences.append(f"{total:,} found by {'; '.join(filter(None, (choice.name, choice.note)))}.")
+        slant = "slant " * (raster.geolocation is None)
+        sentences.append(f"Azimuth runs down, and {slant}range across.")
+    if masked:
+        sentences.append(f"{masked} (green).")
+    sentences.append(f"Weights: {'; '.join(filter(None, (choice.name, choice.note)))}.")
+    sentences.append(f"{total:,} found.")
     if shown < total:
         sentences.append(f"The best {shown:,} are shown, and detections.csv lists all.")
     return " ".join(sentences)

@@ -5,7 +5,6 @@ Where several processes train together, all must call `save` and `restore`, on o
 """
 
 import dataclasses
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +19,8 @@ from flax import nnx
 from sarjax._backend import devices
 from sarjax._backend.packing import Layout
 from sarjax.errors import InputError
-from sarjax.formats.files import unwritable
+from sarjax.formats.files import remove, writing
+from sarjax.formats.folders import claimed, clear_partials
 from sarjax.training.optimiser import Schedule
 from sarjax.training.step import TrainState, initial_state
 
@@ -40,21 +40,12 @@ class Checkpoint:
 def exclusive(workdir: str | os.PathLike[str]) -> Iterator[None]:
     """Makes `workdir` and keeps other runs out of it. A killed run's lock goes with it."""
     with ExitStack() as held:
-        devices.by_leader(lambda: _lock(Path(workdir), held))
+        devices.by_leader(lambda: _claim(workdir, held))
         yield
 
 
-def _lock(workdir: Path, held: ExitStack) -> None:
-    try:
-        workdir.mkdir(parents=True, exist_ok=True)
-        lock = held.enter_context((workdir / ".lock").open("a"))
-    except OSError as error:
-        raise unwritable(workdir, error) from error
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        message = f"Another run is training in {workdir}. Wait for it, or use another folder."
-        raise InputError(message) from error
+def _claim(workdir: str | os.PathLike[str], held: ExitStack) -> None:
+    clear_partials(held.enter_context(claimed(workdir)))
 
 
 def save(workdir: str | os.PathLike[str], layout: Layout, checkpoint: Checkpoint) -> None:
@@ -66,11 +57,16 @@ def save(workdir: str | os.PathLike[str], layout: Layout, checkpoint: Checkpoint
     # NumPy arrays carry no device, so a run begun on a GPU resumes on a CPU.
     state = _stored(jax.device_get(checkpoint.state))
     items = ocp.args.Composite(state=ocp.args.StandardSave(state), run=ocp.args.JsonSave(run))
-    try:
-        with ocp.CheckpointManager(_folder(workdir), options=options) as manager:
-            manager.save(int(state["step"]), args=items)
-    except OSError as error:
-        raise unwritable(_folder(workdir), error) from error
+    folder = _folder(workdir)
+    with writing(folder), ocp.CheckpointManager(folder, options=options) as manager:
+        manager.save(int(state["step"]), args=items)
+
+
+def set_aside(workdir: str | os.PathLike[str], step: int) -> None:
+    """Moves a checkpoint to `diverged-STEP`, so that the run goes on from the one before it."""
+    with writing(aside := Path(workdir) / f"diverged-{step}"):
+        remove(aside)
+        (_folder(workdir) / str(step)).rename(aside)
 
 
 def latest_step(workdir: str | os.PathLike[str]) -> int | None:
@@ -80,13 +76,17 @@ def latest_step(workdir: str | os.PathLike[str]) -> int | None:
 
 
 def restore(
-    workdir: str | os.PathLike[str], layout: Layout, schedule: Schedule = Schedule(steps=1)
+    workdir: str | os.PathLike[str],
+    layout: Layout,
+    schedule: Schedule = Schedule(steps=1),
+    step: int | None = None,
 ) -> Checkpoint | None:
-    """The last whole checkpoint, if there is one. It changes nothing, so is safe beside a run.
+    """The checkpoint of `step`, or else the last whole one, if there is one.
 
-    Of `schedule`, only the optimiser and whether it accumulates must be the run's.
+    It changes nothing, so is safe beside a run. Of `schedule`, only the optimiser and whether it
+    accumulates must be the run's.
     """
-    step = latest_step(workdir)
+    step = latest_step(workdir) if step is None else step
     if step is None:
         return None
     path = _folder(workdir) / str(step)
@@ -106,14 +106,17 @@ def restore(
 
 
 def latest_model(
-    model: nnx.Module, workdir: str | os.PathLike[str], schedule: Schedule = Schedule(steps=1)
+    model: nnx.Module,
+    workdir: str | os.PathLike[str],
+    schedule: Schedule = Schedule(steps=1),
+    step: int | None = None,
 ) -> tuple[Any, int, float]:
-    """The EMA of a run's last checkpoint, in evaluation mode, its step and seconds.
+    """The EMA of the checkpoint that `restore` gives, in evaluation mode, its step and seconds.
 
     `model` gives the structure only, and may be an abstract one from `nnx.eval_shape`.
     """
     layout = Layout.of(model)
-    checkpoint = restore(workdir, layout, schedule)
+    checkpoint = restore(workdir, layout, schedule, step)
     if checkpoint is None:
         raise InputError(f"{workdir} holds no checkpoint. Train there first.")
     return (

@@ -17,12 +17,16 @@ def test_the_demo_trains_detects_and_draws(tmp_path):
     assert (out / "scene.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_an_interrupted_demo_leaves_nothing_in_the_way(tmp_path, monkeypatch):
+def test_an_interrupted_demo_keeps_its_run_and_goes_on_with_it(tmp_path, monkeypatch):
+    found = []
+
     def interrupted(experiment, workdir, **_):
-        (workdir / "checkpoints").mkdir(parents=True)
+        found.append(workdir.exists())
+        workdir.mkdir(exist_ok=True)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(demo, "train", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        demo.demo(tmp_path / "out")
-    assert not (tmp_path / "out").exists()
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            demo.demo(tmp_path / "out")
+    assert found == [False, True]

@@ -114,7 +114,8 @@ def test_amplitude_power_and_decibels_give_the_same_ships_of_unknown_state(detec
             write_tiff(Path(f"{values}.tif"), pixels, **DEGREES), "--values", values, *method
         )
         np.testing.assert_allclose(boxes(again), boxes(found), atol=0.01)
-    assert "dB.tif: it has negative values" in detect("dB.tif", *method, status=2)
+    complaint = detect("dB.tif", "--values", "amplitude", *method, status=2)
+    assert "dB.tif: it has negative values" in complaint
 
 
 @pytest.mark.parametrize("nothing", [0, np.nan])
@@ -180,7 +181,8 @@ def test_many_inputs_make_neither_an_endless_page_nor_an_endless_message(detect,
     inputs = [write_tiff(Path(name), scene()) for name in ("a.tif", "b.tif")]
     assert len(detect(*inputs, "--method", "cfar", out="out")) == 6
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert page.count("<section>") == 1 and "room for the first 1," in page
+    assert page.count("<section") == 1 and "room for the first 1," in page
+    assert '<a href="#image-0">a.tif</a>' in page and '<a href="./b.png">b.tif</a>' in page
     complaint = detect(*(f"{n}.tif" for n in range(99)), "--method", "cfar", status=2)
     assert complaint.count("Cannot read") == 10 and "the other 89" in complaint
 
@@ -197,7 +199,34 @@ def test_masked_land_has_no_ships(detect):
         "land.geojson",
     )
     assert boxes(detect(*words, out="out")).tolist() == SHIPS[[0, 2]].tolist()
-    assert "15% is masked as land" in Path("out/report.html").read_text(encoding="utf-8")
+    assert (
+        "15% is masked as land: inside the shapes of land.geojson" in Page("out/report.html").text
+    )
+    with PIL.Image.open("out/a.png") as file:
+        picture = np.asarray(file).astype(int)
+    tinted = picture[:240, :, 1] - picture[:240, :, 2] > 20
+    assert tinted[85:145, 155:].mean() > 0.95 > 0.05 > tinted[160:].mean()
+    assert picture[240:].max() > 200, "the caption, in a strip underneath"
+
+
+@pytest.mark.parametrize(("across_m", "down_m"), [(10, 10), (10, 25)])
+def test_the_page_says_what_was_used_and_its_scale_bars_are_true(detect, across_m, down_m):
+    grid = {"crs": "EPSG:32631", "transform": rasterio.Affine(across_m, 0, 5e5, 0, -down_m, 1e6)}
+    words = "--method", "cfar", "--values", "power", "--threshold", "0.3"
+    detect(write_tiff(Path("a.tif"), scene() ** 2, **grid), *words, out="out")
+    page = Page("out/report.html")
+    assert all(text in page.text for text in ("as power (given)", "Weights: cfar", "of 0.3."))
+    (view,) = [fields["viewbox"].split() for tag, fields in page.elements if tag == "svg"]
+    metres_per_dot = np.array([300 * across_m, 240 * down_m]) / np.array(view[2:], float)
+    lines = [fields for tag, fields in page.elements if tag == "line"]
+    dots = [[float(line[f"{a}2"]) - float(line[f"{a}1"]) for a in "xy"] for line in lines]
+    assert np.linalg.norm(dots * metres_per_dot, axis=1) == pytest.approx([500], rel=0.01)
+    assert "500 m" in page.text
+    with PIL.Image.open("out/a.png") as file:
+        white = (np.asarray(file) == 255).all(-1)
+    assert white[225:, :100].sum(1).max() == pytest.approx(500 / across_m, abs=1.5)
+    if down_m != across_m:  # The picture keeps the input's pixels, so it has a bar of 1 km too.
+        assert white[150:, 8:13].sum(0).max() == pytest.approx(1000 / down_m, abs=2.5)
 
 
 class Page(HTMLParser):
@@ -230,7 +259,7 @@ def test_names_stay_text_and_the_page_needs_nothing_else(detect, weights):
     assert names[0] in page.text and CLASS in page.text
     tags = [tag for tag, _ in page.elements]
     assert "script" not in tags and tags.count("article") == tags.count("img") == 6
-    cards = {f"#{fields['id']}" for tag, fields in page.elements if tag == "article"}
+    cards = {f"#{fields['id']}" for _, fields in page.elements if "id" in fields}
     links = [fields[key] for _, fields in page.elements for key in ("src", "href") if key in fields]
     assert {link for link in links if not link.startswith("data:image/")} == cards
 
@@ -247,7 +276,7 @@ def test_names_stay_text_and_the_page_needs_nothing_else(detect, weights):
             "a.tif: the weights cascade are for images with phase",
             marks=pytest.mark.slow,
         ),
-        ("--method cfar --land coast.shp", "ogr2ogr"),
+        ("--method cfar --land coast.shp", "Cannot read coast.shp"),
         ("--method cfar --land absent.tif", "absent.tif"),
         ("--set near_range_m", "KEY=VALUE"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import shutil
 
 import numpy as np
@@ -10,9 +11,11 @@ import yaml
 from manual import run_examples
 from pycocotools.coco import COCO
 from small import AT_MOST_ONE_SHIP, as_typed
+from stops import contents, failing, room_for, what_kills_leave
 
 from sarjax.cli.focus import focus_file
 from sarjax.data import scene_export as workflow
+from sarjax.data.config import Regime
 from sarjax.errors import InputError
 from sarjax.formats.image_file import read_image
 from sarjax.formats.scene_file import read_scene
@@ -39,11 +42,6 @@ def export(out, count=COUNT, seed=0, changes=None, **extras):
     )
 
 
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
-
-
 def arrays(folder, index):
     with np.load(folder / f"scene_{index:04d}.npz") as file:
         return dict(file)
@@ -57,22 +55,56 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_an_interrupted_folder_ends_as_one_run_would(folder, tmp_path, monkeypatch):
-    write_image = workflow.write_image
-
-    def interrupted(path, *arguments, **options):
-        if path.name == "scene_0002.npz":
-            (tmp_path / ".partial-killed.npz").touch()
-            raise KeyboardInterrupt
-        write_image(path, *arguments, **options)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(workflow, "write_image", interrupted)
+def test_an_interrupted_folder_ends_as_one_run_would(folder, tmp_path):
+    # The record comes first, and then seven files for each scene.
+    with failing(tmp_path, 1 + 2 * 7 + 4, KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
         export(tmp_path, 4, raw=True)
     assert export(tmp_path, 4, raw=True).simulated == 2
     assert export(tmp_path, raw=True).simulated == COUNT - 4
     assert export(tmp_path, 1, changes={"screening.schedule.steps": "900"}).scenes == COUNT
     assert contents(tmp_path) == contents(folder)
+
+
+def test_a_kill_or_a_full_disk_at_a_random_moment_leads_to_the_same_folder(tmp_path):
+    killed = what_kills_leave(lambda out: export(out, 2), whole := tmp_path / "whole")
+    stopped = random.Random(0).sample(killed, 5)
+    with room_for(10**4), pytest.raises(InputError, match="Make room"):
+        export(tmp_path / "full", 2)
+    for out in [*stopped, tmp_path / "full"]:
+        finished = len(list(out.glob("scene_*.npz")))
+        assert export(out, 2).simulated == 2 - finished
+        assert contents(out) == contents(whole)
+
+
+def test_splits_share_no_scene_and_each_goes_to_its_own_folder(folder, tmp_path, monkeypatch):
+    # Training scenes are then drawn as the others are, so that only the split tells them apart.
+    alike = property(lambda regime: regime.distribution, lambda regime, _: None)
+    monkeypatch.setattr(Regime, "training_distribution", alike, raising=False)
+    seen = [arrays(folder, index)["slc"].tobytes() for index in range(COUNT)]
+    assert [path.name for path in (folder / "images").iterdir()] == ["test"]
+    for split, own in ("train", "train"), ("validation", "val"), ("test", "test"):
+        export(out := tmp_path / split, 2, split=split)
+        assert [path.name for path in (out / "images").iterdir()] == [own]
+        seen += [arrays(out, index)["slc"].tobytes() for index in range(2)]
+    assert seen[-2:] == seen[:2] and len(set(seen)) == COUNT + 4
+
+
+def test_a_folder_with_test_scenes_under_train_is_put_right(folder, tmp_path):
+    old = shutil.copytree(folder, tmp_path / "old")
+    record = json.loads((old / "scenes.json").read_text())
+    del record["split"]
+    (old / "scenes.json").write_text(json.dumps(record))
+    for kind in "images", "labels":
+        (old / kind / "test").rename(old / kind / "train")
+    assert export(old, 1).simulated == 0
+    assert contents(old) | {"scenes.json": None} == contents(folder) | {"scenes.json": None}
+
+
+def test_a_users_own_scenes_json_is_left_alone(tmp_path):
+    (tmp_path / "scenes.json").write_text('{"radar": "short_cpi"}')
+    with pytest.raises(InputError, match="not a record of scenes"):
+        export(tmp_path)
+    assert contents(tmp_path) == {"scenes.json": b'{"radar": "short_cpi"}'}
 
 
 def test_other_scenes_and_other_runs_are_refused(folder, tmp_path):
@@ -90,7 +122,8 @@ def test_coco_and_yolo_labels_are_the_scenes_boxes(folder):
     coco = COCO(folder / "annotations.json")
     described = yaml.safe_load((folder / "data.yaml").read_text())
     assert described["names"] == {0: "static", 1: "moving"}
-    pictures = [p for split in ("train", "val") for p in (folder / described[split]).iterdir()]
+    pictures = list((folder / described["test"]).iterdir())
+    assert described.keys() == {"test", "names"}
     assert len(pictures) == COUNT
     for index, picture in enumerate(sorted(pictures, key=lambda path: path.name)):
         stored = arrays(folder, index)
@@ -122,7 +155,12 @@ def test_stripmap_echoes_focus_as_a_recording_does(folder, tmp_path):
 
 def test_the_tfds_data_set_holds_the_same_scenes(folder, tmp_path, monkeypatch):
     copy = shutil.copytree(folder, tmp_path / "scenes")
-    export(copy, tfds=True), export(copy, COUNT + 1, tfds=True)
+    export(copy, tfds=True), export(copy, COUNT + 1)
+    before, largest = contents(copy), (copy / "scene_0000.npz").stat().st_size
+    with room_for(largest), pytest.raises(InputError, match=r"Cannot write .*tfds.*Make room"):
+        export(copy, tfds=True)
+    assert contents(copy) == before
+    export(copy, tfds=True)
     monkeypatch.chdir(tmp_path)
     source = run_examples("data-sets", slice(-1, None))["source"]
     assert len(source) == COUNT + 1

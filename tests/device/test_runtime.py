@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from jax._src.compilation_cache import compress_executable
+from jax._src.lru_cache import LRUCache
 
 from sarjax import runtime
-from sarjax._backend import process
+from sarjax._backend import compilation_cache, process
 
 TUNED_ARITHMETIC = """
 import json, os
@@ -30,6 +32,7 @@ print(json.dumps({
     "flags_on_import": flags_on_import,
     "flags": os.environ["XLA_FLAGS"],
     "cache": jax.config.jax_compilation_cache_dir,
+    "bound": jax.config.jax_compilation_cache_max_size,
 }))
 """
 
@@ -50,12 +53,31 @@ def test_a_tuned_process_still_computes_correctly(environment, tmp_path):
     own_flag = "--xla_force_host_platform_device_count=1"
     environment["XLA_FLAGS"] = own_flag
     del environment["JAX_COMPILATION_CACHE_DIR"]
+    (cut := tmp_path / "sarjax/compiled/cut-cache").parent.mkdir(parents=True)
+    cut.write_bytes(compress_executable(b"program")[:-2])
     command = [sys.executable, "-c", TUNED_ARITHMETIC]
     report = json.loads(subprocess.check_output(command, env=environment))
     assert max(report["errors"]) < 1e-5
     assert report["flags_on_import"] == own_flag
     assert report["flags"] == f"{own_flag} {process._FUSION_FLAG}"
     assert Path(report["cache"]).is_relative_to(tmp_path / "sarjax")
+    assert report["bound"] == 2**30 and not cut.exists() and list(cut.parent.glob("*-atime"))
+
+
+def test_cut_off_entries_of_the_cache_are_written_anew_and_old_ones_can_be_dropped(tmp_path):
+    entry = compress_executable(os.urandom(1000))
+    LRUCache(str(tmp_path), max_size=-1).put("unbounded", entry)
+    compilation_cache.repair(tmp_path)
+    cache = LRUCache(str(tmp_path), max_size=3 * len(entry))
+    for name in "cut", "whole":
+        cache.put(name, entry)
+    compilation_cache.repair(tmp_path)
+    os.truncate(tmp_path / "cut-cache", 500)
+    compilation_cache.repair(tmp_path)
+    assert [cache.get(name) for name in ("cut", "whole")] == [None, entry]
+    for name in "cut", "new":
+        cache.put(name, entry)
+    assert [cache.get(name) for name in ("unbounded", "cut", "new")] == [None, entry, entry]
 
 
 @pytest.mark.slow

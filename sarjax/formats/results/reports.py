@@ -33,6 +33,13 @@ class Derivative:
     typical_change: float
     secant: float | None = None
     """The slope over a typical change to each side, where fringes can make a tangent mislead."""
+    draws: int = 1
+    """How many seas or SLCs were averaged."""
+    rank: int | None = None
+    """By the size of the effect. Parameters that the draws cannot tell apart share one."""
+    effect_low: float | None = None
+    effect_high: float | None = None
+    """The ends of the 95 % interval of `effect`."""
 
     @property
     def slope(self) -> tuple[float, float | None]:

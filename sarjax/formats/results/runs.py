@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming, read_document, refuse_newer
 from sarjax.formats.files import fresh_directory, write_json
-from sarjax.formats.migrations import current_trial
+from sarjax.formats.migrations import current_run, current_trial
 
-RUN_FILE, RUN_VERSION, TRIAL_VERSION = "run.json", 1, 3
+RUN_FILE, RUN_VERSION, TRIAL_VERSION = "run.json", 2, 4
 _TRIAL_KEYS = {"name", "config", "screening", "data", "count", "environments", "scores"}
 
 
@@ -23,8 +23,11 @@ class Record(NamedTuple):
 
 
 def write_run_record(workdir: Path, name: str, values: dict[str, Any], data: str | None) -> None:
+    """Begins a run in a new or empty folder, or replaces the record of the one that is there."""
+    if not (workdir / RUN_FILE).exists():
+        fresh_directory(workdir)
     record = {"version": RUN_VERSION, "name": name, "config": values, "data": data}
-    write_json(fresh_directory(workdir) / RUN_FILE, record)
+    write_json(workdir / RUN_FILE, record)
 
 
 def read_run_record(workdir: str | os.PathLike[str]) -> Record:
@@ -32,6 +35,7 @@ def read_run_record(workdir: str | os.PathLike[str]) -> Record:
     if not (path := Path(workdir) / RUN_FILE).is_file():
         raise InputError(f"{workdir} holds no run. {fix}")
     run = _read(path, RUN_VERSION, {"name", "config"}, f"it is not a run's record. {fix}")
+    run = current_run(run)
     return Record(run["name"], run["config"], run.get("data"))
 
 

@@ -1,10 +1,8 @@
 """A folder of numbered scenes, which can be left at any moment and taken up again."""
 
 import dataclasses
-import fcntl
-import json
+import itertools
 import os
-import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,9 +13,9 @@ import numpy as np
 
 from sarjax.boxes import Boxes
 from sarjax.errors import InputError
-from sarjax.formats.config import differences
 from sarjax.formats.documents import naming, read_document, refuse_newer
-from sarjax.formats.files import PARTIAL, fresh_directory, unwritable, write_json
+from sarjax.formats.files import writing
+from sarjax.formats.folders import recorded
 
 RECORD, FORMAT_VERSION = "scenes.json", 1
 EXPORTS = {"sicd": ".nitf", "geotiff": ".tif"}
@@ -71,62 +69,28 @@ class SceneFolder:
 
 @contextmanager
 def opened(path: str | os.PathLike[str], source: dict[str, Any]) -> Iterator[SceneFolder]:
-    """A new or empty folder, or one whose scenes came from the same `source`, held by this process.
-
-    If the block fails before it has written anything, nothing is left.
-    """
-    folder, new = Path(path), not os.path.lexists(path)
-    record = folder / RECORD
-    source = json.loads(json.dumps({"version": FORMAT_VERSION} | source))
-    if not record.exists():
-        fresh_directory(folder)
-    with _locked(folder):
-        if record.exists():
-            _require_same(record, source)
-        else:
-            write_json(record, source)
-        for left in folder.rglob(f"{PARTIAL}*"):  # By a process that was killed.
-            with suppress(OSError):
-                shutil.rmtree(left) if left.is_dir() else left.unlink()
-        try:
-            yield SceneFolder(folder)
-        except BaseException:
-            with suppress(OSError):
-                if all(entry == record for entry in folder.iterdir()):
-                    record.unlink()
-                    if new:
-                        folder.rmdir()
-            raise
+    """Claims a new or empty folder, or one whose scenes came from the same `source`."""
+    with recorded(path, RECORD, {"version": FORMAT_VERSION} | source, _read_record) as folder:
+        if source.get("split") == "test":
+            _move_test_scenes(folder)
+        yield SceneFolder(folder)
 
 
-def _require_same(record: Path, source: dict[str, Any]) -> None:
-    recorded = read_document(record)
-    with naming(record):
-        refuse_newer(recorded, FORMAT_VERSION)
-        if not isinstance(recorded, dict):
+def _read_record(path: Path) -> dict[str, Any]:
+    record = read_document(path)
+    with naming(path):
+        refuse_newer(record, FORMAT_VERSION)
+        if not isinstance(record, dict) or not record.keys() & {"config", "scene_file"}:
             raise InputError("it is not a record of scenes. Choose a new or empty folder.")
-    for key, old, new in differences(recorded, source):
-        raise InputError(
-            f"The scenes in {record.parent} have {key} = {json.dumps(old)}, and these would have "
-            f"{json.dumps(new)}. Give the same to continue them, or use another folder."
-        )
+    drawn_scenes = "config" in record and "kind" not in record
+    return {"split": "test"} | record if drawn_scenes else record
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise unwritable(folder, error) from error
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(
-                f"Another run is writing to {folder}. Wait for it, or use another folder."
-            ) from error
-        except OSError:
-            pass  # Some network file systems have no locks.
-        yield
-    finally:
-        os.close(descriptor)
+def _move_test_scenes(folder: Path) -> None:
+    """Up to 0.5.0, test scenes that were drawn with no split named went to `train` and `val`."""
+    for kind, split in itertools.product(("images", "labels"), ("train", "val")):
+        for path in (old := folder / kind / split).glob("scene_*"):
+            with writing(new := folder / kind / "test" / path.name):
+                path.replace(new)
+        with suppress(OSError):
+            old.rmdir()
