@@ -1,6 +1,7 @@
 """Refusing work that cannot fit, before the system kills it without a word."""
 
 import os
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ _CONTROL_GROUPS = {
     "": ("sys/fs/cgroup", "memory.max", "memory.current", ""),
     "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
+# The limits that `ulimit -v` and `ulimit -d` set, and what counts against each.
+_PROCESS_LIMITS = {resource.RLIMIT_AS: "VmSize:", resource.RLIMIT_DATA: "VmData:"}
 
 
 def require_memory(size_bytes: int, advice: str) -> None:
@@ -41,12 +44,17 @@ def free_bytes() -> int:
 
 
 def free_host_bytes(root: Path = Path("/")) -> int:
-    """The least of what the machine has free and what a container allows. Off Linux, all it has."""
+    """The least that the machine, a container and `ulimit` leave. Off Linux, all that it has."""
     free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(OSError, KeyError):
         free = 1024 * _counters(root / "proc/meminfo")["MemAvailable:"]
     with suppress(OSError):
         free = min([free, *_allowances(root)])
+    for kind, counter in _PROCESS_LIMITS.items():
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            with suppress(OSError, KeyError):
+                limit -= 1024 * _counters(root / "proc/self/status")[counter]
+            free = min(free, limit)
     return max(free, 0)
 
 
@@ -71,4 +79,4 @@ def _allowances(root: Path) -> Iterator[int]:
 
 def _counters(path: Path) -> dict[str, int]:
     rows = (line.split() for line in path.read_text().splitlines())
-    return {row[0]: int(row[1]) for row in rows if len(row) > 1}
+    return {row[0]: int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}

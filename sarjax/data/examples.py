@@ -40,6 +40,8 @@ GHOST_BLUR = 6.0
 MATCH_IOU = 0.3
 """A region is about the ship that it overlaps by this much. Any other is a false alarm."""
 
+BYTES_PER_TILE_PIXEL = 12
+
 
 @dataclass(frozen=True)
 class Tiles:
@@ -58,6 +60,10 @@ class Tiles:
     @property
     def classes(self) -> tuple[str, ...]:
         return STATES if self.states else ("ship",)
+
+    def memory_bytes(self, count: int, at_once: int) -> int:
+        """Estimated peak memory for `count` tiles, each of which takes no more while it is cut."""
+        return BYTES_PER_TILE_PIXEL * max(count, at_once) * self.side**2
 
     def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
         intensity, keys = power(simulation.image.pixels), jax.random.split(key, count)
@@ -130,6 +136,9 @@ class Chips:
     @property
     def ships_only(self) -> bool:
         return not self.negatives
+
+    def memory_bytes(self, count: int, at_once: int) -> int:
+        return self.settings.memory_bytes(count, at_once)
 
     def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
         image, labels, settings = simulation.image, simulation.labels, self.settings

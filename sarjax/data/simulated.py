@@ -98,7 +98,7 @@ class _Fresh(Dataset):
         self.source, self.split, self.classes = source, SPLITS[split], source.cutter.classes
         self.stream = Stream(source.acquisition, drawn, source.seed)
         self._pool: dict[int, tuple[int, Layers]] = {}
-        _require_room(self.stream, source.sampling)
+        _require_room(self.stream, source.sampling, source.cutter)
 
     def batch(self, index: int) -> Batch:
         sampling, cutter, split = self.source.sampling, self.source.cutter, self.split
@@ -129,7 +129,8 @@ class _Cached(Dataset):
             cutter=dataclasses.replace(chips, settings=every),
             sampling=dataclasses.replace(source.sampling, passes=1),
         )
-        self._fresh, self._folder = _Fresh(whole, split), cache / digest(split, whole)
+        name = digest(split, whole, every.rid_follows_ship)
+        self._fresh, self._folder = _Fresh(whole, split), cache / name
         self.classes, self._channels = (
             chips.classes,
             list(map(every.channels.index, chips.channels)),
@@ -158,13 +159,16 @@ class Passes(Dataset):
         return _flipped(self.channels, self._kept(fresh * ROUND + place), np.int32(turn + place))
 
 
-def _require_room(stream: Stream, sampling: Sampling) -> None:
+def _require_room(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> None:
     share, drawn = math.ceil(sampling.scenes / jax.device_count()), stream.distribution
     each = stream.acquisition.memory_bytes(drawn.slots * drawn.scatterers)
     pooled = 16 * math.prod(stream.acquisition.grid.shape) * share * sampling.slots
+    at_once, examples = 1 if devices.on_cpu() else share, share * sampling.examples
+    kept = ROUND if sampling.passes > 1 else 1
+    cut = cutter.memory_bytes(kept * examples, 1 if devices.on_cpu() else examples)
     require_memory(
-        each * (1 if devices.on_cpu() else share) + pooled * (sampling.reuse > 1),
-        "Lower the batch's size, or in the regimes lower extent_m, scenes or pool.",
+        each * at_once + pooled * (sampling.reuse > 1) + cut,
+        "Lower batch or size, or in the regimes lower extent_m, chips.patches, scenes or pool.",
     )
 
 

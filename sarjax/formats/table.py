@@ -20,6 +20,15 @@ from sarjax.formats.files import read_bytes
 MOST_BYTES = 2**25
 MOST_TITLE_LINES = 50
 
+_TOTAL = r"(sub-?)?total[es]?|sum(me|a)?|somme|gesamt(summe)?|итого|всего|[合总總小][计計]"
+_SUMMARY = re.compile(
+    rf"(?i)((.*\W)?({_TOTAL})|mean|average|avg|median|m(in|ax)(imum)?|std|count)\W*"
+)
+_CLOSING_SUMMARY = re.compile(rf"(?i)({_TOTAL})\b.*")
+"""The labels of a row that sums up others. The second counts in the last row only."""
+FEWEST_SUMMED = 4
+"""Fewer rows can add up to the next by chance, as 0, 1 and 2 do."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -78,6 +87,9 @@ def _table(lines: list[str], names: Sequence[str]) -> Table:
     comma = delimiter == ";" and any("," in cell for _, row in rows for cell in row)
     columns: dict[str, list[float]] = {name: [] for name in header if name}
     for line, row in rows:
+        for label in (cell.strip() for cell in row if len(cell) < 80):
+            if _SUMMARY.fullmatch(label) or (row is rows[-1][1] and _CLOSING_SUMMARY.match(label)):
+                raise InputError(f"line {line} is a {label!r} row, and not data. Delete it.")
         # Beside a column that is not read, even an empty extra cell could hide a split number.
         if len(row) > len(header) and ("" in header or "".join(row[len(header) :]).strip()):
             raise InputError(
@@ -87,7 +99,17 @@ def _table(lines: list[str], names: Sequence[str]) -> Table:
         for name, cell in itertools.zip_longest(header, row, fillvalue=""):
             if name:
                 columns[name].append(_number(cell.strip(), comma, f"line {line}: {name}"))
-    return Table({name: np.array(values) for name, values in columns.items()}, [n for n, _ in rows])
+    table = Table({name: np.array(each) for name, each in columns.items()}, [n for n, _ in rows])
+    if _ends_in_sums(np.array(list(columns.values()))):
+        raise InputError(f"line {rows[-1][0]} is the total of the rows above it. Delete it.")
+    return table
+
+
+def _ends_in_sums(columns: np.ndarray) -> bool:
+    """Whether the last row is a spreadsheet's total, under no label or one that is not known."""
+    sums, last = columns[:, :-1].sum(axis=1), columns[:, -1]
+    telling = np.count_nonzero(last) > 1 and columns.shape[1] > FEWEST_SUMMED
+    return bool(telling and np.allclose(last, sums, rtol=1e-3, atol=1e-9))
 
 
 def _header(lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]]:

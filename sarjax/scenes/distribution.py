@@ -8,7 +8,7 @@ from sarjax.physics.hulls import CLASS_NAMES, CLASSES, SCATTERERS
 from sarjax.scenes.clutter import SHAPES
 from sarjax.scenes.scene import CLUTTER_TO_NOISE_DB
 
-MOST_SHIPS = 256
+MOST_SHIPS, MOST_IN_SCENE = 256, 500_000
 SWELL_HEIGHT_M, SWELL_PERIOD_S, WAKE_DB = (0.0, 20.0), (4.0, 30.0), (0.0, 30.0)
 _LIMITS = {
     "clutter_shape": SHAPES,
@@ -18,6 +18,16 @@ _LIMITS = {
     "wake_db": WAKE_DB,
     "kept_band": (0.1, 2.0),
 }
+
+
+def require_few_scatterers(ships: int, scatterers: int) -> None:
+    """Refuses a fleet past the limit. Every ship is padded to the one with the most scatterers."""
+    if ships * scatterers > MOST_IN_SCENE:
+        raise InputError(
+            f"{ships} ships of up to {scatterers:,} scatterers are over the limit of "
+            f"{MOST_IN_SCENE:,} in a scene. Give fewer ships, or at most "
+            f"{MOST_IN_SCENE // ships:,} scatterers to each."
+        )
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,7 @@ class Distribution:
             raise InputError(
                 "scatterers must be 16 or more, size above zero and pointing_error_hz not negative"
             )
+        require_few_scatterers(self.slots, self.scatterers)
         self._check_sea()
 
     def _check_sea(self) -> None:

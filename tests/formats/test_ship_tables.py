@@ -14,6 +14,7 @@ from sarjax.physics.motion import oscillation, wave_response
 from sarjax.physics.seakeeping import MOTIONS, Particulars, response
 
 POINTS = "x_m,y_m,z_m,rcs_m2\n-1.5,0,2,4\n30,2.25,12,100\n"
+NAMED = "name,x_m,y_m,z_m,rcs_m2\nbow,9,0,2,4\nmast,1,0,12,100\n"
 RAO = "period_s,heading_deg,heave_m_per_m,heave_phase_deg\n" + "".join(
     f"{period},{heading},1,0\n" for period in (0.5, 60) for heading in (0, 90, 180)
 )
@@ -69,6 +70,12 @@ def test_a_spreadsheets_spellings_are_the_same_scatterers(write, text):
         (read_scatterers, POINTS.replace("2.25", "NaN"), "line 3: y_m is 'NaN'"),
         (read_scatterers, POINTS.replace(",100", ""), "line 3: rcs_m2 is empty"),
         (read_scatterers, POINTS.replace(",4", ",-4"), "line 2: rcs_m2 is -4.*rcs_dbsm"),
+        (read_scatterers, NAMED + "Total,10,0,14,104", "line 4 is a 'Total' row"),
+        (read_scatterers, NAMED + "Total RCS:,0,0,0,104\n,,,,", "line 4 is a 'Total RCS:' row"),
+        (read_scatterers, NAMED + "Deck subtotal,0,0,0,104\naft,1,1,1,1", "line 4 is a 'Deck"),
+        (read_scatterers, NAMED + "Average,5,0,7,52", "line 4 is a 'Average' row"),
+        (read_scatterers, POINTS + "Total,,,104", "line 4 is a 'Total' row"),
+        (read_scatterers, NAMED + "a,1,1,1,1\nb,1,1,1,1\n,12,2,16,106", "line 6 is the total"),
         (read_motion, "time_s,heave_m\n0,0\n1,0\n1,0\n2,0", "line 4: time_s is 1.*rising"),
         (read_motion, "time_s,heave_m\n0,0\n1,0", "four or more"),
         (read_motion, "time_s,roll_deg,roll_rad\n0,0,0", "say the same"),
@@ -83,6 +90,12 @@ def test_a_spreadsheets_spellings_are_the_same_scatterers(write, text):
 def test_a_mistake_names_the_file_and_the_cause(write, read, text, message):
     with pytest.raises(InputError, match=rf"table\.csv: .*{message}"):
         read(write(text))
+
+
+def test_a_scatterer_that_only_resembles_a_total_is_kept(write):
+    corners = "".join(f"corner,{x},{y},0,1\n" for x in (-1, 1) for y in (-1, 1))
+    text = f"name,x_m,y_m,z_m,rcs_m2\n{corners}summit,0,0,0,4"
+    assert read_scatterers(write(text)).amplitude.tolist() == [1, 1, 1, 1, 2]
 
 
 @pytest.mark.slow
