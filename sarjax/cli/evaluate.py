@@ -15,10 +15,11 @@ from sarjax.errors import InputError
 from sarjax.figures.diagnostics import figures_folder, write_diagnostics
 from sarjax.formats.coco import read_detections, read_truth
 from sarjax.formats.config import ConfigLike
-from sarjax.formats.labels.folder import listed_images, stem
+from sarjax.formats.files import digest
+from sarjax.formats.labels.places import listed_images, stem
 from sarjax.formats.products.fair_csar import is_patch_folder, read_patch_truth
 from sarjax.formats.results.runs import Record
-from sarjax.formats.weights import read_model
+from sarjax.formats.weights import read_model, weights_path
 from sarjax.inference import choice_of
 from sarjax.training.config import ONLY, Config, load_config
 from sarjax.training.evaluation import Outcome, Outcomes, mean_metrics, outcomes
@@ -62,7 +63,8 @@ def evaluate_predictions(
     each = map(Outcome, labelled.labels, read_detections(predictions, labelled), shores)
     found = Outcomes(list(each), labelled.classes)
     scores = found.scores(threshold)
-    with figures_folder(figures) as place:
+    task = {"command": "evaluate", "predictions": predictions, "truth": truth}
+    with figures_folder(figures, task) as place:
         write_diagnostics(place, found, None, threshold)
     return scores
 
@@ -79,6 +81,7 @@ def evaluate_run(
     """Scores a run's last checkpoints on its config's data, as `sarjax evaluate --workdir` does.
 
     A network that is no detector is scored by its loss, and the metrics that the loss returns.
+    Of a fine-tuned detector, the weights that are best so far on validation are scored.
 
     Args:
         workdir: A folder that `train` wrote. The run need not be finished.
@@ -102,7 +105,9 @@ def evaluate_run(
     model, record = latest_model(config, Path(workdir))
     stages = config.runs if config.is_cascade else ()
     steps = {stage: record[stage]["steps"] for stage in stages} or record["steps"]
-    return _scores(model, config, count, split, threshold, figures) | {"steps": steps}
+    done = {"steps": steps} | {key: record[key] for key in ("kept_step",) if key in record}
+    source = [os.fspath(workdir), done]
+    return _scores(model, source, config, count, split, threshold, figures) | done
 
 
 def evaluate_weights(
@@ -135,7 +140,7 @@ def evaluate_weights(
     config = load_config(experiment or Record(record["name"], record["config"]), overrides)
     # A detector goes by its name, which is how `sarjax detect` is given it.
     scored = model if isinstance(model, nnx.Module) else weights
-    return _scores(scored, config, count, split, threshold, figures)
+    return _scores(scored, digest(weights_path(weights)), config, count, split, threshold, figures)
 
 
 def run(options: Namespace) -> Printed:
@@ -161,19 +166,22 @@ def run(options: Namespace) -> Printed:
 
 def _scores(
     model: Any,
+    source: Any,
     config: Config,
     count: int | None,
     split: str,
     threshold: float,
     figures: PathLike | None,
 ) -> dict[str, Any]:
+    """`source` tells this model from any other whose figures were begun in the same folder."""
     if isinstance(model, nnx.Module):
         if config.is_cascade or figures is not None:
             raise InputError(
                 "These weights are no detector. Give their own config, and no figures."
             )
         return mean_metrics(model, config.runs[ONLY], count, split)
-    with figures_folder(figures) as place:
+    task = {"command": "evaluate", "weights": source, "config": config.values, "count": count}
+    with figures_folder(figures, task | {"split": split, "threshold": threshold}) as place:
         found = outcomes(model, config.data, count, split, threshold)
         write_diagnostics(place, found, choice_of(model).detector, threshold)
     return found.scores(threshold) | {"split": split}

@@ -8,23 +8,20 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import PIL.ExifTags
+import PIL.Image
 
 from sarjax.boxes import Boxes
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
 from sarjax.formats.grey_image import read_grey
-from sarjax.formats.labels.annotations import Mark
-from sarjax.formats.labels.folder import (
-    SPLIT_NAMES,
-    Listed,
-    SplitPaths,
-    find_splits,
-    inshore_names,
-    list_split,
-)
+from sarjax.formats.labels.folder import Listed, list_splits
+from sarjax.formats.labels.layouts import SPLIT_NAMES, SplitPaths, inshore_names
+from sarjax.formats.marks import Mark
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +73,17 @@ class Entry:
     labels: Boxes
     has_label_file: bool
 
+    def pixels(self) -> np.ndarray:
+        """Those that its labels were drawn on."""
+        return read_grey(self.path, self.shape)
+
+    def for_detection(self) -> Path | np.ndarray:
+        """Its file or, where EXIF gives it a quarter turn that its labels may lack, its pixels."""
+        with suppress(OSError, PIL.Image.DecompressionBombError), PIL.Image.open(self.path) as file:
+            if file.getexif().get(PIL.ExifTags.Base.Orientation) in range(5, 9):
+                return self.pixels().round().astype(np.uint8)
+        return self.path
+
 
 @dataclasses.dataclass(frozen=True)
 class Catalogue:
@@ -114,8 +122,7 @@ def read_catalogue(settings: DataSettings) -> Catalogue:
         raise InputError(f"{given}. Give the data set's folder with --config.data.root=FOLDER.")
     faults: list[str] = []
     splits: dict[str, list[Entry]] = {}
-    for split, paths in (settings.splits or find_splits(root)).items():
-        listed = list_split(root, paths, faults)
+    for split, listed in list_splits(root, settings.splits, settings.classes, faults).items():
         with ThreadPoolExecutor(8) as threads:
             read = list(threads.map(lambda item: _entry(item, settings.classes), listed))
         splits[split] = [entry for entry, _ in read if entry is not None]
@@ -181,8 +188,9 @@ def _shuffled(entries: Sequence[Entry], seed: int | str) -> list[Entry]:
 
 
 def _entry(listed: Listed, classes: Sequence[str]) -> tuple[Entry | None, list[str]]:
+    stated = next((mark.image_size[::-1] for mark in listed.marks or () if mark.image_size), None)
     try:
-        pixels = read_grey(listed.path)
+        pixels = read_grey(listed.path, stated)
     except InputError as error:
         return None, [str(error)]
     height, width = pixels.shape
@@ -218,8 +226,8 @@ def _box(mark: Mark, height: int, width: int) -> list[float]:
 
 def _class(mark: Mark, classes: Sequence[str]) -> int:
     names = [name.lower() for name in classes]
-    if isinstance(mark.category, str) and mark.category.lower() in names:
-        return names.index(mark.category.lower())
+    if isinstance(mark.category, str) and (name := mark.category.strip().lower()) in names:
+        return names.index(name)
     if isinstance(mark.category, int) and mark.category in range(len(names)):
         return mark.category
     raise InputError(

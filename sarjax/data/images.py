@@ -17,9 +17,8 @@ from sarjax.data.batches import Batch, Dataset, as_batch
 from sarjax.data.folder import Catalogue, DataSettings, Entry, checked_catalogue, fingerprint
 from sarjax.detection.letterbox import WHITE, Framing, letterbox, resized
 from sarjax.errors import InputError
-from sarjax.formats.grey_image import read_grey
 
-NAME, VERSION = "sarjax_images", "1.0.0"
+NAME, VERSION = "sarjax_images", "1.1.0"
 REMEMBERED_BYTES = 2**31
 """So much of a data set stays in memory once it has been read."""
 
@@ -42,7 +41,7 @@ class FileRecords:
     def __getitem__(self, index: int) -> Record:
         entry = self.entries[index]
         labels, scale = entry.labels, self.size / max(entry.shape)
-        image = resized(read_grey(entry.path), scale)
+        image = resized(entry.pixels(), scale)
         boxes = labels.boxes * np.tile(np.divide(image.shape, entry.shape)[::-1], 2)
         objects = np.column_stack([boxes, labels.classes])[~labels.crowd].astype(np.float32)
         return {"image": image, "scale": np.array(scale, np.float32), "objects": objects}
@@ -121,7 +120,7 @@ class _InOrder(Dataset):
     def batch(self, index: int) -> Batch:
         rows, side, tiles = self.folder.rows, self.folder.side, []
         for entry in self.entries[index * rows : (index + 1) * rows]:
-            square, gain, offset = letterbox(read_grey(entry.path), side, max(entry.shape))
+            square, gain, offset = letterbox(entry.pixels(), side, max(entry.shape))
             ships = entry.labels[~entry.labels.crowd]
             ships = Boxes(np.float32(ships.boxes * gain + offset), ships.classes, ships.valid)
             spare = (0, self._slots - len(ships))

@@ -5,18 +5,17 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path, PurePath
-from typing import Annotated, Any, TextIO, TypeVar
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, TextIO
 
 import numpy as np
 import pydantic
-from jaxtyping import Float
 
 from sarjax.boxes import Boxes
 from sarjax.detection.metrics import coco_boxes
 from sarjax.errors import InputError
 from sarjax.formats.files import atomic
-from sarjax.formats.labels.annotations import stated_size
+from sarjax.formats.marks import MOST_BYTES, Box, parsed, read_text, stated_size, turned
 from sarjax.physics.ship import STATES
 
 FORMAT_VERSION = 1
@@ -36,64 +35,93 @@ class Truth:
     category_ids: tuple[int | str, ...]
     sizes: tuple[tuple[float, float] | None, ...] = ()
     """Each image's width and height, where the file gives them."""
+    parent_ids: frozenset[str] = frozenset()
+    """Of the categories that only head others, and are no classes."""
 
 
 _Number = pydantic.FiniteFloat
 _Length = Annotated[_Number, pydantic.Field(ge=0)]
-_Parsed = TypeVar("_Parsed", bound=pydantic.BaseModel)
+# There may be a million of each, and slots take a third of a model's memory.
+_row = pydantic.dataclasses.dataclass(slots=True)
 
 
-class _Image(pydantic.BaseModel):
+@_row
+class _Image:
     id: int | str
     file_name: str | None = None
     width: object = None
     height: object = None
 
 
-class _Category(pydantic.BaseModel):
+@_row
+class _Category:
     id: int | str
     name: str
+    supercategory: object = None
 
 
-class _Box(pydantic.BaseModel):
+@_row
+class _Attributes:
+    rotation: _Number | None = None
+    """CVAT's, in degrees about the centre of `bbox`, which it stores as it was before."""
+
+
+@_row
+class _Annotation:
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[_Number, _Number, _Number, _Number]
+    iscrowd: bool | None = None
+    attributes: _Attributes | list[object] | None = None
+
+    @property
+    def degrees(self) -> float:
+        return getattr(self.attributes, "rotation", None) or 0
+
+
+@_row
+class _Result:
     image_id: int | str
     category_id: int | str
     bbox: tuple[_Number, _Number, _Length, _Length]
-
-
-class _Annotation(_Box):
-    bbox: tuple[_Number, _Number, _Number, _Number]
-    iscrowd: bool = False
-
-
-class _Result(_Box):
-    score: pydantic.FiniteFloat
+    score: _Number
     file_name: str | None = None
     category: str | None = None
     state: object = None
 
+    @property
+    def kind(self) -> tuple[str, str | None]:
+        """Its category's id, and its name where sarjax wrote it."""
+        return str(self.category_id), str(self.state) if self.state in STATES else self.category
 
-class _Results(pydantic.RootModel):
-    root: list[_Result]
 
-
-class _TruthFile(pydantic.BaseModel):
-    images: list[_Image] = pydantic.Field(min_length=1)
-    categories: list[_Category] = pydantic.Field(min_length=1)
+@_row
+class _TruthFile:
+    images: Annotated[list[_Image], pydantic.Field(min_length=1)]
+    categories: Annotated[list[_Category], pydantic.Field(min_length=1)]
     annotations: list[_Annotation]
 
 
+_TRUTH = pydantic.TypeAdapter(_TruthFile).validate_json
+_RESULTS = pydantic.TypeAdapter(list[_Result]).validate_json
+
+
 def read_truth(path: str | os.PathLike[str], *, check_boxes: bool = True) -> Truth:
-    """Reads a COCO truth file. Class indices follow the order of its categories."""
-    file = _parse(path, _TruthFile, "truth file")
-    for place, annotation in enumerate(file.annotations if check_boxes else ()):
-        if min(annotation.bbox[2:]) < 0:
-            raise InputError(f"{path}, annotations.{place}.bbox: a side is negative. Correct it.")
+    """Reads a COCO truth file. Class indices follow the order of its categories, less parents."""
+    return truth_in(path, read_text(path, MOST_BYTES), check_boxes=check_boxes)
+
+
+def truth_in(path: str | os.PathLike[str], text: str, *, check_boxes: bool = True) -> Truth:
+    """`read_truth`, for a file whose text is at hand."""
+    file = parsed(path, text, _TRUTH, "a COCO truth file")
+    if check_boxes:
+        _check_boxes(path, file.annotations)
     # COCO breaks ties between scores in order of image id.
     images = sorted(file.images, key=lambda image: (isinstance(image.id, str), image.id))
+    parents = _parents(file)
+    kept = [category for category in file.categories if str(category.id) not in parents]
     image_ids = tuple(image.id for image in images)
-    category_ids = tuple(category.id for category in file.categories)
-    classes = tuple(category.name for category in file.categories)
+    category_ids, classes = tuple(c.id for c in kept), tuple(c.name for c in kept)
     for field, values in ("image id", image_ids), ("category id", category_ids), ("name", classes):
         value, count = Counter(map(str, values)).most_common(1)[0]
         if count > 1:
@@ -105,15 +133,36 @@ def read_truth(path: str | os.PathLike[str], *, check_boxes: bool = True) -> Tru
         groups[_find(path, "image_id", annotation.image_id, by_id)].append(annotation)
     labels = tuple(
         Boxes.of(
-            _corners(group),
+            np.array([turned(_corners(a), a.degrees) for a in group], float),
             np.array([_find(path, "category_id", a.category_id, categories) for a in group], int),
-            crowd=np.array([annotation.iscrowd for annotation in group], bool),
+            crowd=np.array([bool(annotation.iscrowd) for annotation in group], bool),
         )
         for group in groups
     )
     sizes = tuple(stated_size(image.width, image.height) for image in images)
     names = tuple(image.file_name for image in images)
-    return Truth(labels, image_ids, names, classes, category_ids, sizes)
+    return Truth(labels, image_ids, names, classes, category_ids, sizes, parents)
+
+
+def _check_boxes(path: str | os.PathLike[str], annotations: Sequence[_Annotation]) -> None:
+    for place, annotation in enumerate(annotations):
+        if min(annotation.bbox[2:]) < 0:
+            raise InputError(f"{path}, annotations.{place}.bbox: a side is negative. Correct it.")
+    if annotations and all(annotation.iscrowd for annotation in annotations):
+        raise InputError(
+            f"{path}: every annotation has iscrowd 1, which leaves nothing to score. Set it to 0 "
+            "for each that is one ship."
+        )
+
+
+def _parents(file: _TruthFile) -> frozenset[str]:
+    """The ids of the categories that only head others, as the first of Roboflow's does."""
+    used = {str(annotation.category_id) for annotation in file.annotations}
+    heads = {str(c.supercategory) for c in file.categories if c.supercategory != c.name}
+    heads |= {category.name for category in file.categories if str(category.id) in used}
+    unused = (category for category in file.categories if str(category.id) not in used)
+    parents = frozenset(str(category.id) for category in unused if category.name in heads)
+    return parents if len(parents) < len({str(c.id) for c in file.categories}) else frozenset()
 
 
 def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Boxes]:
@@ -121,10 +170,10 @@ def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Boxes]:
 
     A `file_name` outranks `image_id`, since `sarjax detect` numbers its inputs itself. Folder and
     suffix may differ from the truth's, so that scene_0000.npz pairs with scene_0000.png. In the
-    same way a `category` that the truth knows by name outranks `category_id`.
+    same way a `state` or `category` that the truth knows by name outranks `category_id`.
     """
-    results = _parse(path, _Results, "results list").root
-    by_id, categories = _places(truth.image_ids), _places(truth.category_ids)
+    results = parsed(path, read_text(path, MOST_BYTES), _RESULTS, "a COCO results list")
+    by_id = _places(truth.image_ids)
     by_name = _pair_names(path, {r.file_name for r in results if r.file_name}, truth)
     groups: list[list[_Result]] = [[] for _ in truth.labels]
     for result in results:
@@ -132,25 +181,55 @@ def read_detections(path: str | os.PathLike[str], truth: Truth) -> list[Boxes]:
             groups[by_name[result.file_name]].append(result)
         else:
             groups[_find(path, "image_id", result.image_id, by_id)].append(result)
-
-    def category(result: _Result) -> int:
-        if result.category in truth.classes:
-            return truth.classes.index(result.category)
-        if result.state == "unknown" and set(truth.classes) == set(STATES):
-            raise InputError(
-                f"{path}: its ships' state is unknown, and the truth has static and moving ones. "
-                "Detect with a cascade, or give a truth file with one category."
-            )
-        return _find(path, "category_id", result.category_id, categories)
-
+    classes = _pair_classes(path, results, truth)
     return [
         Boxes.of(
-            _corners(group),
-            np.array([category(result) for result in group], int),
+            np.array(list(map(_corners, group)), float),
+            np.array([classes[result.kind] for result in group], int),
             np.array([result.score for result in group], float),
         )
         for group in groups
     ]
+
+
+def _pair_classes(
+    path: str | os.PathLike[str], results: Sequence[_Result], truth: Truth
+) -> dict[tuple[str, str | None], int]:
+    """The truth's class for each kind of result."""
+    kinds = dict.fromkeys(result.kind for result in results)
+    by_name = {name.strip().lower(): place for place, name in enumerate(truth.classes)}
+    by_id = _places(truth.category_ids)
+    used = {int(place) for labels in truth.labels for place in labels.classes}
+    names = {(name or "").lower() for _, name in kinds}
+    has_states, stateless = by_name.keys() >= set(STATES), names.isdisjoint(STATES)
+    if has_states and stateless and any(r.state == "unknown" for r in results):
+        raise InputError(
+            f"{path}: its ships' state is unknown, and the truth has static and moving ones. "
+            "Detect with a cascade, or give a truth file with one category."
+        )
+    # Results of one kind, or of a ship's two states, are of the only class that is labelled.
+    of_one = len(kinds) == 1 or not stateless
+    sole = next(iter(used)) if len(used) == 1 and of_one and not has_states else None
+    sole = 0 if len(truth.classes) == 1 and of_one else sole
+
+    def place(number: str, name: str | None) -> int:
+        if sole is not None and (name is not None or number in truth.parent_ids):
+            return sole
+        if name is not None and name.lower() in by_name:
+            return by_name[name.lower()]
+        if name is not None and stateless and len(used) > 1:
+            raise InputError(
+                f"{path}: its category {name} is none of the truth's, which has "
+                f"{', '.join(truth.classes[:5])}. Give a truth with that name, or one category."
+            )
+        if _find(path, "category_id", number, by_id) != sole and sole is not None:
+            raise InputError(
+                f"{path}: every category_id is {number}, and all of the truth's boxes have "
+                f"{truth.category_ids[sole]}. Give the results that id."
+            )
+        return by_id[number]
+
+    return {kind: place(*kind) for kind in kinds}
 
 
 def write_truth(
@@ -220,19 +299,6 @@ def write_detections(path: str | os.PathLike[str], ships: Sequence[Boxes | None]
         temporary.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 
-def _parse(path: str | os.PathLike[str], schema: type[_Parsed], kind: str) -> _Parsed:
-    try:
-        return schema.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Give a COCO {kind}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Give a COCO {kind}.") from error
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"])) or "top level"
-        raise InputError(f"{path}, {field}: {first['msg']}. Give a COCO {kind}.") from error
-
-
 def _places(ids: Sequence[int | str]) -> dict[str, int]:
     return {str(value): place for place, value in enumerate(ids)}
 
@@ -251,10 +317,10 @@ def _pair_names(path: str | os.PathLike[str], names: set[str], truth: Truth) -> 
     by_stem: dict[str, list[int]] = {}
     for place, known in enumerate(truth.file_names):
         if known:
-            by_stem.setdefault(PurePath(known).stem, []).append(place)
+            by_stem.setdefault(PureWindowsPath(known).stem, []).append(place)
     paired: dict[int, str] = {}
     for name in sorted(names) if by_stem else ():
-        alike = by_stem.get(PurePath(name).stem, [])
+        alike = by_stem.get(PureWindowsPath(name).stem, [])
         alike = [place for place in alike if truth.file_names[place] == name] or alike
         if len(alike) != 1:
             raise InputError(
@@ -269,9 +335,9 @@ def _pair_names(path: str | os.PathLike[str], names: set[str], truth: Truth) -> 
     return {name: place for place, name in paired.items()}
 
 
-def _corners(entries: Sequence[_Box]) -> Float[np.ndarray, "boxes 4"]:
-    boxes = np.array([entry.bbox for entry in entries], float).reshape(-1, 4)
-    return np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], axis=1)
+def _corners(entry: _Annotation | _Result) -> Box:
+    x, y, width, height = entry.bbox
+    return x, y, x + width, y + height
 
 
 def _rounded(boxes: np.ndarray) -> list[list[float]]:

@@ -11,7 +11,7 @@ from sarjax.data.folder import DataSettings, fingerprint, read_catalogue
 from sarjax.errors import InputError
 from sarjax.formats.coco import read_truth
 from sarjax.formats.labels.annotations import read_marks
-from sarjax.formats.labels.folder import SplitPaths
+from sarjax.formats.labels.layouts import SplitPaths
 
 
 def surveyed(root, **settings):

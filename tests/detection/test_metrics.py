@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sarjax.boxes import Boxes
-from sarjax.detection.metrics import match, score
+from sarjax.detection.metrics import _evaluation, match, score
 from sarjax.errors import InputError
 
 STATES = ("static", "moving")
@@ -88,6 +88,49 @@ def test_match_finds_as_many_ships_as_pycocotools(seed):
     matched = [index for index in match(truth, found) if index >= 0]
     assert len(set(matched)) == len(matched) > 0
     assert len(matched) / 12 == score([truth], [found], classes=["ship"], threshold=0).recall
+
+
+def test_the_best_f1_is_at_its_own_threshold_and_equal_scores_pass_together():
+    truth = [labelled([A, B])]
+    metrics = score(truth, [detected([A, B, FAR], [0.2, 0.1, 0.05])], classes=STATES)
+    assert (metrics.f1, metrics.best_f1, metrics.best_f1_threshold) == (0, 1, 0.1)
+    tied = score(truth, [detected([A, B, FAR], [0.2, 0.1, 0.1])], classes=STATES)
+    assert (tied.best_f1_precision, tied.best_f1_recall) == pytest.approx((2 / 3, 1))
+    nothing = score(truth, [detected([FAR], [0.9])], classes=STATES)
+    assert (nothing.best_f1, nothing.best_f1_threshold) == (0, None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_precision_and_recall_follow_pycocotools_matches_at_every_threshold(seed, monkeypatch):
+    monkeypatch.setattr("sarjax.detection.metrics._STRIP", 7)
+    random, truth, found = np.random.default_rng(seed), [], []
+    for _ in range(3):
+        corners = random.uniform(0, 60, (20, 2))
+        boxes = np.hstack([corners, corners + random.uniform(10, 30, (20, 2))])
+        classes = random.integers(2, size=20)
+        truth.append(labelled(boxes, classes, random.random(20) < 0.15))
+        guesses = np.repeat(boxes, 2, 0) + random.normal(0, 2, (40, 4))
+        found.append(detected(guesses, random.random(40).round(2), np.repeat(classes, 2)))
+    images = [e for e in _evaluation(truth, found, STATES).evalImgs if e["aRng"] == (0, np.inf)]
+
+    def counts(threshold, category):
+        rows = []
+        for image in (each for each in images if each["category_id"] == category):
+            counted = (np.array(image["dtScores"]) >= threshold) & ~image["dtIgnore"][0]
+            right = counted & (image["dtMatches"][0] > 0)
+            rows.append([right.sum(), counted.sum(), (image["gtIgnore"] == 0).sum()])
+        return np.sum(rows, axis=0)
+
+    def means(threshold):
+        right, claimed, ships = np.transpose([counts(threshold, c) for c in (0, 1)])
+        return np.mean([2 * right / (claimed + ships), right / claimed.clip(1), right / ships], 1)
+
+    ours = score(truth, found, classes=STATES)
+    right, claimed, ships = counts(0.25, 0) + counts(0.25, 1)
+    assert (ours.precision, ours.recall) == (right / claimed, right / ships)
+    best = max((means(step / 100) for step in range(101)), key=lambda each: each[0])
+    assert (ours.best_f1, ours.best_f1_precision, ours.best_f1_recall) == pytest.approx(tuple(best))
+    assert means(ours.best_f1_threshold) == pytest.approx(best)
 
 
 def test_bad_records_are_refused():

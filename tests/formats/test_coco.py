@@ -71,6 +71,72 @@ def test_sparse_category_ids_and_crowds_are_read(tmp_path):
     assert metrics.ap50 == {"buoy": None, "ship": pytest.approx(1)}
 
 
+def under_a_parent(parent, child):
+    """As Roboflow writes it."""
+    categories = [
+        {"id": 0, "name": parent, "supercategory": "none"},
+        {"id": 1, "name": child, "supercategory": parent},
+    ]
+    return truth_file(categories=categories, annotations=[result(category_id=1)])
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        under_a_parent("ships", "ship"),
+        under_a_parent("ship", "ship"),
+        under_a_parent("ship", "vessel"),
+        truth_file(categories=[{"id": 1, "name": "Boat"}], annotations=[result(category_id=1)]),
+        under_a_parent("", "")
+        | {"categories": [{"id": 0, "name": "ship"}, {"id": 1, "name": "x"}]},
+    ],
+)
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"state": "unknown", "category": "ship"},
+        {"state": "static"},
+        {"state": "moving", "category_id": 1},
+        {"category_id": 1},
+    ],
+)
+def test_perfect_results_score_one_whatever_the_only_class_is_called(tmp_path, truth, said):
+    assert evaluate_json(tmp_path, truth, [result(**said)]).map == pytest.approx(1)
+
+
+def test_a_parents_id_means_its_only_child_but_another_classs_does_not(tmp_path):
+    assert evaluate_json(tmp_path, under_a_parent("all", "boat"), [result()]).f1 == 1
+    categories = [{"id": 0, "name": "buoy"}, {"id": 1, "name": "boat"}]
+    with pytest.raises(InputError, match=r"every category_id is 0, and all .* have 1"):
+        evaluate_json(tmp_path, under_a_parent("", "") | {"categories": categories}, [result()])
+
+
+def test_states_are_paired_by_name_and_an_unknown_name_is_not_paired_by_number(tmp_path):
+    def two(*names):
+        categories = [{"id": n, "name": name} for n, name in enumerate(names)]
+        return truth_file(
+            categories=categories, annotations=[result(), result(category_id=1, image_id="a")]
+        )
+
+    found = [result(state="moving", category_id=1), result(state="static", image_id="a")]
+    assert evaluate_json(tmp_path, two("Moving", "Static"), found).f1 == 1
+    with pytest.raises(InputError, match="category ship is none of the truth's"):
+        evaluate_json(tmp_path, two("cargo", "tanker"), [result(state="unknown", category="ship")])
+
+
+def test_a_box_that_cvat_turned_is_set_upright(tmp_path):
+    turned = result(bbox=[10, 20, 40, 10], attributes={"occluded": False, "rotation": 90.0})
+    truth = truth_file(annotations=[turned])
+    assert evaluate_json(tmp_path, truth, [result(bbox=[25, 5, 10, 40])]).map == pytest.approx(1)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "truth.json").open("wb") as file:
+        file.truncate(2**40)
+    with pytest.raises(InputError, match=r"truth\.json.*over 256 MiB"):
+        coco.read_truth(tmp_path / "truth.json")
+
+
 def test_a_file_name_outranks_the_image_id_where_the_truth_has_names(tmp_path):
     named = [result(image_id="a", file_name="scenes/b.npz")]
     assert evaluate_json(tmp_path, truth_file(), named).recall == 1
@@ -97,6 +163,7 @@ def test_a_shared_stem_needs_the_whole_name(tmp_path):
         (truth_file(), truth_file(), "found.json, top level.*results list"),
         ([result()], [], "truth.json, top level.*truth file"),
         (truth_file(annotations=[result(bbox=[0, 0, -1, 5])]), [], "annotations.0.bbox"),
+        (truth_file(annotations=[result(iscrowd=1)]), [], "every annotation has iscrowd"),
         (truth_file(images=[{"id": "a"}]), [], "truth.json: image_id b"),
         (truth_file(images=[{"id": "b"}, {"id": "b"}]), [], "image id b appears 2 times"),
     ],

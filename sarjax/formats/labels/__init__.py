@@ -1,1 +1,1 @@
-"""Annotations in the VOC, YOLO and DOTA formats, and data set layouts."""
+"""Labels as VOC, YOLO, DOTA, labelme, CVAT and Label Studio keep them, and data set layouts."""
