@@ -1,4 +1,4 @@
-"""A short run of YOLOv8n on your own images, with COCO, VOC, YOLO or DOTA labels.
+"""A short run of YOLOv8n on your own images, from scratch or from `initial_weights`.
 
 sarjax train --config images --config.data.root=FOLDER --workdir runs/images
 
@@ -11,4 +11,7 @@ from sarjax.configs import _images
 
 
 def get_config() -> ConfigDict:
-    return _images.recipe()
+    config = _images.recipe()
+    config.size = None  # That of the initial weights, or else 320.
+    config.schedule.update(frozen=(), keep="best")
+    return config

@@ -12,8 +12,13 @@ from sarjax.configs import mixed
 
 def get_config() -> ConfigDict:
     config = mixed.get_config()
-    # 100 epochs of 9,000 scenes: a tile of each in steps of 14, and six chips in steps of 36.
-    config.screening.schedule.steps = 64_000
+    # The paper has 3,000 scenes of each aperture, so each gets a third of every batch.
+    for regime in config.regimes.values():
+        regime.screening.update(scenes=1, examples=5)
+        regime.classifying.update(scenes=2, examples=6)
+    config.regimes.ultra_long_cpi.screening.reuse = 20  # Which leaves it 3,000 different scenes.
+    # 100 epochs of 9,000 scenes: a tile of each in steps of 15, and six chips in steps of 36.
+    config.screening.schedule.steps = 60_000
     config.classifying.schedule.update(steps=150_000, learning_rate=0.001)
     config.classifying.model.size = "m"
     return config

@@ -41,7 +41,7 @@ def detectors(budget, workdir):
     table = read_table(TABLES["fusion_methods"], budget)
     for variant in filter(lambda variant: variant.config, table.variants):
         trial = Trial.of(table, variant, table.seeds[0], {})
-        if not all(is_finished(trial.run(s), workdir / trial.run_name(s)) for s in trial.configs):
+        if not all(is_finished(trial.run(s), trial.run_folder(s, workdir)) for s in trial.configs):
             print(
                 f"{variant.name} is left out, as its run in {workdir} is not finished.",
                 file=sys.stderr,

@@ -9,15 +9,42 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-_ADDED_TO_TRIALS = {"method": "cascade", "stored_seed": None, "split": "test"}
+_ADDED_TO_TRIALS = {"method": "cascade", "stored_seed": None, "split": "test", "inputs": {}}
+_OLD_CHIPS = {"rid_follows_ship": False}
 _NEVER_NAMED = (
-    r", (complex_stem=False|extras=\(\)|(kept_band|sea_doppler_hz)=None|passes=1)(?=[,)])"
+    r", (complex_stem=False|(extras|frozen)=\(\)|(kept_band|sea_doppler_hz)=None|passes=1"
+    r"|keep='best')(?=[,)])"
 )
 
 
 def current_trial(record: dict[str, Any]) -> dict[str, Any]:
-    """A trial's result of any version, with the keys that versions 2 and 3 added."""
+    """A trial's result of any version, with the keys that versions 2 to 4 added."""
     return _ADDED_TO_TRIALS | record
+
+
+def current_view(view: dict[str, Any]) -> dict[str, Any]:
+    """A cascade's preprocessing. A network that names no RID learnt one at the scene's Doppler."""
+    return view | {"chips": _OLD_CHIPS | view["chips"]}
+
+
+def current_run(record: dict[str, Any]) -> dict[str, Any]:
+    """A run's record. One of version 1 began with that RID, and so goes on with it."""
+    if record.get("version", 1) > 1 or not (regimes := record["config"].get("regimes")):
+        return record
+    regimes = {name: current_view(regime) for name, regime in regimes.items()}
+    return record | {"config": record["config"] | {"regimes": regimes}}
+
+
+def unstated_chips(begun: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """By dotted key, what `current_run` added to a run's config, if `config` says nothing of it."""
+    ours = config.get("regimes") or {}
+    return {
+        f"regimes.{name}.chips.{key}": value
+        for name, regime in (begun.get("regimes") or {}).items()
+        for key, value in _OLD_CHIPS.items()
+        if regime.get("chips", {}).get(key) == value
+        and key not in ours.get(name, {}).get("chips", _OLD_CHIPS)
+    }
 
 
 def stage_folder_of_0_5(

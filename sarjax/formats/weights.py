@@ -26,7 +26,9 @@ from sarjax.detection.letterbox import Framing
 from sarjax.detection.preprocessing import Preprocessing
 from sarjax.errors import InputError
 from sarjax.formats.config import typed, users_code
+from sarjax.formats.documents import naming
 from sarjax.formats.files import atomic
+from sarjax.formats.migrations import current_view
 from sarjax.models.parts import Own
 from sarjax.models.yolo import Architecture, Yolo
 
@@ -35,6 +37,7 @@ FORMAT_VERSION = 3
 """Version 3 added networks of the user's own."""
 DEFAULT = "cascade"
 RUN_WEIGHTS = "weights.npz"
+LARGEST_KERNEL = float(np.finfo(np.float16).max)
 BUNDLED = Path(__file__).parents[1] / "weights"
 
 
@@ -113,7 +116,7 @@ def read_preprocessing(weights: str | os.PathLike[str]) -> list[Preprocessing]:
     """A cascade's, without reading its networks."""
     description = read_description(path := weights_path(weights))
     try:
-        return [typed(Preprocessing, fields) for fields in description["views"]]
+        return [typed(Preprocessing, current_view(fields)) for fields in description["views"]]
     except (InputError, KeyError) as error:
         raise InputError(f"{path} holds no cascade. Give one that `sarjax train` wrote.") from error
 
@@ -170,28 +173,42 @@ def write_weights(
 ) -> None:
     """Writes named networks, and a description that JSON can hold. YOLOs need no architectures."""
     kinds = architectures or [network.architecture for network in networks.values()]
-    entries = [own.entry if isinstance(own, Own) else dataclasses.asdict(own) for own in kinds]
     metadata = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "networks": dict(zip(networks, entries, strict=True)),
+        "networks": dict(zip(networks, map(_entry, kinds), strict=True)),
         "description": dict(description),
     }
     arrays: dict[str, Any] = {"metadata": json.dumps(metadata)}
     for name, network in networks.items():
-        for key, variable in _variables(name, network).items():
-            value = arrays[key] = np.asarray(variable.get_value())
-            if not jnp.issubdtype(value.dtype, jnp.floating):
-                continue
-            stored = np.float16 if value.ndim > 1 else np.float32
-            if not np.all(np.abs(value) <= np.finfo(stored).max):
-                raise InputError(
-                    f"Cannot write {path}: {key} is not finite as {stored.__name__}. "
-                    "Train again with a lower learning_rate."
-                )
-            arrays[key] = value.astype(stored)
+        with naming(f"Cannot write {path}"):
+            arrays |= _stored_arrays(name, network)
     with atomic(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)
+
+
+def as_stored(network: nnx.Module, architecture: Architecture | Own) -> Any:
+    """The network as it would be read back from a file, with its kernels rounded."""
+    return _network("", _entry(architecture), _stored_arrays("", network), jnp.float32)
+
+
+def _entry(architecture: Architecture | Own) -> Any:
+    return architecture.entry if isinstance(architecture, Own) else dataclasses.asdict(architecture)
+
+
+def _stored_arrays(name: str, network: nnx.Module) -> dict[str, np.ndarray]:
+    arrays = {}
+    for key, variable in _variables(name, network).items():
+        value = arrays[key] = np.asarray(variable.get_value())
+        if not jnp.issubdtype(value.dtype, jnp.floating):
+            continue
+        stored = np.float16 if value.ndim > 1 else np.float32
+        if not np.all(np.abs(value) <= np.finfo(stored).max):
+            raise InputError(
+                f"{key} is not finite as {stored.__name__}. Train again with a lower learning_rate."
+            )
+        arrays[key] = value.astype(stored)
+    return arrays
 
 
 def read_weights(

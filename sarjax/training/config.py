@@ -3,21 +3,33 @@
 import dataclasses
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from sarjax.data.batches import Dataset
-from sarjax.data.config import STAGES, DataConfig, Regime, Source, data_config, is_cascade
+from sarjax.data.config import (
+    FOLDER_TILE,
+    STAGES,
+    DataConfig,
+    Regime,
+    Source,
+    data_config,
+    is_cascade,
+)
 from sarjax.data.datasets import open_sources
 from sarjax.data.examples import Tiles
 from sarjax.data.images import Folder
 from sarjax.data.simulated import Simulated
+from sarjax.detection.detector import Detector
+from sarjax.detection.letterbox import Framing
 from sarjax.errors import InputError
 from sarjax.formats.config import ConfigLike, read_config, section, typed
 from sarjax.formats.documents import known, naming
 from sarjax.models.losses import LossSettings
 from sarjax.models.parts import PRESETS, Own
 from sarjax.models.yolo import Architecture
+from sarjax.training.initial import InitialWeights
 from sarjax.training.optimiser import Schedule
 
 ONLY = ""
@@ -59,6 +71,21 @@ class Run:
         """Whether the network finds ships in whole images, as a `Detector`."""
         tiles = all(isinstance(s, Folder) or isinstance(s.cutter, Tiles) for s in self.sources)
         return tiles and not (isinstance(self.architecture, Own) and isinstance(self.loss, Own))
+
+    @property
+    def validates(self) -> bool:
+        """Whether it is a detector with images to be scored on as it trains."""
+        folder = self.folder
+        return self.detects and folder is not None and "validation" in folder.catalogue.splits
+
+    @property
+    def keeps_best(self) -> bool:
+        return bool(self.initial_weights) and self.schedule.keep == "best" and self.validates
+
+    def detector(self, network: Any, framing: Framing | None = None) -> Detector:
+        """The network, by default with the framing of the images that it was trained on."""
+        own = Framing(*[self.side] * 4) if self.folder is None else self.folder.framing
+        return Detector(network, self.classes, framing or own)
 
 
 @dataclass(frozen=True)
@@ -129,7 +156,16 @@ def load_config(config: ConfigLike, overrides: Mapping[str, Any] | None = None) 
     if isinstance(config, Config) and not overrides:
         return config
     name, values = read_config(config, overrides or {})
+    if values.get("data") is not None and values.get("size") is None:
+        values["size"] = _inherited_size(values.get("initial_weights"))
     return config_from(name, values, config if isinstance(config, str | os.PathLike) else name)
+
+
+def _inherited_size(initial_weights: Any) -> int:
+    with suppress(InputError):  # They may not be trained yet. Training refuses them if so.
+        if initial_weights and (size := InitialWeights.named(str(initial_weights)).size):
+            return size
+    return FOLDER_TILE
 
 
 def load_experiment(config: ConfigLike, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -175,6 +211,8 @@ def _run(name: str, values: Any, sources: tuple[Source, ...], seed: int, initial
     schedule = dict(keys.schedule)
     if own := Own.of(schedule.get("optimiser")):
         schedule["optimiser"] = own
+    if isinstance(frozen := schedule.get("frozen"), str):
+        schedule["frozen"] = frozen.replace(",", " ").split()
     if name == ONLY and isinstance(loss, LossSettings):  # As published YOLO recipes assume.
         schedule.setdefault("loss_scale", sum(source.rows for source in sources))
     if any(isinstance(source, Folder) for source in sources):

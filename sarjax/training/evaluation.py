@@ -111,7 +111,8 @@ def evaluate(
         threshold: The lowest score that counts in precision, recall and F1.
 
     Returns:
-        `map50`, `map75`, `map`, `precision`, `recall` and `f1`, from 0 to 1, and their breakdowns.
+        `map50`, `map75`, `map`, `precision`, `recall` and `f1`, from 0 to 1, and their breakdowns;
+        and `best_f1`, with its `_precision`, `_recall` and `_threshold`.
 
     Example:
         >>> import sarjax
@@ -148,7 +149,8 @@ def image_outcomes(
     require_count(1 if count is None else count, split)
     catalogue, each = folder.catalogue, []
     for entry in progress(catalogue.split(split)[:count], "scoring", "image"):
-        ships = detect(entry.path, weights=weights, threshold=min(threshold, LOWEST_SCORE))
+        source = entry.for_detection()
+        ships = detect(source, weights=weights, threshold=min(threshold, LOWEST_SCORE))
         shore = "inshore" if entry.path.stem in catalogue.inshore else "offshore"
         each.append(Outcome(entry.labels, ships, shore, entry.path))
     return Outcomes(each, classes)

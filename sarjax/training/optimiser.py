@@ -47,6 +47,9 @@ class Schedule:
             warm-up.
         loss_scale: Multiplies each gradient before it is summed and clipped. Published YOLO
             recipes assume the batch size here.
+        frozen: Layers that keep their weights and batch statistics, as `("backbone.stem", "neck")`.
+        keep: Which weights a detector ends with, if it has initial weights and validation images:
+            the "best" on those images, or the "last".
     """
 
     steps: int
@@ -62,6 +65,8 @@ class Schedule:
     decay: str = "cosine"
     accumulate: int = 1
     loss_scale: float = 1.0
+    frozen: tuple[str, ...] = ()
+    keep: str = "best"
 
     def __post_init__(self) -> None:
         whole = isinstance(self.steps, int) and 0 < self.steps < 2**31
@@ -82,6 +87,7 @@ class Schedule:
             "decay": (self.decay in ("cosine", "linear"), "cosine or linear"),
             "accumulate": (self.accumulate in range(1, 1025), "a whole number from 1 to 1024"),
             "loss_scale": (0 < self.loss_scale < math.inf, "a number above 0"),
+            "keep": (self.keep in ("best", "last"), "best or last"),
         }
         for field, (holds, fix) in rules.items():
             if not holds:

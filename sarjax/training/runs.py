@@ -5,7 +5,9 @@ import importlib.metadata
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,29 +17,35 @@ from flax import nnx
 
 from sarjax._backend import devices
 from sarjax._backend.memory import require_memory
+from sarjax._backend.packing import Layout
 from sarjax.data.folder import fingerprint
 from sarjax.data.simulated import Simulated
 from sarjax.detection.cascade import Cascade
-from sarjax.detection.detector import Detector
-from sarjax.detection.letterbox import Framing
 from sarjax.errors import InputError
 from sarjax.formats.config import ConfigLike, differences, read_config
-from sarjax.formats.documents import known, naming
+from sarjax.formats.documents import known, naming, read_document
+from sarjax.formats.files import write_json
+from sarjax.formats.folders import claimed, clear_partials
+from sarjax.formats.migrations import unstated_chips
 from sarjax.formats.results.runs import RUN_FILE, read_run_record, write_run_record
 from sarjax.formats.weights import (
     RUN_WEIGHTS,
     borrow_weights,
     build_network,
-    weights_path,
+    read_model,
     write_model,
+    write_weights,
 )
 from sarjax.progress import Deadline
 from sarjax.training import checkpoints, loop
 from sarjax.training.config import ONLY, Config, Run, config_from, load_config
-from sarjax.training.evaluation import image_outcomes
+from sarjax.training.freezing import require_layers
+from sarjax.training.initial import InitialWeights
+from sarjax.training.selection import BEST_FILE, Best, validation_scores
 
 BYTES_PER_PIXEL = 600
 """A low estimate of what a YOLO's step needs on a CPU, for each pixel of its batch."""
+START_FILE, DIVERGED_FILE = "start.json", "diverged.json"
 _FREE_TO_CHANGE = ("checkpoint_every", "moving_odds", "score_power", "data.root", "data.records")
 
 
@@ -73,6 +81,7 @@ def train(
     if stage is not None and not config.is_cascade:
         raise InputError(f"{config.name} trains one network. Leave out --stage.")
     names = list(config.runs) if stage is None else [known(stage, config.runs, "stage")]
+    config = as_begun(config, workdir)
     # Whatever can be refused is refused before the folder is claimed.
     trainers = {
         name: Trainer(config.runs[name], workdir / name, name or config.name) for name in names
@@ -88,6 +97,8 @@ def train(
         model, record = latest_model(config, workdir)
         architectures = [run.architecture for run in config.runs.values()]
         devices.by_leader(lambda: write_model(workdir / RUN_WEIGHTS, model, architectures, record))
+        if "kept_step" in record and devices.leads():
+            print(f"{config.name}: {_choice(record)}", file=sys.stderr)
     return workdir / RUN_WEIGHTS
 
 
@@ -104,9 +115,12 @@ class Trainer:
         self.data = run.dataset()
         dtype = jnp.float32 if devices.on_cpu() else jnp.bfloat16
         self.network = build_network(run.architecture, run.seed, dtype)
+        if run.schedule.frozen:
+            require_layers(Layout.of(self.network), run.schedule.frozen)
+        self.first_framing = None
         if run.initial_weights and checkpoints.latest_step(folder) is None:
             with naming("initial_weights"):
-                borrow_weights(self.network, weights_path(run.initial_weights))
+                self.first_framing = _initialise(self.network, run).framing
 
     def __call__(self, time_limit_s: float | None = None) -> bool:
         """Trains what is left, and says whether the run is finished."""
@@ -114,24 +128,69 @@ class Trainer:
             return True
         schedule = dataclasses.replace(run.schedule, steps=steps_of(run))
         print(f"{self.name}: {schedule.steps} steps of {_summary(run)}", file=sys.stderr)
-        held_out = run.detects and run.folder and "validation" in run.folder.catalogue.splits
-        return loop.train(
-            self.network,
-            self.data,
-            schedule,
-            self.folder,
-            loss=run.loss,
-            name=self.name,
-            checkpoint_every=run.checkpoint_every,
-            validate=self._validate if held_out else None,
-            time_limit_s=time_limit_s,
-        ).finished
+        best = Best(run, self.folder, schedule.steps, self.first_framing)
+        try:
+            trained = loop.train(
+                self.network,
+                self.data,
+                schedule,
+                self.folder,
+                loss=run.loss,
+                name=self.name,
+                checkpoint_every=run.checkpoint_every,
+                validate=self._validate if run.validates and not run.keeps_best else None,
+                select=best if run.keeps_best else None,
+                pretrained=bool(run.initial_weights),
+                time_limit_s=time_limit_s,
+            )
+        except loop.Diverged as error:
+            devices.by_leader(self._mark_diverged)
+            raise loop.Diverged.at(error.cause, error.step, self.folder) from None
+        (self.folder / DIVERGED_FILE).unlink(missing_ok=True)
+        return trained.finished
+
+    def _mark_diverged(self) -> None:
+        """A checkpoint that a lower rate could not get away from is past saving, and gives way."""
+        path, rate = self.folder / DIVERGED_FILE, self.run.schedule.learning_rate
+        if path.exists() and (step := checkpoints.latest_step(self.folder)) is not None:
+            before = read_document(path)
+            if before["checkpoint"] == step and rate < before["rate"]:
+                checkpoints.set_aside(self.folder, step)
+        write_json(path, {"rate": rate, "checkpoint": checkpoints.latest_step(self.folder)})
 
     def _validate(self, network: nnx.Module) -> dict[str, float]:
-        assert self.run.folder is not None
-        found = image_outcomes(as_detector(network, self.run), self.run.folder, None, "validation")
-        scores = found.scores()
-        return {key: scores[key] for key in ("map50", "map75", "map")}
+        return validation_scores(self.run.detector(network), self.run)
+
+
+def _initialise(network: nnx.Module, run: Run) -> InitialWeights:
+    """Copies the run's initial weights into `network`."""
+    start = InitialWeights.named(run.initial_weights)
+    if start.file is not None:
+        borrow_weights(network, start.file)
+        return start
+    theirs, networks = read_run(start.workdir).runs, {}
+    steps = {name: start.step_in(start.workdir / name) for name in theirs}
+    if set(steps.values()) == {None}:
+        raise InputError(f"{start.workdir} holds no checkpoint. Train there first.")
+    for name, other in theirs.items():
+        if steps[name] is not None:
+            networks[name] = latest_network(other, start.workdir / name, steps[name])[0]
+            continue
+        networks[name] = build_network(other.architecture, other.seed)  # A stage not yet begun.
+        if other.initial_weights:
+            _initialise(networks[name], other)
+    with tempfile.TemporaryDirectory() as folder:
+        architectures = [other.architecture for other in theirs.values()]
+        write_weights(file := Path(folder, RUN_WEIGHTS), networks, {}, architectures)
+        borrow_weights(network, file)
+    return start
+
+
+def initial_fingerprint(name: str) -> str | None:
+    """That of some initial weights. None if there are none, or they are not on this machine."""
+    with suppress(InputError):
+        return InitialWeights.named(name).fingerprint if name else None
+    return None
 
 
 def steps_of(run: Run) -> int:
@@ -148,16 +207,31 @@ def read_run(workdir: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
     return config_from(name, values, Path(workdir) / RUN_FILE)
 
 
+def as_begun(config: Config, workdir: Path) -> Config:
+    """The config, with what an earlier release began the run in `workdir` on without saying so."""
+    begun = read_run_record(workdir).values if (workdir / RUN_FILE).exists() else {}
+    return load_config(config, unstated_chips(begun, config.values))
+
+
 def begin_or_resume(config: Config, workdir: Path) -> None:
     """Records a new run, or checks that it is the one in `workdir`."""
+    # A cascade's stages have their own claims, so that two processes can each take one.
+    with claimed(workdir, wait=config.is_cascade):
+        _begin_or_resume(config, workdir)
+        clear_partials(workdir)
+
+
+def _begin_or_resume(config: Config, workdir: Path) -> None:
     folder = next(iter(config.runs.values())).folder
     data = None if folder is None else fingerprint(folder.catalogue.split("train"))
     if not (workdir / RUN_FILE).exists():
         write_run_record(workdir, config.name, config.values, data)
+    rates = _rates_that_may_change(config, workdir)
     # Equal configs may differ in a key that one of them leaves at its default.
     if (begun := read_run(workdir)).runs != config.runs:
         changes = differences(begun.values, config.values)
         bound = [change for change in changes if not change[0].endswith(_FREE_TO_CHANGE)]
+        bound = [change for change in bound if change[0] not in rates]
         for key, old, new in sorted(bound, key=lambda change: None in change):
             raise InputError(
                 f"The run in {workdir} has {key} = {json.dumps(old)}, and this config has "
@@ -168,13 +242,61 @@ def begin_or_resume(config: Config, workdir: Path) -> None:
             f"The run in {workdir} began on other images or labels than data.root now holds. "
             "Resume on the same data, or use another folder."
         )
+    _require_same_start(config, workdir)
+    if rates and begun.runs != config.runs:
+        write_run_record(workdir, config.name, config.values, data)
 
 
-def latest_network(run: Run, folder: Path) -> tuple[Any, dict[str, int]]:
-    """The EMA of the last checkpoint in `folder`, and how long it was trained."""
+def _rates_that_may_change(config: Config, workdir: Path) -> list[str]:
+    """Once a run has diverged, the keys of the learning rates that it has yet to use."""
+    if not any((workdir / name / DIVERGED_FILE).exists() for name in config.runs):
+        return []
+    left = (name for name, run in config.runs.items() if not is_finished(run, workdir / name))
+    return [f"{name}.schedule.learning_rate".lstrip(".") for name in left]
+
+
+def _require_same_start(config: Config, workdir: Path) -> None:
+    """Fine-tuning has two more inputs: the initial weights, and the images that choose the best."""
+    run, path = next(iter(config.runs.values())), workdir / START_FILE
+    if not run.initial_weights:
+        return
+    weights, images = initial_fingerprint(run.initial_weights), None
+    if run.folder is not None and run.keeps_best:
+        images = fingerprint(run.folder.catalogue.split("validation"))
+    steps = [checkpoints.latest_step(workdir / name) for name in config.runs]
+    if set(steps) == {None}:
+        write_json(path, {"initial_weights": weights, "validation": images})
+    if not path.exists():
+        return
+    begun = read_document(path)
+    if begun["validation"] != images:
+        raise InputError(
+            f"The run in {workdir} began with other validation images or labels than data.root "
+            "now holds. Resume on the same data, or use another folder."
+        )
+    # A network that is under way needs them no more, and so is not kept from finishing.
+    needed = None in steps or steps == list(map(steps_of, config.runs.values()))
+    if needed and weights not in (None, begun["initial_weights"]):
+        raise InputError(
+            f"The run in {workdir} began from other weights than {run.initial_weights} now holds. "
+            "Use another folder."
+        )
+
+
+def latest_network(run: Run, folder: Path, step: int | None = None) -> tuple[Any, dict[str, int]]:
+    """The EMA of a checkpoint in `folder`, by default the last, and how long it was trained."""
     shapes = nnx.eval_shape(lambda: build_network(run.architecture))
-    network, step, seconds = checkpoints.latest_model(shapes, folder, run.schedule)
+    network, step, seconds = checkpoints.latest_model(shapes, folder, run.schedule, step=step)
     return network, {"steps": step, "seconds": round(seconds)}
+
+
+def kept_model(run: Run, folder: Path) -> tuple[Any, dict[str, Any]]:
+    """The detector or bare network that a run of one network would end with now, and its record."""
+    network, done = latest_network(run, folder)
+    if (folder / BEST_FILE).exists():
+        detector, chosen = read_model(folder / BEST_FILE)
+        return detector, done | chosen
+    return run.detector(network) if run.detects else network, done
 
 
 def latest_model(config: Config, workdir: Path) -> tuple[Any, dict[str, Any]]:
@@ -186,21 +308,26 @@ def latest_model(config: Config, workdir: Path) -> tuple[Any, dict[str, Any]]:
         "versions": versions,
     }
     record["device"] = jax.devices()[0].device_kind
-    latest = {name: latest_network(run, workdir / name) for name, run in config.runs.items()}
     if config.is_cascade:
-        (screening, first), (classifying, second) = latest.values()
+        latest = (latest_network(run, workdir / name) for name, run in config.runs.items())
+        (screening, first), (classifying, second) = latest
         cascade = Cascade(screening, classifying, [regime.view for regime in config.regimes])
         return cascade, record | {"screening": first, "classifying": second}
-    run, (network, done) = config.runs[ONLY], latest[ONLY]
+    model, done = kept_model(run := config.runs[ONLY], workdir)
     if run.folder is not None:
         record["images"] = len(run.folder.catalogue.split("train"))
-    return as_detector(network, run) if run.detects else network, record | done
+    return model, record | done
 
 
-def as_detector(network: nnx.Module, run: Run) -> Detector:
-    """The network, with the framing of the images that it was trained on."""
-    framing = Framing(*[run.side] * 4) if run.folder is None else run.folder.framing
-    return Detector(network, run.classes, framing)
+def _choice(record: dict[str, Any]) -> str:
+    first, kept = record["initial_validation"], record["validation"]
+    if record["kept_step"] == 0:
+        return (
+            "no step did better on validation than the initial weights, so they are kept. Try a "
+            "lower schedule.learning_rate, schedule.frozen=backbone, or more images."
+        )
+    scores = ", ".join(f"{key} {first[key]:.3f} to {kept[key]:.3f}" for key in kept)
+    return f"kept step {record['kept_step']}, the best on validation: {scores}"
 
 
 def _summary(run: Run) -> str:

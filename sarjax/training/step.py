@@ -19,6 +19,7 @@ from sarjax.errors import InputError
 from sarjax.models.layers import MOMENTUM, BatchNorm
 from sarjax.models.losses import LossSettings
 from sarjax.models.parts import Own
+from sarjax.training.freezing import freeze, held
 from sarjax.training.optimiser import Schedule, ema_decay, learning_rates, optimiser_for
 
 Loss = LossSettings | Callable[[Any, Batch], Any]
@@ -69,7 +70,7 @@ def statistics_momentum(model: nnx.Module, layout: Layout) -> float:
 
 @functools.lru_cache(maxsize=8)
 def step_function(
-    layout: Layout, schedule: Schedule, loss: Loss, momentum: float
+    layout: Layout, schedule: Schedule, loss: Loss, momentum: float, pretrained: bool = False
 ) -> Callable[[TrainState, Batch], tuple[TrainState, dict[str, Average]]]:
     """The compiled step, which uses up the state that it is given.
 
@@ -82,6 +83,7 @@ def step_function(
 
         def objective(parameters: Parameters) -> tuple[Array, Any]:
             model = layout.unpack(Weights(*parameters, before), state.counters)
+            freeze(model, schedule.frozen)
             total, metrics = measure(loss, model, batch)
             weights, counters = layout.pack(model)
             return total, (metrics, weights.statistics, counters)
@@ -99,10 +101,14 @@ def step_function(
         kernels, biases = optax.apply_updates(parameters, updates)
         # Adam's bias correction, applied to batch norm. Without it the initial variance of 1
         # swamps the true one for hundreds of steps, and a short run's network detects nothing.
-        statistics = before + (after - before) / (1 - momentum ** (state.step + 1.0))
-        weights = Weights(kernels, biases, statistics)
+        learnt = 1 - momentum ** (state.step + 1.0)
+        if pretrained:  # Only a layer that the initial weights lacked has those initial values.
+            learnt = jnp.where((before == 0) | (before == 1), 1 - momentum, 1.0)
+        weights = Weights(kernels, biases, before + (after - before) / learnt)
+        weights = held(layout, schedule.frozen, state.weights, weights)
         keep = ema_decay(schedule, state.step)
         average = optax.incremental_update(weights, state.average, 1 - keep)
+        average = held(layout, schedule.frozen, state.average, average)
         metrics |= _averages({"gradient_norm": optax.tree.norm(gradients)})
         if not isinstance(own := schedule.optimiser, Own) or callable(own.value):
             metrics |= _averages({"rate": learning_rates(schedule)(state.step)})

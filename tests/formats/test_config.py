@@ -15,6 +15,13 @@ def test_the_papers_regimes_are_known_by_name():
     assert [r.acquisition.sensor.radar.integration_s for r in regimes] == [0.1, 10.0, 500.0]
 
 
+@pytest.mark.parametrize("stage", ["screening", "classifying"])
+def test_the_papers_budget_gives_each_aperture_a_third_of_its_hundred_epochs(stage):
+    run = load_experiment("mixed_paper").runs[stage]
+    each = 100 * 3000 * (1 if stage == "screening" else 6)
+    assert [source.rows * run.schedule.steps for source in run.sources] == [each] * 3
+
+
 def test_overrides_reach_typed_values():
     changes = {
         f"{REGIME}.extent_m": "(2000, 300)",

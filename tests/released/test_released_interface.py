@@ -14,6 +14,11 @@ LATEST = cases.FIXTURES / "0.5.0"
 NAMES, COMMANDS, CONFIGS = (
     json.loads((LATEST / f"{name}.json").read_text()) for name in ("names", "commands", "configs")
 )
+# The keys that the changelog says are corrected.
+CORRECTED = {
+    "images": r"\.size ",
+    "mixed_paper": r"\.(regimes\.\w+\.(screening|classifying)\.|screening\.schedule\.steps )",
+}
 
 
 def changes(new, old, at=""):
@@ -62,5 +67,6 @@ def test_a_command_has_the_same_options(name, capsys):
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_config_has_the_same_values(name):
     config = importlib.import_module(f"sarjax.configs.{name}").get_config()
-    assert not list(changes(json.loads(config.to_json()), CONFIGS[name]))
+    changed = changes(json.loads(config.to_json()), CONFIGS[name])
+    assert not [change for change in changed if not re.match(CORRECTED.get(name, "$"), change)]
     sarjax.load_config(name)

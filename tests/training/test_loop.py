@@ -23,6 +23,7 @@ from sarjax.data.batches import targets_of
 from sarjax.detection.losses import detection_loss
 from sarjax.errors import InputError
 from sarjax.models.layers import MOMENTUM
+from sarjax.models.operations import convolve
 from sarjax.training import checkpoints
 from sarjax.training.optimiser import learning_rates
 
@@ -166,6 +167,38 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(tmp_p
         run(tmp_path, poisoned)
     assert int(state_of(tmp_path).step) == 3
     chex.assert_tree_all_finite(state_of(tmp_path))
+
+
+def test_a_checkpoint_whose_next_loss_is_not_finite_is_set_aside(tmp_path):
+    def poisoned(step):
+        batch = batches(step)
+        return batch | {"image": batch["image"] * (jnp.nan if step == 4 else 1.0)}
+
+    with pytest.raises(InputError, match="checkpoint of step 2 is kept"):
+        run(tmp_path, poisoned, checkpoint_every=2)
+    assert kept(tmp_path) == ["2"] and (tmp_path / "diverged-4").is_dir()
+
+
+def squares(model, batch):
+    """Far quicker to compile than YOLO's loss."""
+    return jnp.square(model.head(model.stem(batch["image"]))).mean()
+
+
+def test_a_frozen_layer_keeps_its_weights_and_statistics_while_the_rest_learn(tmp_path):
+    before, schedule = Tiny(), dataclasses.replace(SCHEDULE, frozen=("stem",))
+    after = run(tmp_path, schedule=schedule, loss=squares, checkpoint_every=6).model
+    chex.assert_trees_all_equal(nnx.state(after.stem), nnx.state(before.stem))
+    assert np.abs(after.head.kernel[...] - before.head.kernel[...]).max() > 0.01
+
+
+def test_pretrained_statistics_move_by_their_momentum_and_missing_ones_are_replaced(tmp_path):
+    model = Tiny()
+    model.stem.norm.mean[...] = jnp.full(8, 5.0)
+    features = np.asarray(convolve(batches(0)["image"], model.stem.kernel[...])).reshape(-1, 8)
+    norm = run(tmp_path, model=model, loss=squares, pretrained=True, time_limit_s=0).model.stem.norm
+    expected = MOMENTUM * 5 + (1 - MOMENTUM) * features.mean(0)
+    np.testing.assert_allclose(norm.mean[...], expected, rtol=1e-3)
+    np.testing.assert_allclose(norm.variance[...], features.var(0, ddof=1), rtol=1e-2)
 
 
 def test_ctrl_c_keeps_the_last_checkpoint_and_frees_the_folder(tmp_path):

@@ -12,15 +12,16 @@ from typing import Any
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming, read_document
 from sarjax.formats.files import write_json
+from sarjax.formats.folders import claimed
 from sarjax.formats.migrations import stage_folder_of_0_5
-from sarjax.formats.results.runs import RUN_FILE, read_trials, write_trial
+from sarjax.formats.results.runs import RUN_FILE, read_run_record, read_trials, write_trial
 from sarjax.progress import Deadline
 from sarjax.training.config import ONLY, Config
 from sarjax.training.runs import Trainer, read_run, train
 from sarjax.training.sweeps.environment import environment
 from sarjax.training.sweeps.plan import Table, Variant
 from sarjax.training.sweeps.report import Row, rows_of, write_report
-from sarjax.training.sweeps.trial import Trial
+from sarjax.training.sweeps.trial import Trial, with_inputs
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def launch(
         table: What to run.
         name: Of the table's two files in `out`.
         workdir: Holds the runs' checkpoints. A run that was broken off resumes from them.
-        out: Holds the tables, and in `trials/` the results. A trial that is there is skipped.
+        out: Holds the tables, and in `trials/` the results. A trial that is there is skipped,
+            unless its images, labels or weights have changed since.
         data: The folder of each data set, by name. Trials that lack theirs are not run.
         time_limit_s: Training stops after so long. With 0, the table is only written.
 
@@ -56,9 +58,24 @@ def launch(
         >>> sarjax.launch(table, "rates", workdir="runs", out="tables", time_limit_s=0).finished
         False
     """
-    workdir, out, folders, deadline = Path(workdir), Path(out), data or {}, Deadline(time_limit_s)
+    folders, deadline = data or {}, Deadline(time_limit_s)
     planned = [(variant, _trials(table, variant, folders)) for variant in table.variants]
-    results = read_results(out / "trials")
+    with claimed(out):
+        return _launch(table, name, planned, Path(workdir), Path(out), folders, deadline)
+
+
+def _launch(
+    table: Table,
+    name: str,
+    planned: list[tuple[Variant, list[Trial]]],
+    workdir: Path,
+    out: Path,
+    folders: Mapping[str, Any],
+    deadline: Deadline,
+) -> Launched:
+    stored = read_results(out / "trials")
+    matched = ((t.name, _result(t, stored, workdir)) for _, trials in planned for t in trials)
+    results = {name: result for name, result in matched if result is not None}
 
     def report() -> str:
         done = [results[t.name] for _, trials in planned for t in trials if t.name in results]
@@ -85,7 +102,8 @@ def launch(
             if deadline.passed or not (used := _train(trial, workdir, deadline, variant.name)):
                 return Launched(markdown, finished=False)
             result = {"scores": trial.scores(workdir), "environments": used} | trial.record()
-            write_trial(out / "trials" / f"{trial.name}.json", result)
+            result["inputs"] = trial.inputs
+            write_trial(out / "trials" / f"{with_inputs(trial.name, trial.inputs)}.json", result)
             results[trial.name] = result
             markdown = report()
     return Launched(markdown, finished=True)
@@ -100,12 +118,38 @@ def _trials(table: Table, variant: Variant, folders: Mapping[str, Any]) -> list[
 
 
 def read_results(folder: Path) -> dict[str, dict[str, Any]]:
-    """By trial name. That is worked out afresh from each config, so it outlives new settings."""
+    """By trial name and inputs. A name is worked out afresh, so it outlives new settings."""
     results = {}
     for record in read_trials(folder):
         with suppress(InputError):  # It names a part that only another table registers.
-            results[Trial.recorded(record).name] = record
+            results[with_inputs(Trial.recorded(record).name, record["inputs"])] = record
     return results
+
+
+def _result(trial: Trial, stored: Mapping[str, Any], workdir: Path) -> dict[str, Any] | None:
+    """The stored result of the trial's settings whose inputs are not known to be others."""
+    fitting = [
+        result
+        for name, result in stored.items()
+        if name.startswith(f"{trial.name}+") and trial.inputs.items() <= result["inputs"].items()
+    ]
+    if len(fitting) > 1:
+        raise InputError(
+            f"There are {len(fitting)} results of {trial.name}, from different images or weights. "
+            "Give the data's folder and the weights, to choose one, or move the others away."
+        )
+    if fitting or trial.name not in stored:
+        return next(iter(fitting), None)
+    # Before version 4, only a run's own record says what it was trained on.
+    begun = workdir / trial.run_name(ONLY) if ONLY in trial.configs else None
+    return None if begun and _on_other_images(begun, trial) else stored[trial.name]
+
+
+def _on_other_images(folder: Path, trial: Trial) -> bool:
+    if not (folder / RUN_FILE).exists():
+        return False
+    images = read_run_record(folder).data
+    return trial.inputs.get("train", images) != images
 
 
 def _train(trial: Trial, workdir: Path, deadline: Deadline, label: str) -> list[Any] | None:
@@ -114,7 +158,7 @@ def _train(trial: Trial, workdir: Path, deadline: Deadline, label: str) -> list[
     for stage, config in trial.configs.items():
         if deadline.passed:
             return None
-        folder = workdir / trial.run_name(stage)
+        folder = trial.run_folder(stage, workdir)
         if not folder.exists():
             _adopt(trial, stage, folder)
         print(f"{label}, seed {trial.config.seed}: {folder}", file=sys.stderr)
@@ -135,14 +179,16 @@ def _train(trial: Trial, workdir: Path, deadline: Deadline, label: str) -> list[
 
 
 def _adopt(trial: Trial, stage: str, folder: Path) -> None:
-    """If the same run was begun under another name, gives it and its log this one."""
+    """If the same run was begun under a name without inputs, gives it and its log this one."""
     config, workdir = trial.configs[stage], folder.parent
     if stage == ONLY:
         begun = (path.parent for path in workdir.glob(f"{trial.data}-{'?' * 12}/{RUN_FILE}"))
-        same = [path for path in begun if _holds(path, config)]
+        same = [
+            path for path in begun if _holds(path, config) and not _on_other_images(path, trial)
+        ]
     else:
         old = stage_folder_of_0_5(stage, config.runs[stage], config.regimes, trial.data_seed(stage))
-        same = list(workdir.glob(old))
+        same = [*workdir.glob(trial.run_name(stage)), *workdir.glob(old)]
     for path in same[:1]:
         with suppress(FileNotFoundError):
             path.with_suffix(".json").rename(folder.with_suffix(".json"))

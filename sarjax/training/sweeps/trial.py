@@ -1,6 +1,7 @@
 """A trial is one variant at one seed: its runs, its detector and its scores.
 
-Two that would give the same scores have the same `name`, however their configs are spelt.
+Two that would give the same scores have the same `name`, however their configs are spelt, and the
+same `inputs`, wherever their images and weights lie.
 """
 
 import dataclasses
@@ -8,7 +9,7 @@ import functools
 import hashlib
 import statistics
 import timeit
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from flax import nnx
 
 from sarjax.boxes import Boxes
 from sarjax.data.config import Regime
+from sarjax.data.folder import fingerprint
 from sarjax.detection.cascade import Cascade, Proposals
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.metrics import LOWEST_SCORE
@@ -40,12 +42,12 @@ from sarjax.training.evaluation import (
     outcomes,
     scene_outcomes,
 )
-from sarjax.training.runs import as_detector, latest_network, without_folders
+from sarjax.training.runs import initial_fingerprint, kept_model, latest_network, without_folders
 from sarjax.training.sweeps.plan import METHODS, Table, Variant
 
 SCORED_SEED = 0
 """Every trial is scored on this seed's scenes, whichever it was trained with."""
-CHIPS = "chips-v2"
+CHIPS = "chips-v3"
 """The folder of stored chips, in a sweep's working folder."""
 TIMED_SIDE, TIMINGS = 1024, 5
 """The first paper times a scene of this many pixels a side."""
@@ -93,6 +95,7 @@ class Trial:
         return cls(**fields)
 
     def record(self) -> dict[str, Any]:
+        """Its settings, which `recorded` reads back."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         if isinstance(first := self.screening, Config):
             fields["screening"] = None if first == self.config else first.values
@@ -129,21 +132,54 @@ class Trial:
         return dataclasses.replace(run, sources=tuple(sources))
 
     def run_name(self, stage: str) -> str:
-        """Of the folder of that stage's run."""
+        """Of the settings of that stage's run."""
         return digest(stage or self.data or "network", self.run(stage))
+
+    def run_folder(self, stage: str, workdir: Path) -> Path:
+        return workdir / with_inputs(self.run_name(stage), self.run_inputs(stage))
+
+    def run_inputs(self, stage: str) -> dict[str, str]:
+        """A fingerprint of each thing that the stage learns from, of those on this machine."""
+        run = self.run(stage)
+        splits = ("train", "validation") if run.initial_weights else ("train",)
+        inputs = self._images(splits)
+        if weights := self._weights[run.initial_weights]:
+            inputs[f"{stage} initial_weights".strip()] = weights
+        return inputs
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, str]:
+        """Those of every stage, with the images that are scored and any borrowed first stage."""
+        inputs = self._images((self.split,))
+        for stage in self.configs:
+            inputs |= self.run_inputs(stage)
+        if isinstance(self.screening, str) and (weights := initial_fingerprint(self.screening)):
+            inputs["screening_weights"] = weights
+        return inputs
+
+    @functools.cached_property
+    def _weights(self) -> dict[str, str | None]:
+        """Kept, so that a trial has one folder from start to end."""
+        names = {self.run(stage).initial_weights for stage in self.configs}
+        return {name: initial_fingerprint(name) for name in names}
+
+    def _images(self, splits: Sequence[str]) -> dict[str, str]:
+        folder = None if self.config.is_cascade else self.run(ONLY).folder
+        if folder is None or not folder.settings.root:
+            return {}
+        return {split: fingerprint(folder.catalogue.splits.get(split, ())) for split in splits}
 
     def trained(self, workdir: Path) -> tuple[Any, dict[str, int]]:
         """Its detector or bare network, and how long its last network was trained."""
+        if not self.config.is_cascade:
+            return kept_model(self.run(ONLY), self.run_folder(ONLY, workdir))
         networks: dict[str, Any] = {"screening": Cfar(), "classifying": None}
         done: dict[str, int] = {}
         if isinstance(self.screening, str):
             networks["screening"] = read_cascade(self.screening)[0].screening
         for stage in self.configs:
-            networks[stage], done = latest_network(self.run(stage), workdir / self.run_name(stage))
-        if self.config.is_cascade:
-            return Cascade(**networks, views=[r.view for r in self.config.regimes]), done
-        run = self.run(ONLY)
-        return as_detector(networks[ONLY], run) if run.detects else networks[ONLY], done
+            networks[stage], done = latest_network(self.run(stage), self.run_folder(stage, workdir))
+        return Cascade(**networks, views=[r.view for r in self.config.regimes]), done
 
     def scores(self, workdir: Path) -> dict[str, Any]:
         """Its scores, what its last network costs alone, and what a scene costs a cascade."""
@@ -193,6 +229,11 @@ class Trial:
             return truth, cascade.classify(proposals, regime.view, LOWEST_SCORE)
 
         return scene_outcomes(find, cascade.classes, self.config.regimes, self.count, self.split)
+
+
+def with_inputs(name: str, inputs: Mapping[str, str]) -> str:
+    """The name of a result or a run's folder: that of its settings, and a hash of any inputs."""
+    return digest(f"{name}+inputs", sorted(inputs.items())) if inputs else name
 
 
 def _resolved(variant: Variant, seed: int, folders: Mapping[str, Any]) -> Config:

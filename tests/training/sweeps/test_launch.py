@@ -16,9 +16,12 @@ import pytest
 from agreement import TRAINING, assert_same
 
 from sarjax.errors import InputError
+from sarjax.formats.folders import claimed
+from sarjax.formats.results.runs import write_trial
 from sarjax.models import cost
 from sarjax.training.sweeps.launch import launch, read_results
 from sarjax.training.sweeps.plan import Table, Variant
+from sarjax.training.sweeps.trial import Trial
 
 pytestmark = [pytest.mark.unoptimised, pytest.mark.slow]
 
@@ -124,6 +127,47 @@ def test_results_alone_spare_the_runs_however_a_config_is_spelt(home, tmp_path):
     ]
     launched = run(home, tmp_path, dataclasses.replace(TABLE, variants=variants), time_limit_s=0)
     assert not launched.finished and "| not run |" in launched.markdown
+
+
+def test_a_result_counts_only_for_the_images_and_labels_that_it_came_from(home, tmp_path):
+    shutil.copytree(home / "whole", tmp_path, dirs_exist_ok=True)
+    data = shutil.copytree(home / "data", tmp_path / "data")
+    table = dataclasses.replace(TABLE, variants=TABLE.variants[:1], seeds=(0,))
+    assert run(tmp_path, tmp_path, table, time_limit_s=0).finished, "they have only moved"
+
+    labelled.write(data / "annotations/test2017.json", labelled.coco_text([8]))
+    assert "| not run |" in run(tmp_path, tmp_path, table, time_limit_s=0).markdown
+    assert run(tmp_path, tmp_path, table).finished
+    assert len(list(tmp_path.glob("runs/*/"))) == 2, "new test labels need no new training"
+    results = read_results(tmp_path / "out/trials").values()
+    assert sorted(result["scores"]["images"] for result in results) == [1, 3, 3]
+    with pytest.raises(InputError, match=r"2 results .* from different images"):
+        launch(table, "tiny", tmp_path / "runs", tmp_path / "out")
+
+    labelled.write_image(data / "JPEGImages/03.png", 4)
+    assert run(tmp_path, tmp_path, table).finished
+    assert len(list(tmp_path.glob("runs/*/"))) == 3, "a new training image does"
+
+
+def test_other_initial_weights_under_one_name_make_another_trial(home, tmp_path):
+    changes = CHANGES | {"initial_weights": str(tmp_path / "start.npz")}
+    table = Table("T", [Variant("tuned", "images", changes, "boxes")])
+    first, second = sorted(home.glob("whole/runs/*/weights.npz"))
+    shutil.copy(first, tmp_path / "start.npz")
+    trial = Trial.of(table, table.variants[0], 0, {"boxes": home / "data"})
+    result = {"scores": {"map50": 0.192}, "environments": [], "inputs": trial.inputs}
+    write_trial(tmp_path / "out/trials/old.json", result | trial.record())
+    folder = trial.run_folder("", tmp_path)
+    assert "0.192" in run(home, tmp_path, table, time_limit_s=0).markdown
+    shutil.copy(second, tmp_path / "start.npz")
+    assert "| not run |" in run(home, tmp_path, table, time_limit_s=0).markdown
+    trial = Trial.of(table, table.variants[0], 0, {"boxes": home / "data"})
+    assert trial.run_folder("", tmp_path) != folder
+
+
+def test_a_second_launch_into_one_folder_is_refused(home, tmp_path):
+    with claimed(tmp_path / "out"), pytest.raises(InputError, match="Another run"):
+        run(home, tmp_path)
 
 
 def test_a_mistake_in_the_last_variant_shows_before_any_training(home, tmp_path):
