@@ -4,6 +4,7 @@ import ast
 import contextlib
 import copy
 import dataclasses
+import functools
 import hashlib
 import importlib
 import json
@@ -12,7 +13,7 @@ import pkgutil
 import runpy
 import types
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
@@ -26,6 +27,9 @@ from sarjax.formats.documents import known, naming
 from sarjax.models.parts import OWN, Own
 
 Value = TypeVar("Value")
+# Each takes milliseconds, and a table checks hundreds of configs.
+_adapter: Callable[[Any], Any] = functools.cache(pydantic.TypeAdapter)
+_hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 @runtime_checkable
@@ -165,7 +169,7 @@ def typed(kind: type[Value], values: Any, at: str = "") -> Value:
     path = at.split(".") if at else []
     _refuse_unknown(kind, values, path)
     try:
-        return pydantic.TypeAdapter(kind).validate_python(values)
+        return _adapter(kind).validate_python(values)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         key = ".".join([*path, *map(str, first["loc"])])
@@ -202,10 +206,12 @@ def _refuse_unknown(kind: Any, values: Any, path: list[str]) -> None:
     if isinstance(kind, types.UnionType):
         kind = typing.get_args(kind)[0]
     if dataclasses.is_dataclass(kind):
-        fields = typing.get_type_hints(kind)
+        fields = _hints(kind)
         for key, value in values.items():
-            _require_known(path, key, fields)
-            _refuse_unknown(fields[key], value, [*path, key])
+            if key not in fields:
+                _require_known(path, key, fields)
+            if isinstance(value, dict):
+                _refuse_unknown(fields[key], value, [*path, key])
     elif typing.get_origin(kind) is dict:
         for key, value in values.items():
             _refuse_unknown(typing.get_args(kind)[1], value, [*path, key])

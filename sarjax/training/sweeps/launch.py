@@ -1,5 +1,7 @@
 """Running what a table still lacks, and writing the table as it then stands."""
 
+import functools
+import json
 import os
 import re
 import sys
@@ -122,8 +124,14 @@ def read_results(folder: Path) -> dict[str, dict[str, Any]]:
     results = {}
     for record in read_trials(folder):
         with suppress(InputError):  # It names a part that only another table registers.
-            results[with_inputs(Trial.recorded(record).name, record["inputs"])] = record
+            results[with_inputs(_name(json.dumps(record)), record["inputs"])] = record
     return results
+
+
+@functools.lru_cache(1024)
+def _name(record: str) -> str:
+    """Kept, since every table of a campaign reads every result."""
+    return Trial.recorded(json.loads(record)).name
 
 
 def _result(trial: Trial, stored: Mapping[str, Any], workdir: Path) -> dict[str, Any] | None:
