@@ -29,18 +29,21 @@ def experiment(**regimes: ConfigDict) -> ConfigDict:
 
 
 def regime(
-    radar: str,
+    radar: str | Mapping[str, Any],
     *,
-    extent_m: tuple[float, float],
-    looks: tuple[tuple[int, int], ...],
-    patches: tuple[tuple[int, int], ...],
-    margin: tuple[int, int],
+    extent_m: tuple[float, float] | None = None,
+    looks: tuple[tuple[int, int], ...] | None = None,
+    patches: tuple[tuple[int, int], ...] | None = None,
+    margin: tuple[int, int] | None = None,
     **scenes: Any,
 ) -> ConfigDict:
-    """A preset, with the paper's distribution of scenes but for the given changes."""
+    """A preset or a radar's fields, with the paper's scenes but for the given changes.
+
+    What is left out of the image's layout follows from the radar and the ships' speeds.
+    """
     return ConfigDict(
         {
-            "radar": {"preset": radar},
+            "radar": {"preset": radar} if isinstance(radar, str) else dict(radar),
             "extent_m": extent_m,
             "scenes": dataclasses.asdict(Distribution(**scenes)),
             # Users also bring scenes with few ships, close ones or no clutter.

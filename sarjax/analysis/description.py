@@ -10,6 +10,9 @@ import jax
 import numpy as np
 from flax import nnx
 
+from sarjax._backend.devices import on_cpu
+from sarjax._backend.memory import require_memory
+from sarjax.data.config import Regime
 from sarjax.data.folder import Entry, read_catalogue
 from sarjax.data.images import Folder
 from sarjax.detection.metrics import SIZES
@@ -21,7 +24,7 @@ from sarjax.formats.weights import build_network
 from sarjax.models.cost import flop_count
 from sarjax.models.parts import Own
 from sarjax.scenes.acquisition import Acquisition
-from sarjax.scenes.labels import label
+from sarjax.scenes.labels import label, label_bytes
 from sarjax.training.config import ONLY, Config, Run, load_config
 
 _whole_labels = jax.jit(functools.partial(label, cropped=False), static_argnums=0)
@@ -49,23 +52,33 @@ def describe(
     if scene is None or config is not None or overrides:
         raise InputError("Give either a config, with any overrides, or a scene file.")
     written = read_scene(scene)
-    figures = _acquisition(written.acquisition, written.scene.ships.scatterers.amplitude.size)
+    points = written.scene.ships.scatterers.amplitude.size
+    require_memory(
+        label_bytes(written.acquisition, points), f"Give {scene} fewer ships or scatterers."
+    )
+    figures = _acquisition(written.acquisition, points)
     return {"scene": os.fspath(scene), "seed": written.seed} | figures | {"ships": _ships(written)}
 
 
 def _config(config: Config) -> dict[str, Any]:
     figures: dict[str, Any] = {"config": config.name, "seed": config.seed}
     if config.regimes:
-        figures["regimes"] = [
-            {"name": r.name}
-            | _acquisition(r.acquisition, r.distribution.slots * r.distribution.scatterers)
-            for r in config.regimes
-        ]
+        figures["regimes"] = list(map(_regime, config.regimes))
     if config.is_cascade:
         networks = {name: _network(run, config.values[name]) for name, run in config.runs.items()}
         return figures | {"networks": networks}
     figures |= {"network": _network(config.runs[ONLY], config.values), "batch": config.data.batch}
     return figures if config.data.folder is None else figures | _folder(config.data.folder)
+
+
+def _regime(regime: Regime) -> dict[str, Any]:
+    """Its memory is that of a scene with a chip of each ship."""
+    slots, view = regime.distribution.slots, regime.view
+    chips = view.chips.memory_bytes(slots, 1 if on_cpu() else slots)
+    figures = _acquisition(regime.acquisition, slots * regime.distribution.scatterers, chips)
+    cut = {"looks": view.looks, "patches": view.chips.patches}
+    figures["image"] |= {key: list(map(list, pairs)) for key, pairs in cut.items()}
+    return {"name": regime.name} | figures
 
 
 def _network(run: Run, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,7 +92,7 @@ def _network(run: Run, values: Mapping[str, Any]) -> dict[str, Any]:
     return kind | size | {"gflops": flop_count(architecture, run.side) / 1e9} | steps
 
 
-def _acquisition(acquisition: Acquisition, scatterers: int) -> dict[str, Any]:
+def _acquisition(acquisition: Acquisition, scatterers: int, chips_bytes: int = 0) -> dict[str, Any]:
     """Over an aperture T, a radial speed u shifts a point by `-R u / V`, a speed v along the
     flight smears it over `2 v T`, and a radial acceleration a over `R a T / V`.
     """
@@ -109,7 +122,7 @@ def _acquisition(acquisition: Acquisition, scatterers: int) -> dict[str, Any]:
             "pixels": list(grid.shape),
             "raw_pulses": acquisition.block.shape[0],
             "raw_samples": acquisition.block.shape[1],
-            "memory_mib": math.ceil(acquisition.memory_bytes(scatterers) / 2**20),
+            "memory_mib": math.ceil((acquisition.memory_bytes(scatterers) + chips_bytes) / 2**20),
         },
         "motion": {
             "shift_m_per_radial_mps": -lever_s,

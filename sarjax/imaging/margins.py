@@ -64,11 +64,11 @@ def block_for(radar: Radar, grid: Grid, spare_m: float = 0.0) -> Block:
 def smallest_block_for(radar: Radar, grid: Grid, spare_m: float = 0.0) -> Block:
     """`block_for`, folded where that makes it shorter.
 
-    The azimuth filter spans a whole PRF of Doppler, which can be many images. A real antenna's
-    block is never folded, as its ambiguities do land that far away.
+    The azimuth filter spans a whole PRF of Doppler, which can be many images. The block of a
+    radar that aliases is never folded, as its ambiguities do land that far away.
     """
     block, range_m = block_for(radar, grid, spare_m), grid.middle_range_m
-    if radar.spotlight or radar.integration_s is None:
+    if radar.spotlight or radar.aliases:
         return block
     least_m = max(
         FOLD_IMAGES * grid.shape[0] * grid.step_m[0],

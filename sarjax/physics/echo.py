@@ -179,8 +179,7 @@ def _held(sensor: Sensor, block: Block, seen: Sight) -> Array:
     azimuth, landed = jax.lax.stop_gradient(landing(sensor, seen))
     if block.spot is not None:
         held, slant = _ramp((block.spot.limit_m - jnp.abs(azimuth)) / block.spot.fade_m), landed
-    elif radar.integration_s is not None:
-        # Only a real antenna's echo aliases in Doppler, into its azimuth ambiguities.
+    elif not radar.aliases:
         held = _ramp((0.5 - jnp.abs(doppler_offset_hz(radar, seen)) / radar.prf_hz) / 0.01)
     if isinstance(block, FoldedBlock):
         along = (azimuth - block.middle_m) / radar.azimuth_step_m

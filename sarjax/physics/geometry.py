@@ -152,12 +152,14 @@ def doppler_offset_hz(radar: Radar, seen: Sight) -> Float[Array, "pulse scattere
     return -2 * seen.range_rate / radar.wavelength_m - radar.doppler_centroid_hz
 
 
-def landing(sensor: Sensor, seen: Sight) -> tuple[Array, Array]:
+def landing(sensor: Sensor, seen: Sight, folded_hz: Array | float = 0.0) -> tuple[Array, Array]:
     """Where focusing images each pulse's energy, in metres from the scene's centre.
 
-    That is azimuth `V t - R R' / V` and slant range `R sqrt(1 - (R' / V)^2)`.
+    That is azimuth `V t - R R' / V` and slant range `R sqrt(1 - (R' / V)^2)`, with `R'` as it
+    seems once sampling has taken `folded_hz` off the Doppler.
     """
-    return _closest_approach(sensor, seen, -seen.range_rate / sensor.radar.velocity_mps)
+    rate = seen.range_rate + folded_hz * sensor.radar.wavelength_m / 2
+    return _closest_approach(sensor, seen, -rate / sensor.radar.velocity_mps)
 
 
 def footprint(sensor: Sensor, seen: Sight) -> tuple[Array, Array]:

@@ -10,6 +10,9 @@ from sarjax.errors import InputError
 SPEED_OF_LIGHT = 299_792_458.0
 MODES = ("stripmap", "spotlight")
 
+FASTEST_SHIP_MPS, AIRCRAFT_MPS = 25.0, 1000.0
+"""The radial speed of a fast ship in waves, and a speed between any aircraft's and satellite's."""
+
 
 @dataclass(frozen=True)
 class Radar:
@@ -77,6 +80,19 @@ class Radar:
     @property
     def spotlight(self) -> bool:
         return self.mode == "spotlight"
+
+    @property
+    def airborne(self) -> bool:
+        """Whether it is so slow that a ship's speed is a good part of its own."""
+        return self.velocity_mps < AIRCRAFT_MPS
+
+    @property
+    def aliases(self) -> bool:
+        """Whether Doppler beyond the PRF is simulated: that of an antenna's pattern, or of ships
+        that outrun the PRF.
+        """
+        outrun = self.airborne and self.wavelength_m * self.prf_hz / 4 < FASTEST_SHIP_MPS
+        return not self.spotlight and (self.integration_s is None or outrun)
 
     @property
     def wavelength_m(self) -> float:

@@ -1,6 +1,7 @@
 """Drawing a random scene and placing its ships, on the device and with static shapes."""
 
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +27,9 @@ SIGMA0_DB = -25.0
 CANDIDATES = 48
 CLEARANCE = 4.0
 """Pixels kept free around each box, where there is room."""
+
+CORRECTIONS = 4
+"""From an aircraft, a ship's shift changes with its place, so placing it takes more steps."""
 
 
 def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distribution) -> Scene:
@@ -53,8 +57,12 @@ def draw_scene(key: PRNGKeyArray, acquisition: Acquisition, distribution: Distri
         sea = sea.replace(swell=Swell(*size, 2 * jnp.pi * swell_direction))
     wakes = None if d.wake_db is None else Wakes(depth := _within(d.wake_db, wake), depth / 2)
     scene = Scene(ships, sea, None, d.pointing_error_hz * (2 * pointing - 1), wakes)
-    unplaced = label(acquisition, scene, cropped=False)
-    ships = place(place_key, acquisition, ships, unplaced, group == 2, d.beside_fraction)
+
+    def whole(ships: Ship) -> Boxes:
+        return label(acquisition, scene.replace(ships=ships), cropped=False)
+
+    unplaced = whole(ships)
+    ships = place(place_key, acquisition, ships, unplaced, group == 2, d.beside_fraction, whole)
 
     clearance_db = CLEAR_DB * (clear < d.clear_fraction)
     shape = _within(d.clutter_shape, shape) if d.clutter_shape else clutter_shape(sea.wind)
@@ -131,20 +139,41 @@ def place(
     labels: Boxes,
     ghosts: Bool[np.ndarray, " ships"],
     beside_fraction: float,
+    relabel: Callable[[Ship], Boxes],
 ) -> Ship:
     """Move ships so that their boxes are inside the image and apart.
 
-    A moving ship is imaged far from where it is, so placement works on its uncropped `labels`.
-    For the `ghosts`, it is an azimuth ambiguity that is put in the image. `beside_fraction` of the
-    ships are put right beside another, where there is room.
+    A moving ship is imaged far from where it is, so placement works on its uncropped `labels`,
+    which `relabel` gives anew. For the `ghosts`, it is an azimuth ambiguity that is put in the
+    image. `beside_fraction` of the ships are put right beside another, where there is room.
     """
     spot_key, side_key = jax.random.split(key)
+    sizes, shape = boxes.size(labels.boxes), acquisition.grid.shape
+    centres = _free_centres(spot_key, sizes, labels.valid, shape, beside_fraction)
+    sides = jax.random.rademacher(side_key, ghosts.shape) * ghosts
+
+    def corrected(_: Array, ships: Ship) -> Ship:
+        return _moved(acquisition, ships, relabel(ships), centres, sides)
+
+    if not acquisition.sensor.radar.airborne:
+        return _moved(acquisition, ships, labels, centres, sides)
+    return jax.lax.fori_loop(0, 1 + CORRECTIONS, corrected, ships)
+
+
+def _moved(
+    acquisition: Acquisition,
+    ships: Ship,
+    labels: Boxes,
+    centres: Float[Array, "ships 2"],
+    sides: Int[Array, " ships"],
+) -> Ship:
+    """To first order, the ships whose boxes lie at `centres`, or `sides` ambiguities from them."""
     sensor, grid = acquisition.sensor, acquisition.grid
     radar = sensor.radar
-    sizes = boxes.size(labels.boxes)
-    centres = _free_centres(spot_key, sizes, labels.valid, grid.shape, beside_fraction)
     across, along = (centres - boxes.centre(labels.boxes)).T
     along, across = along * grid.step_m[0], across * grid.step_m[1]
+    if radar.airborne:  # A ship with no box would be moved again at every step.
+        along, across = along * labels.valid, across * labels.valid
 
     if radar.spotlight:
         # Moving a ship along a spotlight's track changes the range at which it is imaged.
@@ -153,9 +182,7 @@ def place(
         moved = jnp.stack([along, across / math.sin(sensor.incidence)], axis=-1)
         return ships.replace(position=ships.position + moved)
 
-    ahead = (
-        jax.random.rademacher(side_key, ghosts.shape) * ghosts * radar.ambiguity_m(sensor.range_m)
-    )
+    ahead = sides * radar.ambiguity_m(sensor.range_m)
     along, across = along + ahead, across - ahead * math.tan(radar.squint())
 
     # The beam reaches the new place later. Delaying the voyage and the waves as much leaves the

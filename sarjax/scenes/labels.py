@@ -4,6 +4,8 @@ Each pulse's echo from each scatterer is focused to a known position, so a ship'
 weighted point cloud.
 """
 
+import math
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -20,6 +22,7 @@ from sarjax.physics.geometry import (
     lit_pulses,
     sight,
 )
+from sarjax.physics.radar import Radar
 from sarjax.physics.ship import Ship
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.scene import Scene
@@ -35,12 +38,22 @@ SAMPLE_RATE_HZ, TIMES = 4.0, (32, 512)
 
 BINS = 256
 
+LEAST_FOLDED, COURSE_WEIGHT = 0.15, 2.0
+"""Another PRF band than that of a ship's course is its image only with so much of its energy, and
+so many times that band's. Anything fainter is an azimuth ambiguity."""
+
+JOINED_M = 300.0
+"""Images of one ship that lie closer than a large hull's length run into one another."""
+
+BYTES_PER_SAMPLE = 64
+
 
 def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Boxes:
     """A box for each ship: for its part in the image or, if not `cropped`, for all of it.
 
     A box is the central energy joined with the displaced hull, padded by a resolution cell, and
-    its class is the ship's state. The fields are:
+    its class is the ship's state. A ship whose Doppler aliases is boxed where that puts it. The
+    fields are:
 
     - `hulls`: the box of the hull's outline, moved to where its energy lands on average;
     - `visible`: the fraction of the ship's energy that lands in the image, ambiguities apart;
@@ -51,12 +64,27 @@ def label(acquisition: Acquisition, scene: Scene, *, cropped: bool = True) -> Bo
     return jax.vmap(lambda ship: _label(acquisition, scene, ship, cropped))(scene.ships)
 
 
+def label_bytes(acquisition: Acquisition, scatterers: int) -> int:
+    """Estimated peak memory to label a scene with this many scatterers in all."""
+    return BYTES_PER_SAMPLE * _sampling(acquisition)[0] * scatterers
+
+
+def _sampling(acquisition: Acquisition) -> tuple[int, float]:
+    """How many times a ship is sampled while it is lit, and the pulses between them."""
+    radar = acquisition.sensor.radar
+    passing = (not radar.spotlight) * 2 * acquisition.reach_m / radar.azimuth_step_m
+    span = lit_pulses(acquisition.sensor) + passing
+    fewest = TIMES[0]
+    if radar.airborne:  # A hull can be many apertures long.
+        fewest = min(TIMES[0] * span / lit_pulses(acquisition.sensor), TIMES[1])
+    times = 2 * int(np.clip(SAMPLE_RATE_HZ * span / radar.prf_hz, fewest, TIMES[1]) // 2) + 1
+    return times, span / times
+
+
 def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) -> Boxes:
     sensor, grid = acquisition.sensor, acquisition.grid
     radar, (rows, columns) = sensor.radar, grid.shape
-    span = lit_pulses(sensor) + (not radar.spotlight) * 2 * acquisition.reach_m / grid.step_m[0]
-    times = 2 * int(np.clip(SAMPLE_RATE_HZ * span / radar.prf_hz, *TIMES) // 2) + 1
-    step = span / times
+    times, step = _sampling(acquisition)
     pulse = crossing_pulse(sensor, ship, scene.pointing_hz) + step * (
         jnp.arange(times) - times // 2
     )
@@ -67,10 +95,16 @@ def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) ->
         return x + 0.5, (azimuth - grid.origin_m[0]) / grid.step_m[0] + 0.5
 
     lit = focused = seen.amplitude**2
-    if not radar.spotlight:
-        focused = lit * (jnp.abs(doppler_offset_hz(radar, seen)) < radar.prf_hz / 2)
-    x, y = pixels(*landing(sensor, seen))
+    band = jnp.round(doppler_offset_hz(radar, seen) / radar.prf_hz)
+    x, y = pixels(*landing(sensor, seen, _folded_hz(radar, band) if radar.aliases else 0.0))
     inside = (x > 0) & (x < columns) & (y > 0) & (y < rows)
+    if radar.aliases:
+        radial = sensor.radial_speed_mps(ship.position[1], ship.heading, ship.speed, jnp)
+        course = jnp.round((scene.pointing_hz - 2 * radial / radar.wavelength_m) / radar.prf_hz)
+        joined = radar.airborne and radar.ambiguity_m(sensor.range_m) < JOINED_M
+        focused = lit * _in_own_bands(band, course, lit, inside | (not cropped), joined)
+    elif not radar.spotlight:
+        focused = lit * (band == 0)
     shown = focused * inside if cropped else focused
 
     true_x, true_y = (place[times // 2] for place in pixels(*footprint(sensor, seen)))
@@ -88,6 +122,28 @@ def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) ->
     fields = {"hulls": jnp.stack([x0, y0, x1, y1]), "visible": visible, "energy": energy}
     box = jnp.where(valid, boxes.clip(box, rows, columns) if cropped else box, 0.0)
     return Boxes(box, ship.moving.astype(int), valid, fields=fields | {"moving": ship.moving})
+
+
+def _folded_hz(radar: Radar, band: Array) -> Array:
+    """Whole PRFs, as Doppler at the carrier. That differs over the pulse's spectrum, which blurs
+    an aliased image, so each sample stands for a frequency of its own.
+    """
+    spread = np.arange(band.size).reshape(band.shape) * (math.sqrt(5) - 1) / 2 % 1 - 0.5
+    spread = jnp.asarray(spread * radar.bandwidth_hz / radar.carrier_hz, band.dtype)
+    return band * radar.prf_hz / (1 + spread)
+
+
+def _in_own_bands(band: Array, course: Array, energy: Array, counted: Array, joined: bool) -> Array:
+    """The samples in the PRF band of a ship's image: its `course`'s, unless waves move it out.
+
+    Where the images of neighbouring bands are `joined` into one, the strong ones all count.
+    """
+    mean = jnp.round(_ratio(jnp.sum(energy * band), energy.sum()))
+    within = jnp.stack([band == each for each in (course, mean, mean - 1, mean + 1)])
+    shares = _ratio(jnp.sum(within * (energy * counted)[None], axis=(1, 2)), energy.sum())
+    strong = shares > LEAST_FOLDED
+    own = within[(shares * strong).at[0].set(COURSE_WEIGHT * shares[0]).argmax()]
+    return own | (within & strong[:, None, None]).any(axis=0) if joined else own
 
 
 def _ratio(part: Array, whole: Array) -> Array:
