@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Complex, Float, Int
 
 from sarjax._backend import fourier
 from sarjax._backend.batching import stored
-from sarjax.imaging.image import Image
+from sarjax.imaging.image import Image, power
 from sarjax.physics.phasor import cosine_and_sine, fraction
 from sarjax.physics.radar import Radar
 
@@ -100,13 +100,28 @@ def still_turns(
     return turns - rate * azimuth_m / radar.velocity_mps * u if radar.spotlight else turns
 
 
+def lit_sample(patch: Patch, range_m: float, window: int, nominal: int) -> Int[Array, ""]:
+    """The row of a stripmap's `backtrack`, nearest to `nominal`, about which a whole window lies
+    within the aperture of the patch's ship. Its Doppler centroid moves that by `-f_dc / Ka`.
+    """
+    radar, rows = patch.radar, patch.pixels.shape[0]
+    pixels = jax.lax.stop_gradient(baseband(patch))
+    intensity = power(pixels)
+    peak = jnp.where(intensity.max() > 0, intensity.max(), 1)
+    # Weighted by power, so that the sea round a small ship does not pull its centroid to zero.
+    lag = jnp.sum(pixels[:, 1:] * pixels[:, :-1].conj() / peak * (intensity[:, 1:] / peak))
+    shift = -rows * jnp.angle(lag) / (2 * np.pi)
+    spare = max(rows * radar.doppler_bandwidth_hz(range_m) / radar.prf_hz - window, 0) / 2
+    return nominal + jnp.round(shift - jnp.clip(shift, -spare, spare)).astype(int)
+
+
 def spectrum_at(
-    signal: Complex[Array, "time range"], window: int, centre: int
+    signal: Complex[Array, "time range"], window: int, centre: int | Int[Array, ""]
 ) -> Complex[Array, "range doppler"]:
     """Range-instantaneous Doppler (RID): each range cell's spectrum about sample `centre`."""
     chex.assert_rank(signal, 2)
-    frame = _rows(signal, centre - window // 2, window)
-    return fourier.fft(frame.T * jnp.asarray(_weights(window))[None], 2 * window)
+    frame = signal.T[:, (centre - window // 2 + np.arange(window)) % len(signal)]
+    return fourier.fft(frame * jnp.asarray(_weights(window))[None], 2 * window)
 
 
 def spectrogram(

@@ -6,8 +6,9 @@ pixels. The motion extras are power-weighted local means, which fade to zero ove
 """
 
 import functools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import chex
 import jax
@@ -19,7 +20,14 @@ from sarjax import boxes
 from sarjax._backend import fourier
 from sarjax._backend.batching import stored
 from sarjax.errors import InputError
-from sarjax.imaging.backtracking import backtrack, baseband, cut_patch, spectrogram, spectrum_at
+from sarjax.imaging.backtracking import (
+    backtrack,
+    baseband,
+    cut_patch,
+    lit_sample,
+    spectrogram,
+    spectrum_at,
+)
 from sarjax.imaging.image import Image, power
 from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar
@@ -50,6 +58,9 @@ CENTROID_GAIN = 3.0
 DRIFT_SCALE, LEAST_SLOPE = 2.0, 0.1
 """In a chip's pixels, the drift that maps to tanh(1), and a slope of log power that is flat."""
 
+BYTES_PER_PATCH_PIXEL, BYTES_PER_CHIP_VALUE = 80, 12
+"""A float32 chip is held up to three times, as a batch is gathered and flipped."""
+
 
 @dataclass(frozen=True)
 class ChipSettings:
@@ -64,6 +75,8 @@ class ChipSettings:
             that neighbouring ships stay out.
         extras: More channels, from -1 to 1. "motion" adds the local Doppler centroid and the
             drift and coherence between two sub-apertures. "complex" adds real and imaginary parts.
+        rid_follows_ship: Whether a stripmap's RID is taken when the region is lit. If not, it is
+            taken when a stationary point would be, and misses a fast ship.
 
     Example:
         >>> import sarjax
@@ -76,6 +89,7 @@ class ChipSettings:
     context: float = 1.4
     margin: tuple[int, int] = (16, 12)
     extras: tuple[str, ...] = ()
+    rid_follows_ship: bool = field(default=True, repr=False)
 
     def __post_init__(self) -> None:
         if self.size < 64 or self.size % 32:
@@ -96,6 +110,11 @@ class ChipSettings:
     def channels(self) -> tuple[str, ...]:
         """The names of a chip's channels, in order."""
         return CHANNELS + tuple(channel for name in self.extras for channel in EXTRAS[name])
+
+    def memory_bytes(self, count: int, at_once: int) -> int:
+        """Estimated peak memory for `count` chips, of which `at_once` are cut together."""
+        working = BYTES_PER_PATCH_PIXEL * math.prod(self.patches[-1])
+        return at_once * working + BYTES_PER_CHIP_VALUE * count * self.size**2 * len(self.channels)
 
 
 def chip_frame(
@@ -170,12 +189,15 @@ def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: 
     x0, y0, x1, y1 = chip_frame(region, settings) - to_patch
 
     mask = _mask(region - to_patch, shape, settings.margin)
-    signal = backtrack(patch.replace(pixels=(patch.pixels.T * mask.T).T))
+    masked = patch.replace(pixels=(patch.pixels.T * mask.T).T)
+    signal = backtrack(masked)
     radar, range_m = image.radar, image.grid.middle_range_m
     window = window_length(radar, range_m, rows)
     # Frames closer than the chip's columns would only be averaged away by the resize.
     hop = max(window // 16, rows // size)
     bins, middle = 2 * window, hop * round(rows / 2 / hop)
+    follows = settings.rid_follows_ship and not radar.spotlight
+    instant = lit_sample(masked, range_m, window, middle) if follows else middle
 
     def resize(values: Array) -> Array:
         return _resample(values, (x0, x1), (y0, y1), size).T
@@ -185,7 +207,7 @@ def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: 
     maps = (
         resize(_filled(power(patch.pixels.T))),
         _resample(spectrogram(signal, window, hop).T, (d0, d1), (0.5, rows / hop + 0.5), size),
-        _resample(power(spectrum_at(signal, window, middle)).T, (d0, d1), (x0, x1), size),
+        _resample(power(spectrum_at(signal, window, instant)).T, (d0, d1), (x0, x1), size),
     )
     channels = [_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)]
     if "motion" in settings.extras:

@@ -20,12 +20,12 @@ SAR, TFD, RID = range(3)
 class View:
     """The chip of a region about the scene's centre, with its axes."""
 
-    def __init__(self, regime, vessel, rows=500, settings=SETTINGS):
+    def __init__(self, regime, vessel, rows=500, settings=SETTINGS, **clutter):
         acquisition = acquisition_of(regime)
         oracle = Oracle(acquisition.sensor)
         row, column = np.add(pixel_at(acquisition, 0, oracle.centre_range), 0.25)
         region = jnp.array([column - 8, row - rows / 2, column + 8, row + rows / 2])
-        image = run(acquisition, vessel).image
+        image = run(acquisition, vessel, **clutter).image
         self.chip = np.asarray(jax.jit(chip, static_argnums=2)(image, region, settings))
         left, top, right, bottom = np.asarray(chip_frame(region, settings))
         part, rate = (
@@ -73,6 +73,18 @@ def test_radial_speed_shifts_the_line_in_time(regime, radial, record_property):
     ratio = found / (radial * oracle.centre_range / oracle.speed**2)
     record_property(f"TFD shift over theory, {regime}", f"{ratio:.3f}")
     assert ratio == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("radial", [0.0, 6.0, -12.0])
+def test_the_rid_shows_a_ship_at_any_radial_speed(radial):
+    acquisition = acquisition_of("short_cpi")
+    vessel = point(radial / np.sin(acquisition.sensor.incidence), np.pi / 2)
+    settings = ChipSettings(size=128, patches=((256, 32),))
+    view = View("short_cpi", imaged_at(acquisition, vessel, 0, 0), 60, settings, sigma0_db=-40)
+    row, column = np.unravel_index(view.chip[..., RID].argmax(), view.chip.shape[:2])
+    assert (view.azimuth[row], view.slant[column]) == pytest.approx((0, 0), abs=5)
+    # The channel spans 50 dB, so the point stands at least 15 dB over the sea.
+    assert np.median(view.chip[..., RID]) < 0.55
 
 
 @pytest.mark.parametrize("regime", LONG)
