@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from sarjax._backend.memory import require_memory
+from sarjax.analysis import ranking
 from sarjax.analysis.measures.coherent import DETECTOR_SCORE, MonteCarlo, Sampled, detector_score
 from sarjax.analysis.measures.expectation import SHARPNESS, Expectation, ImageMeasure, sampling_for
 from sarjax.analysis.measures.expected_image import MOMENTS, ExpectedImage
@@ -30,7 +31,21 @@ MEASURES = (*MOMENTS, *SHARPNESS)
 Measure = str | ImageMeasure | Sampled
 Estimator = Expectation | MonteCarlo
 
-SEAS, DRAWS, MOST_DRAWS = 4, 16, 10_000
+
+class AtLeast(int):
+    """A number of seas that a study raises until its ranking is settled."""
+
+    def __repr__(self) -> str:
+        return f"AtLeast({int(self)})"
+
+
+SEAS, DRAWS, MOST_DRAWS = AtLeast(4), 16, 10_000
+MOMENT_SEAS, IMAGE_SEAS = (16, 256), (8, 32)
+"""The fewest and most seas behind a ranking. A measure of the image costs far more for each."""
+
+USUAL_PARAMETERS = 24
+"""With more, as the waves' own are, a ranking stops at fewer seas in proportion."""
+
 SWEEP_POINTS, SWEEP_REACH = 9, 5
 """A default sweep runs so many typical changes each way."""
 
@@ -73,7 +88,8 @@ class Study:
         ship: The ship's index in it.
         measures: Names from `MEASURES` or `detector_score`; or a mapping from names to those, to
             functions of an `ExpectedImage`, or to `Sampled` functions of an SLC.
-        seas: Realisations of the waves to average, the scene's own first.
+        seas: Realisations of the waves to average, the scene's own first. By default,
+            `derivatives` draws them until each measure's leading parameter is known, or is a tie.
         draws: SLCs to average for a sampled measure.
         weights: The cascade behind `detector_score`.
         watch: Wraps each long list of work, as a progress bar does.
@@ -123,26 +139,22 @@ class Study:
 
     def derivatives(self, names: Iterable[str] | None = None) -> list[Derivative]:
         """The gradient of every measure by these parameters, or by all of the ship's."""
-        subject, rows = self.subject, []
+        subject, rows = self.subject, list[Derivative]()
         parameters = [subject.parameter(name) for name in names or subject.parameters]
-        for estimator in self.estimators(self.measures, subject.values):
-            varied = [p for p in parameters if _varies(estimator, p)]
-            if not varied:
+        for estimator, fewest in self._rankers(len(parameters)):
+            if not (varied := [p for p in parameters if _varies(estimator, p)]):
                 continue
-            draws = self.watch(range(estimator.draws))
-            found = Estimate.of(self._drawn(estimator, varied, draw) for draw in draws)
-            secants = self._secants(estimator, varied)
-            for column, measure in enumerate(estimator.names):
-                for row, parameter in enumerate(varied):
-                    errors = found.error[:, row, column].tolist()
-                    numbers: list[Any] = [
-                        *found.mean[:, row, column].tolist(),
-                        *(None if math.isnan(error) else error for error in errors),
-                        *(parameter.value, parameter.typical),
-                        secants.get((measure, parameter.name)),
-                    ]
-                    names = parameter.name, parameter.unit, measure
-                    rows.append(Derivative(subject.index, *names, *numbers))
+            secants, drawn = self._secants(estimator, varied), list[np.ndarray]()
+            checked = self.seas if isinstance(estimator, Expectation) else estimator.draws
+            for draw in self.watch(range(estimator.draws)):
+                earlier = drawn[:checked] if draw >= checked else []
+                drawn.append(_drawn(estimator, varied, draw, earlier))
+                if len(drawn) in (fewest, estimator.draws):
+                    fewest *= 2
+                    found, settled = self._tabled(estimator.names, varied, np.array(drawn), secants)
+                    if settled:
+                        break
+            rows += found
         return sorted(rows, key=lambda row: list(self.measures).index(row.measure))
 
     def values(self, measure: str, changes: Sequence[Mapping[str, float]]) -> Estimate:
@@ -226,6 +238,52 @@ class Study:
             "scatterers, a longer period_s or a shorter integration_s.",
         )
 
+    def _rankers(self, parameters: int) -> Iterator[tuple[Estimator, int]]:
+        """Estimators with the most draws that a ranking may take, and the fewest that it needs."""
+        subject, left = self.subject, dict(self.measures)
+        if isinstance(self.seas, AtLeast) and subject.rides:
+            for of_moments, (fewest, most) in (True, MOMENT_SEAS), (False, IMAGE_SEAS):
+                fewest = max(fewest, self.seas)
+                most = max(most * USUAL_PARAMETERS // max(parameters, USUAL_PARAMETERS), fewest)
+                exact = {
+                    name: measure
+                    for name, measure in self.measures.items()
+                    if not isinstance(measure, Sampled) and (name in MOMENTS) == of_moments
+                }
+                left = {name: measure for name, measure in left.items() if name not in exact}
+                if exact:
+                    yield Expectation(subject, exact, most, subject.values), fewest
+        for estimator in self.estimators(left, subject.values):
+            yield estimator, estimator.draws
+
+    def _tabled(
+        self,
+        measures: Sequence[str],
+        parameters: list[Parameter],
+        drawn: Float[np.ndarray, "draw 3 parameter measure"],
+        secants: Mapping[tuple[str, str], float],
+    ) -> tuple[list[Derivative], bool]:
+        """The ranked rows of what `_drawn` gave, and whether every measure's leader is settled."""
+        found, table, settled = Estimate.of(drawn), list[Derivative](), True
+        for column, measure in enumerate(measures):
+            rows, slopes = [], []
+            for place, parameter in enumerate(parameters):
+                errors = found.error[:, place, column].tolist()
+                numbers: list[Any] = [
+                    *found.mean[:, place, column].tolist(),
+                    *(None if math.isnan(error) else error for error in errors),
+                    *(parameter.value, parameter.typical),
+                    secants.get((measure, parameter.name)),
+                ]
+                names = parameter.name, parameter.unit, measure
+                rows.append(row := Derivative(self.subject.index, *names, *numbers, len(drawn)))
+                each = drawn[:, 1 if row.slope[0] == row.gradient else 2, place, column]
+                slopes.append(each if row.secant is None else np.array([row.secant]))
+            effects = np.transpose(slopes) * [parameter.typical for parameter in parameters]
+            table += ranking.with_ranks(rows, effects)
+            settled &= ranking.settled(effects, ranking.negligible(rows[0].value))
+        return table, settled
+
     def _require_free(self, measure: str, names: Iterable[str]) -> None:
         """Refuses a parameter that the measure cannot follow."""
         if INTEGRATION in names and isinstance(self.measures.get(measure), Sampled):
@@ -267,18 +325,6 @@ class Study:
             for measure, rise in zip(wider.names, rises.tolist(), strict=True)
         }
 
-    def _drawn(self, estimator: Estimator, parameters: list[Parameter], draw: int) -> np.ndarray:
-        """Values, gradients and central differences, each by parameter and measure."""
-        values = self.subject.values
-        gradients = estimator.gradients(values, draw)
-        return np.stack(
-            np.broadcast_arrays(
-                estimator.measure(values, draw),
-                [[_pick(gradient, p) for gradient in gradients] for p in parameters],
-                [_central_difference(estimator, p, draw) for p in parameters],
-            )
-        )
-
 
 def ships_with_echo(scene: SceneFile) -> list[int]:
     """Their indices. With none it is `[0]`, for which `Study` raises the fitting error."""
@@ -290,6 +336,24 @@ def ranked(derivatives: Sequence[Derivative], measure: str) -> list[Derivative]:
     """A measure's derivatives, from the greatest effect to the least."""
     own = (row for row in derivatives if row.measure == measure)
     return sorted(own, key=lambda row: -abs(row.effect))
+
+
+def _drawn(
+    estimator: Estimator, parameters: list[Parameter], draw: int, earlier: list[np.ndarray]
+) -> np.ndarray:
+    """Values, gradients and central differences, each by parameter and measure.
+
+    The differences are most of the cost. Given `earlier` draws, the gradient stands in for them as
+    a control variate, with the mean gap between the two in those draws.
+    """
+    values = estimator.subject.values
+    gradients = estimator.gradients(values, draw)
+    slopes = np.array([[_pick(gradient, p) for gradient in gradients] for p in parameters])
+    if earlier:
+        differences = slopes + np.mean([each[2] - each[1] for each in earlier], axis=0)
+    else:
+        differences = np.array([_central_difference(estimator, p, draw) for p in parameters])
+    return np.stack(np.broadcast_arrays(estimator.measure(values, draw), slopes, differences))
 
 
 def _central_difference(estimator: Estimator, parameter: Parameter, draw: int) -> np.ndarray:

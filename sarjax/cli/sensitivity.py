@@ -1,5 +1,6 @@
 """`sarjax sensitivity`: a study of a scene file, or the search for its hardest motion."""
 
+import dataclasses
 import functools
 import os
 import runpy
@@ -9,6 +10,7 @@ from typing import Any
 
 from sarjax.analysis.hardest_motion import STEPS, HardestMotion, MotionBounds, hardest_motion
 from sarjax.analysis.measures.coherent import DETECTOR_SCORE
+from sarjax.analysis.ranking import INTERVAL, negligible
 from sarjax.analysis.sensitivity import (
     DRAWS,
     MEASURES,
@@ -22,14 +24,16 @@ from sarjax.cli.output import Outcome, counted
 from sarjax.errors import InputError
 from sarjax.figures.analysis import draw_study
 from sarjax.formats.documents import naming
-from sarjax.formats.files import results_folder
+from sarjax.formats.files import digest
+from sarjax.formats.folders import Results, results_folder
 from sarjax.formats.results.reports import Derivative, write_derivatives
-from sarjax.formats.scene_file import read_scene, write_scene
-from sarjax.formats.weights import DEFAULT
+from sarjax.formats.scene_file import SceneFile, read_scene, write_scene
+from sarjax.formats.weights import DEFAULT, weights_path
 from sarjax.progress import progress
 
 TABLE, HARDEST = "sensitivity.csv", "hardest.yaml"
 _STUDY_ONLY = ("measure", "sweep", "no_map", "waves", "seas")
+MOST_TIED = 4
 
 
 def study_scene(
@@ -51,14 +55,14 @@ def study_scene(
 
     Args:
         scene_file: The scene.
-        out: A new or empty folder.
+        out: A new or empty folder, or one in which the same study was stopped.
         measures: As for `Study`. The sweep and the map are of the first.
         ship: One ship's index. By default, every ship that has an echo.
         sweep: The parameter to sweep. By default, the one that changes the first measure most.
         span: The sweep's ends, in that parameter's unit.
         heading_map: Whether to draw the measure over heading and wind, for a ship in waves.
         waves: Whether to differentiate by each wave's amplitude and phase too.
-        seas: Realisations of the waves to average.
+        seas: Realisations of the waves to average. By default, until the ranking is settled.
         draws: SLCs to average for a sampled measure.
         weights: The cascade behind `detector_score`.
         seed: Replaces the scene file's.
@@ -87,15 +91,26 @@ def study_scene(
         if sweep is not None:
             (swept or studies)[0].check_sweep(sweep, span)
         studies[0].check_memory()
-    with results_folder(out) as place:
+
+    def studied(study: Study, place: Results) -> list[dict[str, Any]]:
+        subject = study.subject
+        study.watch = functools.partial(progress, doing=f"ship {subject.index}", unit="case")
+        components = subject.wave_components if waves else {}
+        rows = study.derivatives(subject.parameters | components)
+        name, ends = (sweep, span) if study in swept else (None, None)
+        draw_study(place, study, rows, name, ends, heading_map)
+        return list(map(dataclasses.asdict, rows))
+
+    names = list(studies[0].measures)
+    task = _task(scene, ship, draws, weights if DETECTOR_SCORE in names else None)
+    task |= {"measures": names, "sweep": sweep, "span": span, "map": heading_map}
+    with results_folder(out, task | {"waves": waves, "seas": repr(seas)}) as place:
         for study in studies:
-            subject = study.subject
-            study.watch = functools.partial(progress, doing=f"ship {subject.index}", unit="case")
-            components = subject.wave_components if waves else {}
-            rows = study.derivatives(subject.parameters | components)
-            name, ends = (sweep, span) if study in swept else (None, None)
-            draw_study(place, study, rows, name, ends, heading_map)
-            table += rows
+            make = functools.partial(studied, study, place)
+            # Nothing tells whether a user's own function has changed since a run was stopped.
+            own = set(names) - {*MEASURES, DETECTOR_SCORE}
+            rows = make() if own else place.kept(study.subject.index, make)
+            table += [Derivative(**row) for row in rows]
         write_derivatives(place(TABLE), table)
     return table
 
@@ -140,10 +155,18 @@ def find_hardest_motion(
     watch = functools.partial(progress, doing="searching", unit="step")
     with naming(scene_file):
         study = Study(scene, ship, [DETECTOR_SCORE], draws=draws, weights=weights, watch=watch)
-    with results_folder(out) as place:
+    task = _task(scene, ship, draws, weights) | {"bounds": repr(bounds), "steps": steps}
+    with results_folder(out, task) as place:
         found = hardest_motion(study, bounds, steps)
         write_scene(place(HARDEST), found.document, scene_file)
     return found
+
+
+def _task(
+    scene: SceneFile, ship: int | None, draws: int, weights: str | os.PathLike[str] | None
+) -> dict[str, Any]:
+    task = {"command": "sensitivity", "scene": scene.digest, "seed": scene.seed, "ship": ship}
+    return task | {"draws": draws, "weights": weights and digest(weights_path(weights))}
 
 
 def run(options: Namespace) -> Outcome:
@@ -178,16 +201,32 @@ def run(options: Namespace) -> Outcome:
 
 
 def _summary(rows: list[Derivative]) -> Iterator[str]:
-    """Each measure's value, and the parameter that changes it most."""
+    """Each measure's value, and the parameter that changes it most, or those that tie for that."""
     for ship in dict.fromkeys(row.ship for row in rows):
         own = [row for row in rows if row.ship == ship]
-        yield f"{f'ship {ship}':<24}{'value':<20}changed most by, and the slope"
+        sampled = any(row.draws > 1 for row in own)
+        heading = "changed most by, and a typical change's effect"
+        yield (
+            f"{f'ship {ship}':<24}{'value':<20}{heading}" + f" ({INTERVAL:.0%} interval)" * sampled
+        )
         for measure in dict.fromkeys(row.measure for row in own):
-            top = ranked(own, measure)[0]
-            per = "" if top.unit == "1" else f" per {top.unit}"
-            cause = f"{top.parameter}, {_with_error(*top.slope)}{per}"
-            value = _with_error(top.value, top.value_error)
-            yield f"  {measure:<21} {value:<19} {cause if round(top.effect, 4) else '-'}"
+            first, *more = _leaders(order := ranked(own, measure))
+            yield f"  {measure:<21} {_with_error(order[0].value, order[0].value_error):<19} {first}"
+            yield from (f"{'':<46}{line}" for line in more)
+
+
+def _leaders(order: list[Derivative]) -> list[str]:
+    def effect(row: Derivative) -> str:
+        text = f"{row.parameter}, {row.effect:+.3g}"
+        return text if row.draws == 1 else f"{text} ({row.effect_low:.3g} to {row.effect_high:.3g})"
+
+    if abs(order[0].effect) <= negligible(order[0].value):
+        return ["-"]
+    if len(tied := [row for row in order if row.rank == 1]) == 1:
+        return [effect(tied[0])]
+    after = f", after {tied[0].draws} draws" * (tied[0].draws > 1)
+    rest = [f"and {len(tied) - MOST_TIED} more"] * (len(tied) > MOST_TIED)
+    return [f"a tie{after}:", *map(effect, tied[:MOST_TIED]), *rest]
 
 
 def _with_error(value: Any, error: Any) -> str:

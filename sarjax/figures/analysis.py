@@ -1,6 +1,7 @@
 """The figures of a sensitivity study and of refocusing."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
 from sarjax.analysis.quality import entropy_of
+from sarjax.analysis.ranking import INTERVAL, negligible
 from sarjax.analysis.refocus import Refocused
 from sarjax.analysis.sensitivity import Study, Sweep, ranked
 from sarjax.analysis.subject import INTEGRATION
@@ -61,17 +63,20 @@ def _ranking(derivatives: Sequence[Derivative]) -> Figure:
     for place, measure in enumerate(measures, 1):
         axes, rows = figure.add_subplot(down, across, place), ranked(derivatives, measure)
         rows = rows[:MOST_RANKED]
-        labels = [f"{row.parameter} {_change(row)}" for row in rows]
-        errors = [(row.gradient_error or np.nan) * row.typical_change for row in rows]
-        by_secant = rows[0].secant is not None
-        effects = [row.effect if by_secant else row.gradient * row.typical_change for row in rows]
+        shared = Counter(row.rank for row in ranked(derivatives, measure))
+        labels = [
+            f"{row.parameter} {_change(row)}  {'=' * (shared[row.rank] > 1)}{row.rank}"
+            for row in rows
+        ]
+        errors = [np.nan if r.effect_high is None else r.effect_high - r.effect for r in rows]
+        by_secant, effects = rows[0].secant is not None, [row.effect for row in rows]
         colours = [RISING if effect > 0 else FALLING for effect in effects]
         axes.barh(labels, effects, xerr=errors, color=colours, ecolor="grey")
         differences = [row.finite_difference * row.typical_change for row in rows]
         axes.plot(differences, labels, "k.")
         axes.axvline(0, color="black", linewidth=0.6)
         # Rounding would otherwise fill the panel of a measure that nothing changes.
-        least = 1e-4 * max(abs(rows[0].value), 1.0)
+        least = negligible(rows[0].value)
         axes.use_sticky_edges = False
         axes.update_datalim([(-least, 0), (least, 0)])
         axes.invert_yaxis()
@@ -79,10 +84,12 @@ def _ranking(derivatives: Sequence[Derivative]) -> Figure:
         error = f" ± {rows[0].value_error:.2g}" if rows[0].value_error else ""
         title = f"{measure} = {round(rows[0].value, 4) + 0.0:.5g}{error}"
         title += ", with bars by the secant" if by_secant else ""
+        title += f", from {rows[0].draws} draws" if rows[0].draws > 1 else ""
         axes.set_title(title, fontsize=10, parse_math=False)
     figure.suptitle(
-        f"Ship {derivatives[0].ship}: change by the gradient (bars) and by a difference (dots)",
-        fontsize=11,
+        f"Ship {derivatives[0].ship}: effects with {INTERVAL:.0%} intervals, finite differences "
+        "(dots) and ranks (= is a tie)",
+        fontsize=10,
     )
     return figure
 

@@ -1,6 +1,7 @@
 """Scenes written by hand in YAML or JSON. docs/files.md describes every key."""
 
 import dataclasses
+import hashlib
 import json
 import math
 import os
@@ -74,6 +75,14 @@ class SceneFile:
         """The PRNG key of the clutter."""
         return jax.random.key(self.seed)
 
+    @property
+    def digest(self) -> str:
+        """Of the scene's values, which takes in those read from other files, and no comments."""
+        digest = hashlib.sha256(repr(self.acquisition).encode())
+        for path, values in jax.tree.leaves_with_path(self.scene):
+            digest.update(jax.tree_util.keystr(path).encode() + np.asarray(values).tobytes())
+        return digest.hexdigest()[:16]
+
 
 def read_scene(path: str | os.PathLike[str], *, seed: int | None = None) -> SceneFile:
     """Reads a scene file.
@@ -141,7 +150,9 @@ def _scene(entry: SceneEntry, seed: int, folder: Path) -> Scene:
     )
     wakes = Wakes(**entry.wakes.model_dump()) if entry.wakes else None
     pointing: Any = 0.0
-    scene = Scene(fleet(ships, seed, folder), Sea(*sea), clutter, pointing, wakes)
+    scene = Scene(
+        fleet(ships, seed, folder, entry.radar.incidence), Sea(*sea), clutter, pointing, wakes
+    )
     scene = jax.device_put(jax.tree.map(np.asarray, scene))
     # Over a long aperture, float32 would round a track by a good part of a wavelength.
     placed = scene.ships.at(np.array([ship.position_m for ship in ships]))

@@ -13,6 +13,7 @@ from sarjax.analysis import hardest_motion
 from sarjax.analysis.sensitivity import Study
 from sarjax.analysis.subject import Body, Subject
 from sarjax.cli.main import main
+from sarjax.cli.sensitivity import _summary
 from sarjax.formats.scene_file import edited, read_scene, scene_from
 from sarjax.physics.motion import oscillation
 
@@ -72,10 +73,30 @@ def test_each_parameter_is_the_scene_files_key():
 
     ship, its_sea = read(changes)
     np.testing.assert_allclose(varied.scatterers.position, ship.scatterers.position, 1e-5)
+    np.testing.assert_allclose(varied.scatterers.amplitude, ship.scatterers.amplitude, 1e-5)
     np.testing.assert_allclose(motion(varied, sea), motion(ship, its_sea), atol=1e-4)
     unscaled = motion(*read({key: value for key, value in changes.items() if "gain" not in key}))
     gains = np.array([[1.1], [1.1], [0.3], [1.1], [2.0], [1.1]])
     np.testing.assert_allclose(motion(ship, its_sea), gains * unscaled, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_seas_are_drawn_until_the_leader_is_known_or_shown_as_a_tie():
+    scene, names = scene_from(SCENE, "scene"), ["particulars.length_m", "sea.wind_mps"]
+    rows = Study(scene, measures=[WIDTH]).derivatives(names)
+    assert rows[0].draws >= 16
+    truth = Study(scene, measures=[WIDTH], seas=96).values(
+        WIDTH,
+        [{r.parameter: r.parameter_value + by * r.typical_change} for r in rows for by in (0.1, 0)],
+    )
+    effects = (truth.mean[::2] - truth.mean[1::2]) / 0.1
+    assert rows[abs(effects).argmax()].rank == 1
+    assert all(
+        r.effect_low < effect < r.effect_high for r, effect in zip(rows, effects, strict=True)
+    )
+    few = Study(scene, measures=[WIDTH], seas=2).derivatives(names)
+    assert [row.draws for row in few] == [2, 2]
+    assert "a tie, after 2 draws" in "\n".join(_summary(few))
 
 
 @pytest.mark.slow
