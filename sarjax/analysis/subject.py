@@ -16,10 +16,11 @@ from sarjax.formats.scene_file import SceneFile
 from sarjax.formats.scenes.schema import GainsEntry, Prescribed
 from sarjax.formats.scenes.ships import PARTICULARS, with_response_gain
 from sarjax.formats.scenes.truth import MOTION_UNITS, UNITS_PER_SI
-from sarjax.physics.hulls import CLASS_NAMES, CLASSES
+from sarjax.physics.hulls import resized
 from sarjax.physics.sea import Sea, Swell, draw_waves
 from sarjax.physics.seakeeping import MOTIONS, Particulars
 from sarjax.physics.ship import Oscillations, Ship
+from sarjax.physics.vessels import HULL_NAMES, usual_particulars
 
 Values = dict[str, Any]
 """Arrays of parameters by group. They have the same shapes for every ship of a scene, so that one
@@ -61,10 +62,9 @@ class Body(struct.PyTreeNode):
 
     def varied(self, values: Values) -> tuple[Ship, Sea]:
         """The ship and the sea that a file with these values would give."""
-        ship, points = self.ship, self.ship.scatterers
-        stretch = jnp.append(values["particulars"][:2] / self.built["particulars"][:2], 1.0)
-        ship = ship.replace(
-            scatterers=points.replace(position=points.position * stretch[None]),
+        length, beam = values["particulars"][:2] / self.built["particulars"][:2]
+        ship = self.ship.replace(
+            scatterers=resized(self.ship.scatterers, length, beam),
             speed=values["speed"],
             heading=jnp.radians(values["heading"]),
         )
@@ -155,10 +155,10 @@ class Subject:
         return {group: np.array(numbers, float) for group, numbers in values.items()}
 
     def _particulars(self) -> list[float]:
-        kind = CLASSES[CLASS_NAMES.index(self.entry.hull) if self.entry.hull else 0]
         seaway, given = self.ship.seaway, dict(self.entry.particulars or ())
-        roll_period = kind.roll_period[0] if seaway is None else seaway.hull.roll_period
-        usual = kind.length, kind.beam, kind.draught, kind.block, roll_period
+        usual = usual_particulars(self.entry.hull or HULL_NAMES[0], given.get("length_m"))
+        if seaway is not None:
+            usual = *usual[:-1], float(seaway.hull.roll_period)
         return [given.get(key) or value for key, value in zip(PARTICULARS, usual, strict=True)]
 
     def _deviation(self, motion: str) -> float:
@@ -185,7 +185,7 @@ class Subject:
             for axis, motion in enumerate(MOTIONS):
                 yield f"rao_gain.{motion}", "1", "rao_gain", (axis,)
         if self.entry.hull is not None:
-            # Length and beam place the scatterers. The rest act only through the hull's response.
+            # Length and beam size the scatterers. The rest act only through the hull's response.
             units = ("m", "m", "m", "1", "s") if self.rides and not self.entry.rao else ("m", "m")
             for place, (key, unit) in enumerate(zip(PARTICULARS, units, strict=False)):
                 yield f"particulars.{key}", unit, "particulars", (place,)

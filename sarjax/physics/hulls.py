@@ -135,6 +135,18 @@ def draw_hull(
     return scatterers, particulars
 
 
+def resized(
+    points: Scatterers, length: Float[ArrayLike, ""], beam: Float[ArrayLike, ""]
+) -> Scatterers:
+    """A hull with so many times its length and beam. Its height goes as their geometric mean, and
+    its RCS as its volume, so that equal factors give what `draw_hull` does for that scale.
+    """
+    stretch = length ** np.array([1, 0, 0.5]) * beam ** np.array([0, 1, 0.5])
+    return points.replace(
+        position=points.position * stretch[None], amplitude=points.amplitude * stretch.prod() ** 0.5
+    )
+
+
 def _on_hull(
     kind: Int[ArrayLike, ""], along: Array, across: Array, up: Array, on_outline: np.ndarray
 ) -> tuple[Array, Array, Array]:

@@ -79,6 +79,16 @@ def test_a_hull_depends_on_the_seed_and_its_place_alone(read):
     assert not np.array_equal(hull(alone + "seed: 3"), hull(alone))
 
 
+def test_a_hulls_height_and_rcs_follow_its_size(read):
+    half = "motion: waves\n    particulars: {length_m: 71, beam_m: 9.55}"
+    usual, small = (
+        jax.device_get(read(text).scene.ships.scatterers)
+        for text in (SCENE, SCENE.replace("motion: waves", half))
+    )
+    np.testing.assert_allclose(small.position[0], usual.position[0] / 2, rtol=1e-5)
+    assert 10 * np.log10(np.sum(small.amplitude[0] ** 2)) == pytest.approx(39 - 9.03, abs=0.01)
+
+
 @pytest.mark.parametrize("ships", ["", "ships:", "ships: []"])
 def test_a_scene_may_be_empty(read, ships):
     scene = read(f"radar: short_cpi\nextent_m: [300, 60]\n{ships}").scene
@@ -121,6 +131,7 @@ def test_reach_covers_offset_surge_and_travel(read):
         ("[300, 60]", "[300, 6e9]", "extent_m is"),
         ("extent_m: [300, 60]", "", "extent_m is missing"),
         ("[300, 60]", "[300, 60", "line 3"),
+        ("    motion: waves", "\tmotion: waves", "line 10.*spaces for its tabs"),
         ("radar:", "version: 2\nwake: 1\nradar:", "Upgrade sarjax"),
         ("short_cpi", "!!python/name:os.getcwd", "line 1"),
         (SCENE, "", "top level is empty"),

@@ -1,5 +1,6 @@
 """From a scene file's `ships` to the simulator's fleet: hulls, RAOs and motion."""
 
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,22 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Complex, Float, Integer
 
+from sarjax._backend.memory import require_memory
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming
 from sarjax.formats.scenes.schema import Prescribed, RandomRotation, Rotation, ShipEntry
 from sarjax.formats.scenes.truth import lit_s
 from sarjax.formats.ship_tables import read_motion, read_response, read_scatterers
 from sarjax.physics.geometry import crossing_pulse
-from sarjax.physics.hulls import CLASS_NAMES, draw_hull
+from sarjax.physics.hulls import draw_hull, resized
 from sarjax.physics.radar import Sensor
 from sarjax.physics.recorded import Recording, exponentially_correlated
 from sarjax.physics.sea import Waves, draw_waves
 from sarjax.physics.seakeeping import MOTIONS, Particulars, ResponseTable, response
 from sarjax.physics.ship import Oscillations, Scatterers, Seaway, Ship
+from sarjax.physics.vessels import HULL_NAMES, VESSEL_NAMES, draw_vessel, usual_particulars
 from sarjax.scenes.acquisition import Acquisition
+from sarjax.scenes.distribution import require_few_scatterers
 
 PARTICULARS = {
     "length_m": "length",
@@ -32,6 +36,9 @@ PARTICULARS = {
     "roll_period_s": "roll_period",
 }
 """The fields of `Particulars`, by their keys."""
+
+COPIES = 3
+"""A fleet's arrays are held padded, stacked and on the device."""
 
 
 class ScaledResponse(struct.PyTreeNode):
@@ -62,29 +69,37 @@ def with_response_gain(ships: Ship, gain: Float[ArrayLike, "*batch 6"]) -> Ship:
     return ships.replace(seaway=seaway.replace(table=scaled))
 
 
-def fleet(entries: list[ShipEntry], seed: int, folder: Path) -> Ship:
+def fleet(entries: list[ShipEntry], seed: int, folder: Path, incidence: float) -> Ship:
     """The ships in NumPy arrays, but for their recorded motion. Paths are relative to `folder`."""
     rides = any(entry.motion == "waves" for entry in entries)
     prescribed = any(isinstance(entry.motion, Prescribed) for entry in entries)
     ships, tables = [], []
+    scatterers_in, response_in = functools.cache(read_scatterers), functools.cache(read_response)
     for index, entry in enumerate(entries):
-        kind = -1 if entry.hull is None else CLASS_NAMES.index(entry.hull)
+        kind = -1 if entry.hull is None else HULL_NAMES.index(entry.hull)
         position, speed = _arrays(entry.position_m, entry.speed_mps)
         heading = np.radians(entry.heading_deg)
         gain, kinds = _arrays(float(entry.motion == "waves"), kind)
         if rides or entry.scatterers is None:
             # Beside ships that ride the waves, any other needs a seaway too, with no gain.
             points, hull, waves = jax.device_get(_draw(seed, index, max(kind, 0)))
-        if entry.particulars is not None:
-            points, hull = _rebuilt(points, hull, entry.particulars.model_dump(exclude_none=True))
+        given = entry.particulars.model_dump(exclude_none=True) if entry.particulars else {}
+        if entry.hull in VESSEL_NAMES:
+            usual = usual_particulars(entry.hull, given.get("length_m"))
+            hull = Particulars(*_arrays(*map(float, map(given.get, PARTICULARS, usual))))
+            view = VESSEL_NAMES.index(entry.hull), hull, float(heading), incidence
+            points = jax.device_get(_draw_vessel(seed, index, *view))
+        elif given:
+            points, hull = _rebuilt(points, hull, given)
         if isinstance(entry.scatterers, str):
             with naming(f"ships.{index}.scatterers"):
-                points = jax.device_get(read_scatterers(folder / entry.scatterers))
+                points = jax.device_get(scatterers_in(folder / entry.scatterers))
         elif entry.scatterers is not None:
             rows = np.array(entry.scatterers)
             points = Scatterers(*_arrays(rows[:, :3], rows[:, 3] ** 0.5, *np.zeros((4, len(rows)))))
+        require_few_scatterers(len(entries), points.amplitude.size)
         with naming(f"ships.{index}.rao"):
-            tables.append(None if entry.rao is None else read_response(folder / entry.rao))
+            tables.append(None if entry.rao is None else response_in(folder / entry.rao))
         terms = _oscillations(entry) if prescribed else None
         seaway = Seaway(hull, waves, gain) if rides else None
         ships.append(Ship(points, position, heading, speed, terms, seaway, kinds))
@@ -102,6 +117,7 @@ def recordings(
 ) -> Recording | None:
     """Each ship's measured or random motion over its illumination time, if any has some."""
     sensor, found = acquisition.sensor, list[Recording | None]([None] * len(entries))
+    motion_in = functools.cache(read_motion)
     for index, entry in enumerate(entries):
         if not isinstance(motion := entry.motion, Prescribed) or not (
             motion.measured or motion.random
@@ -116,7 +132,7 @@ def recordings(
             continue
         with naming(f"ships.{index}.motion.measured"):
             path = folder / motion.measured
-            measured = read_motion(path, motion.time_origin_s)
+            measured = motion_in(path, motion.time_origin_s)
             try:
                 found[index] = measured.during(*span)
             except InputError as error:
@@ -169,6 +185,11 @@ def _filled(parts: list[Any], switch: str) -> Any:
         return None
     blank = first.replace(**{switch: np.zeros_like(getattr(first, switch))})
     whole = [blank if part is None else part for part in parts]
+    largest = max(sum(array.nbytes for array in jax.tree.leaves(part)) for part in whole)
+    require_memory(
+        COPIES * len(whole) * largest,
+        "Every ship is padded to the largest rao and the longest motion. Give fewer ships or rows.",
+    )
     return jax.tree.map(lambda *arrays: _stack(arrays, "edge"), *whole)
 
 
@@ -177,18 +198,26 @@ def _draw(
     seed: Integer[ArrayLike, ""], index: Integer[ArrayLike, ""], kind: Integer[ArrayLike, ""]
 ) -> tuple[Scatterers, Particulars, Waves]:
     """A ship's hull and waves, which depend only on the seed and its place in the list."""
-    # Numbered from beyond any key that the clutter splits from the same seed.
-    hull_key, wave_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), 2**20 + index))
+    hull_key, wave_key = _keys(seed, index)
     return *draw_hull(hull_key, kind), draw_waves(wave_key)
+
+
+@jax.jit
+def _draw_vessel(seed: Array, index: Array, *vessel: Any) -> Scatterers:
+    return draw_vessel(_keys(seed, index)[0], *vessel).scatterers
+
+
+def _keys(seed: ArrayLike, index: ArrayLike) -> Array:
+    # Numbered from beyond any key that the clutter splits from the same seed.
+    return jax.random.split(jax.random.fold_in(jax.random.key(seed), 2**20 + index))
 
 
 def _rebuilt(
     points: Scatterers, hull: Particulars, given: dict[str, float]
 ) -> tuple[Scatterers, Particulars]:
-    """A class's hull with other dimensions. Its scatterers stretch with its length and beam."""
+    """A class's hull with other dimensions."""
     built = hull.replace(**{PARTICULARS[key]: np.asarray(value) for key, value in given.items()})
-    stretch = np.array([built.length / hull.length, built.beam / hull.beam, 1.0])
-    return points.replace(position=points.position * stretch), built
+    return resized(points, built.length / hull.length, built.beam / hull.beam), built
 
 
 def _oscillations(entry: ShipEntry) -> Oscillations:
