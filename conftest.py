@@ -1,5 +1,6 @@
 """Settings for the tests and the doctests: strict broadcasting, checked annotations, one cache."""
 
+import gc
 import os
 import tempfile
 from unittest import mock
@@ -21,6 +22,21 @@ os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _compilation_cache.name)
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 install_import_hook("sarjax", "typechecker.check")
+
+# Most of the suite's time goes to compiling, which these halve. The code that they give is slower.
+_QUICK_COMPILATION = (
+    "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1 "
+    "--xla_llvm_disable_expensive_passes=true"
+)
+
+
+def pytest_configure():
+    from sarjax._backend import process
+
+    if process.runs_on_cpu() and process.xla_accepts(_QUICK_COMPILATION):
+        os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILATION)
+    # Tracing makes millions of objects, and the collector would go over them again and again.
+    gc.set_threshold(50_000, 20, 20)
 
 
 def pytest_unconfigure():

@@ -44,6 +44,7 @@ from .runtime import join_hosts, tune_process
 from .scenes.acquisition import Acquisition
 from .scenes.distribution import Distribution
 from .scenes.scene import Clutter, Scene
+from .scenes.seascape.distribution import Seascapes
 from .scenes.simulation import simulate
 from .training.config import Config, load_config, load_experiment
 from .training.evaluation import evaluate
@@ -76,6 +77,7 @@ __all__ = [
     "Scatterers",
     "Scene",
     "Sea",
+    "Seascapes",
     "Sensor",
     "Ship",
     "ShipDetector",

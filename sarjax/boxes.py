@@ -84,6 +84,10 @@ class Boxes(struct.PyTreeNode):
         """The same ships, with these fields added or replaced."""
         return self.replace(fields=self.fields | fields)
 
+    def moved(self, offset: Sequence[float]) -> "Boxes":
+        """One image's ships, with their boxes moved by x and y."""
+        return self.replace(boxes=self.boxes + np.tile(offset, (1, 2)))
+
     def unpadded(self) -> "Boxes":
         """One image's valid ships, on the host."""
         host = jax.device_get(self)

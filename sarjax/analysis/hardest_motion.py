@@ -147,7 +147,9 @@ class Landscape:
 
     def __init__(self, study: Study, bounds: MotionBounds = MotionBounds()) -> None:
         scene, ship, hull = study.subject.written, study.subject.index, study.subject.entry.hull
-        spans = bounds.spans(CLASSES[CLASS_NAMES.index(hull)].speed[1] if hull else FASTEST_MPS)
+        spans = bounds.spans(
+            CLASSES[CLASS_NAMES.index(hull)].speed[1] if hull in CLASS_NAMES else FASTEST_MPS
+        )
         # The widest motion sets how many pulses are simulated.
         widest = {name: most for name, (_, most) in spans.items()}
         document = edited(_oscillating(scene, ship), ship, widest)

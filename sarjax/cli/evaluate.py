@@ -1,5 +1,6 @@
 """`sarjax evaluate`: scoring a run, weights, or any detector's file of results."""
 
+import math
 import os
 from argparse import Namespace
 from collections.abc import Mapping
@@ -34,6 +35,7 @@ def evaluate_predictions(
     *,
     threshold: float = THRESHOLD,
     inshore: PathLike | None = None,
+    label_offset_px: tuple[float, float] = (0.0, 0.0),
     figures: PathLike | None = None,
 ) -> dict[str, Any]:
     """Scores a COCO results list, as `sarjax evaluate --predictions` does.
@@ -43,6 +45,8 @@ def evaluate_predictions(
         truth: A COCO truth file, or a FAIR-CSAR split.
         threshold: The lowest score that counts in precision, recall and F1.
         inshore: A file that lists the images to score apart from the rest.
+        label_offset_px: How far the truth's boxes lie from their ships, in x and y. It is added to
+            the predictions.
         figures: A new folder for the precision-recall curves.
 
     Example:
@@ -60,7 +64,10 @@ def evaluate_predictions(
     shores = ["inshore" if stem(name or str(at)) in listed else "offshore" for name, at in pairs]
     if inshore is not None and "inshore" not in shores:
         raise InputError(f"{inshore} names no image of {truth}. Give a file name a line.")
-    each = map(Outcome, labelled.labels, read_detections(predictions, labelled), shores)
+    if len(label_offset_px) != 2 or not all(map(math.isfinite, label_offset_px)):
+        raise InputError(f"The label offset is {label_offset_px}. Give x and y in pixels.")
+    moved = (ships.moved(label_offset_px) for ships in read_detections(predictions, labelled))
+    each = map(Outcome, labelled.labels, moved, shores)
     found = Outcomes(list(each), labelled.classes)
     scores = found.scores(threshold)
     task = {"command": "evaluate", "predictions": predictions, "truth": truth}
@@ -150,13 +157,14 @@ def run(options: Namespace) -> Printed:
         raise InputError("--config goes with --weights only. Leave it out.")
     if options.predictions is not None and (options.count or options.split):
         raise InputError("--count and --split do not apply to --predictions. Leave them out.")
-    if options.predictions is None and options.inshore is not None:
-        raise InputError("--inshore goes with --predictions only. Leave it out.")
+    if options.predictions is None and (options.inshore or options.label_offset):
+        raise InputError("--inshore and --label-offset go with --predictions only.")
 
     chosen = {"threshold": options.threshold, "figures": options.figures}
     if options.predictions is not None:
         files = options.predictions, options.truth
-        return shown(evaluate_predictions(*files, inshore=options.inshore, **chosen), options)
+        chosen |= {"inshore": options.inshore, "label_offset_px": options.label_offset or (0, 0)}
+        return shown(evaluate_predictions(*files, **chosen), options)
     chosen |= {"count": options.count, "split": options.split or "test"}
     if options.workdir is not None:
         return shown(evaluate_run(options.workdir, options.overrides, **chosen), options)

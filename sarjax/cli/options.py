@@ -144,6 +144,13 @@ def _evaluate(parser: ArgumentParser) -> None:
     add("--count", type=COUNT, help="how many scenes or images to score on")
     add("--split", choices=SPLITS, help="which of them (default: test)")
     add("--inshore", type=Path, metavar="FILE", help="with --predictions: images to score apart")
+    add(
+        "--label-offset",
+        type=float,
+        nargs=2,
+        metavar=("X", "Y"),
+        help="with --predictions: how far the truth's boxes lie from their ships, in pixels",
+    )
     add("--figures", type=Path, metavar="DIR", help="a new folder for curves and Grad-CAM pictures")
     add_parts(parser)
     add_threshold(parser, "the lowest score counted in precision, recall and F1")

@@ -20,8 +20,8 @@ from jaxtyping import Array, Float, Int, UInt8
 
 from sarjax._backend import devices
 from sarjax.boxes import Boxes
-from sarjax.detection.letterbox import PADDING, WHITE
 from sarjax.errors import InputError
+from sarjax.imaging.detected import PADDING, WHITE
 
 LEAST_SIDE_PX = 2.0
 LEAST_VISIBLE = 0.1
@@ -46,8 +46,8 @@ class Augmentation:
         flip_x: The chance of swapping left and right.
         flip_y: The chance of swapping top and bottom.
         transpose: The chance of swapping x and y. With both flips it gives all eight symmetries.
-        label_offset_px: How far a data set's boxes lie from their ships in x and y. It is kept out
-            of the flips, which would turn a habit that can be learnt into noise.
+        label_offset_px: How far a data set's boxes lie from their ships in x and y. It is removed
+            for training, and added to detections only when they are scored on that data set.
         crop: The side of the training images, where they are to be windows on the whole ones.
         aim: With `crop`, the chance that a window holds a ship. The others show sea and land.
     """
@@ -126,7 +126,7 @@ def draw(
 
     offsets = (sources.scales[chosen][..., None] * settings.label_offset_px)[:, :, None, None]
     corners = objects[..., :4].reshape(batch, 4, -1, 2, 2) - offsets
-    corners = _apply(linear[:, :, None, None], corners) + origins[:, :, None, None] + offsets
+    corners = _apply(linear[:, :, None, None], corners) + origins[:, :, None, None]
     targets = _targets(np.sort(corners, axis=-2), objects[..., 4], _frames(seams, size), slots)
     return Plan(seams, chosen, extents, maps, gains), targets
 

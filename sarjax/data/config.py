@@ -1,4 +1,4 @@
-"""The data that a config describes: regimes of simulated scenes, a labelled folder, or both."""
+"""The data that a config describes: regimes of SLCs, seascapes, a labelled folder, or a mixture."""
 
 import dataclasses
 import math
@@ -12,6 +12,8 @@ from sarjax.data.augmentation import Augmentation
 from sarjax.data.examples import Chips, Tiles
 from sarjax.data.folder import DataSettings
 from sarjax.data.images import Folder
+from sarjax.data.layout import layout_for, own_keys
+from sarjax.data.seascapes import SeascapeTiles
 from sarjax.data.simulated import Sampling, Simulated
 from sarjax.data.stream import Stream
 from sarjax.detection.preprocessing import Preprocessing
@@ -22,6 +24,7 @@ from sarjax.formats.radar_file import sensor_from
 from sarjax.imaging.features import ChipSettings
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.distribution import Distribution
+from sarjax.scenes.seascape.distribution import Seascapes
 
 STAGES = {"screening": "tiles", "classifying": "chips"}
 """A cascade's stages, and what each trains on."""
@@ -29,7 +32,7 @@ TILE, CHIP, FOLDER_TILE = 256, 96, 320
 """The sides, in pixels, where a config gives no `size`."""
 MOST_ROWS = 2**16
 
-Source = Simulated | Folder
+Source = Simulated | SeascapeTiles | Folder
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,13 @@ class DataConfig:
     eight_bit: bool = False
     negatives: bool = False
     reuse: bool = False
+    seascapes: SeascapeTiles | None = None
 
     def require_regimes(self, name: str) -> None:
+        if not self.regimes and self.seascapes is not None:
+            raise InputError(
+                f"{name} simulates no SLCs; give --kind tiles, or a config as short_cpi"
+            )
         if not self.regimes:
             raise InputError(
                 f"{name} is for labelled images; give one that simulates, as short_cpi"
@@ -87,12 +95,15 @@ class DataConfig:
     ) -> tuple[Source, ...]:
         """The parts of each batch. The arguments are those of `sarjax.dataset`."""
         known(kind, STAGES.values(), "kind")
-        if kind == "chips" and self.folder is not None:
-            raise InputError("a labelled folder has no phase, and so no chips; give kind='tiles'")
+        if kind == "chips" and (self.folder or self.seascapes):
+            source = "a labelled folder" if self.folder else "a seascape"
+            raise InputError(f"{source} has no phase, and so no chips; give kind='tiles'")
         if size is not None:
             require_side("size", size)
         shares: list[float] = [s.scenes * s.examples for s in self._samplings(kind)]
         batch = self.rows(kind) if batch is None else batch
+        if self.seascapes is not None:
+            shares.append(sum(shares) or 1)
         if self.folder is not None:
             shares = [self.simulated_fraction * share / sum(shares) for share in shares]
             shares.append(1 - sum(shares))
@@ -103,6 +114,11 @@ class DataConfig:
             drawn = regime.acquisition, regime.distribution, regime.training_distribution
             sampling = _resized(regime, kind, rows, cut.ships_only, reuse)
             sources.append(Simulated(*drawn, self.seed, cut, sampling, rows))
+        if (tiles := self.seascapes) is not None:
+            rows = counts[len(self.regimes)]
+            sources.append(
+                SeascapeTiles(tiles.seascapes, size or tiles.side, self.seed, rows, reuse)
+            )
         if (folder := self.folder) is not None:
             folder = dataclasses.replace(folder, seed=self.seed, rows=counts[-1])
             sources.append(folder if size is None else folder.with_side(size))
@@ -128,13 +144,13 @@ class DataConfig:
 @dataclass(frozen=True)
 class _RegimeKeys:
     radar: str | dict[str, Any]
-    extent_m: tuple[float, float]
     scenes: dict[str, Any]
     training_scenes: dict[str, Any]
-    looks: tuple[tuple[int, int], ...]
-    chips: dict[str, Any]
     screening: Sampling
     classifying: Sampling
+    extent_m: tuple[float, float] | None = None
+    looks: tuple[tuple[int, int], ...] | None = None
+    chips: dict[str, Any] = field(default_factory=dict)
     moving_odds: float = 1.0
     score_power: float = 1.0
 
@@ -164,6 +180,7 @@ class _NetworkKeys:
     extras: tuple[str, ...] = ()
     negatives: bool = False
     reuse: bool = False
+    seascapes: Seascapes | None = None
     data: DataSettings | None = None
     augmentation: Augmentation = field(default_factory=Augmentation)
     epochs: int = 30
@@ -230,9 +247,12 @@ def _of_cascade(values: dict[str, Any]) -> DataConfig:
 
 def _of_network(values: dict[str, Any]) -> DataConfig:
     keys = typed(_NetworkKeys, values)
-    if keys.data is None and not keys.regimes:
-        raise InputError("it has no data; give regimes to simulate, or data.root for a folder")
-    kind = known(keys.kind or ("tiles" if keys.data else "chips"), STAGES.values(), "kind")
+    if not (keys.data or keys.regimes or keys.seascapes):
+        raise InputError(
+            "it has no data; give regimes or seascapes to simulate, or data.root for a folder"
+        )
+    detected = keys.data or keys.seascapes
+    kind = known(keys.kind or ("tiles" if detected else "chips"), STAGES.values(), "kind")
     usual = CHIP if kind == "chips" else FOLDER_TILE if keys.data else TILE
     size = require_side("size", usual if keys.size is None else keys.size)
     if not 0 < keys.simulated_fraction < 1:
@@ -253,6 +273,7 @@ def _of_network(values: dict[str, Any]) -> DataConfig:
         eight_bit=True,
         negatives=keys.negatives,
         reuse=keys.reuse,
+        seascapes=keys.seascapes and SeascapeTiles(keys.seascapes, sides[0], keys.seed, keys.batch),
     )
 
 
@@ -270,12 +291,14 @@ def _regimes(
         for key, setting in ("size", "chip"), ("extras", "extras"):
             if key in keys.chips:
                 raise InputError(f"{at}.chips.{key} cannot differ between regimes; set {setting}")
-        chips = typed(ChipSettings, common | keys.chips, f"{at}.chips")
+        cut = {key: value for key, value in keys.chips.items() if value is not None}
+        chips = typed(ChipSettings, common | cut, f"{at}.chips")
+        given = own_keys(name, sensor, cut | {"extent_m": keys.extent_m, "looks": keys.looks})
         with section(at):
-            acquisition = Acquisition(sensor, keys.extent_m, max(scenes.reach_m, training.reach_m))
+            acquisition, looks, chips = layout_for(sensor, (scenes, training), tile, chips, given)
             radar, scoring = (sensor.radar, sensor.range_m), (keys.moving_odds, keys.score_power)
-            view = Preprocessing(name, *radar, keys.looks, tile, chips, *scoring)
-            if keys.screening.examples < len(keys.looks):
+            view = Preprocessing(name, *radar, looks, tile, chips, *scoring)
+            if keys.screening.examples < len(looks):
                 raise InputError(
                     "screening.examples must give each scale in looks a tile; raise it"
                 )

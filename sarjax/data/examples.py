@@ -226,7 +226,7 @@ def mirrored(batch: Batch, channels: Sequence[str], axes: Bool[Array, "batch 2"]
     flipped = jnp.tile(axes, 2)[:, None] & batch["valid"][..., None]
     ships = jnp.where(flipped, images.shape[1] - jnp.roll(batch["boxes"], 2, -1), batch["boxes"])
     changes = {"image": images, "boxes": ships} | ({"box": ships[:, 0]} if "box" in batch else {})
-    return _mirrored_course(batch, *axes.T) | changes
+    return (_mirrored_course(batch, *axes.T) if "heading_deg" in batch else batch) | changes
 
 
 def _mirrored_course(truth: Batch, across: Array, along: Array) -> Batch:

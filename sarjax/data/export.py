@@ -1,7 +1,7 @@
-"""Writing chips or tiles to a folder, as arrays and as images with COCO and YOLO labels."""
+"""Writing chips or tiles to a folder, as arrays and as images with COCO, YOLO and DOTA labels."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from sarjax.formats.coco import write_truth
 from sarjax.formats.config import ConfigLike
 from sarjax.formats.files import atomic, write_arrays
 from sarjax.formats.labels import yolo
+from sarjax.formats.labels.dota import write_dota
 from sarjax.formats.scenes.folder import opened
 from sarjax.progress import progress
 
@@ -25,7 +26,7 @@ BATCH = 64
 """Examples in a file."""
 LOG_SCALED = (-1.5, 3.5)
 """The values of a cascade's tiles that are black and white in their images."""
-_DECIDE_EXAMPLES = ("regimes", "tile", "chip", "size", "extras", "screening_states")
+_DECIDE_EXAMPLES = ("regimes", "seascapes", "tile", "chip", "size", "extras", "screening_states")
 
 
 def export_dataset(
@@ -61,7 +62,8 @@ def export_dataset(
         10
     """
     name, data, values = read_data(config, overrides, seed)
-    data.require_regimes(name)
+    if data.seascapes is None:
+        data.require_regimes(name)
     if data.folder is not None:
         raise InputError(f"{name} mixes in a labelled folder. Export a config without one.")
     require_count(count, split)
@@ -69,7 +71,7 @@ def export_dataset(
     scale = LOG_SCALED if kind == "tiles" and not data.eight_bit else (0.0, 1.0)
     origin = {"config": name, "seed": data.seed, "kind": kind}
     with opened(out, origin | {key: values[key] for key in _DECIDE_EXAMPLES if key in values}):
-        files = _Files(Path(out), split, kind[:-1])
+        files = _Files(Path(out), split, kind[:-1], batches.classes)
         for first in progress(range(0, count, BATCH), "simulating", "batch"):
             rows, path = min(count - first, BATCH), files.arrays(first)
             if not path.exists() or len(_labels(path)[1]) < rows:
@@ -83,8 +85,8 @@ def export_dataset(
 class _Files:
     """Those of one split."""
 
-    def __init__(self, out: Path, split: str, noun: str) -> None:
-        self.out, self.split, self.noun = out, split, noun
+    def __init__(self, out: Path, split: str, noun: str, classes: Sequence[str]) -> None:
+        self.out, self.split, self.noun, self.classes = out, split, noun, classes
 
     def arrays(self, first: int) -> Path:
         return self.out / "arrays" / self.split / f"batch_{first // BATCH:05d}.npz"
@@ -99,7 +101,15 @@ class _Files:
             image, labels = self.paths(first + row)
             with atomic(image) as temporary:
                 PIL.Image.fromarray(pixels.squeeze()).save(temporary, "PNG", compress_level=1)
-            yolo.write_labels(labels, pixels.shape, targets_of(batch)[row].unpadded())
+            ships = _ships(batch)[row].unpadded()
+            yolo.write_labels(labels, pixels.shape, ships)
+            own = Path(image.parent.name, image.name)
+            if "corners" in batch:
+                write_dota(self.out / "labelTxt" / own.with_suffix(".txt"), ships, self.classes)
+            if "mask" in batch:
+                numbers = np.r_[0, np.cumsum(batch["valid"][row])].astype(np.uint16)
+                with atomic(self.out / "masks" / own) as temporary:
+                    PIL.Image.fromarray(numbers[batch["mask"][row]]).save(temporary, "PNG")
         write_arrays(self.arrays(first), batch | {"side": np.array(grey.shape[1])})
 
     def labelled(self) -> Iterator[tuple[str, tuple[int, int], Boxes]]:
@@ -113,4 +123,9 @@ class _Files:
 
 def _labels(path: Path) -> tuple[int, Boxes]:
     with np.load(path) as arrays:
-        return int(arrays["side"]), targets_of(arrays)
+        return int(arrays["side"]), _ships(arrays)
+
+
+def _ships(batch: Mapping[str, Any]) -> Boxes:
+    shapes = {key: batch[key] for key in ("corners", "outline") if key in batch}
+    return targets_of(batch).with_fields(**shapes)

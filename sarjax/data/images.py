@@ -122,7 +122,8 @@ class _InOrder(Dataset):
         for entry in self.entries[index * rows : (index + 1) * rows]:
             square, gain, offset = letterbox(entry.pixels(), side, max(entry.shape))
             ships = entry.labels[~entry.labels.crowd]
-            ships = Boxes(np.float32(ships.boxes * gain + offset), ships.classes, ships.valid)
+            boxes = ships.boxes - np.tile(self.folder.augmentation.label_offset_px, 2)
+            ships = Boxes(np.float32(boxes * gain + offset), ships.classes, ships.valid)
             spare = (0, self._slots - len(ships))
             padded = jax.tree.map(lambda a, n=spare: np.pad(a, [n, (0, 0)][: a.ndim]), ships)
             tiles.append((square[..., None] / np.float32(WHITE), padded))

@@ -14,7 +14,7 @@ from sarjax._backend.compiled import compiled
 from sarjax._backend.devices import on_cpu
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
-from sarjax.detection.letterbox import WHITE, Framing, letterbox
+from sarjax.detection.letterbox import OWN_SCALE, WHITE, Framing, letterbox
 from sarjax.detection.raster import ArrayRaster, Raster
 from sarjax.detection.suppression import suppress
 from sarjax.detection.tiling import TileDetector
@@ -40,7 +40,7 @@ class Detector:
         classes: The names of its classes.
         framing: Its input size, and the sizes of the images that it was trained on.
         multilook: Whether to average a raster's pixels, where their size is known, until they are
-            about square and no finer than about 1.5 m.
+            about square and no finer than about 1.5 m. One that was trained on seascapes does.
 
     Example:
         >>> import sarjax
@@ -58,9 +58,9 @@ class Detector:
             raise InputError(f"Give a network of one channel and {len(classes)} classes.")
         _check_classes(getattr(stated, "classes", len(classes)), len(classes))
         self.network, self.classes, self.framing = network, tuple(classes), framing
-        self.multilook = multilook
-        self._find = compiled(_find, network, len(classes), None)
-        self._find_in_scene = compiled(_find, network, len(classes), CANDIDATES)
+        self.multilook = multilook or framing == OWN_SCALE
+        self._find = compiled(_find, network, len(classes), framing.offset_px, None)
+        self._find_in_scene = compiled(_find, network, len(classes), framing.offset_px, CANDIDATES)
 
     def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
         """The ships that score `threshold` or more, best first, in the raster's pixels.
@@ -119,6 +119,7 @@ def _check_classes(predicted: int, named: int) -> None:
 def _find(
     network: Any,
     classes: int,
+    offset: tuple[float, float],
     candidates: int | None,
     squares: Array,
     threshold: Array,
@@ -132,7 +133,7 @@ def _find(
             _, chosen = jax.lax.top_k(jnp.max(scores, -1), min(candidates, len(scores)))
             boxes, scores = boxes[chosen], scores[chosen]
         return suppress(
-            boxes * scale,
+            (boxes - jnp.tile(jnp.array([offset]), 2)) * scale,
             scores,
             threshold=threshold,
             iou_threshold=IOU_THRESHOLD,

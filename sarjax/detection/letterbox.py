@@ -8,10 +8,8 @@ import PIL.Image
 from jaxtyping import Real, UInt8
 
 from sarjax.errors import InputError
+from sarjax.imaging.detected import PADDING
 from sarjax.imaging.detected import WHITE as WHITE
-
-PADDING = 114
-"""The grey that surrounds an image."""
 
 LEEWAY = 1.25
 """An image up to so many times the largest training image is not tiled."""
@@ -25,6 +23,8 @@ class Framing:
     shortest: int
     typical: int
     longest: int
+    offset_px: tuple[float, float] = (0.0, 0.0)
+    """How far the network's boxes lie from their ships, in x and y of its input."""
 
     def __post_init__(self) -> None:
         if self.size not in range(32, 4097, 32):
@@ -50,6 +50,10 @@ class Framing:
         """
         side = max(shape)
         return self.typical if side > LEEWAY * self.longest else max(side, self.shortest)
+
+
+OWN_SCALE = Framing(512, 512, 512, 512)
+"""For a network that has seen ships of every size: an image keeps its own scale."""
 
 
 def resized(pixels: Real[np.ndarray, "_rows _columns"], scale: float) -> UInt8[np.ndarray, "_ _"]:

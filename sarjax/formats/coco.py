@@ -259,8 +259,12 @@ def write_truth(
 def _annotations(images: Iterable[Labelled]) -> Iterator[dict[str, Any]]:
     for number, (_, _, labels) in enumerate(images):
         rows = zip(_rounded(labels.boxes), labels.classes, labels.crowd, strict=True)
-        for box, category, crowd in rows:
+        for row, (box, category, crowd) in enumerate(rows):
             entry = {"image_id": number, "category_id": int(category), "bbox": box}
+            if "outline" in labels.fields:
+                entry["segmentation"] = [
+                    labels.outline[row].astype(float).round(2).ravel().tolist()
+                ]
             yield entry | {"area": box[2] * box[3], "iscrowd": int(crowd)}
 
 

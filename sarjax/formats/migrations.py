@@ -1,7 +1,4 @@
-"""What earlier releases stored, in today's terms. Nothing else knows of their formats.
-
-Weights of versions 1 and 2 need nothing here: they lack only settings that are off by default.
-"""
+"""What earlier releases stored, in today's terms. Nothing else knows of their formats."""
 
 import dataclasses
 import hashlib
@@ -25,6 +22,13 @@ def current_trial(record: dict[str, Any]) -> dict[str, Any]:
 def current_view(view: dict[str, Any]) -> dict[str, Any]:
     """A cascade's preprocessing. A network that names no RID learnt one at the scene's Doppler."""
     return view | {"chips": _OLD_CHIPS | view["chips"]}
+
+
+def current_framing(description: dict[str, Any]) -> dict[str, Any]:
+    """A detector's. One that states no offset has learnt that of the labels it was trained on."""
+    framing, config = description["framing"], description["training"].get("config", {})
+    labels = config.get("augmentation", {}).get("label_offset_px", (0, 0))
+    return {"offset_px": [px * framing["size"] / framing["typical"] for px in labels]} | framing
 
 
 def current_run(record: dict[str, Any]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from sarjax.errors import InputError
 from sarjax.formats.config import typed, users_code
 from sarjax.formats.documents import naming
 from sarjax.formats.files import atomic
-from sarjax.formats.migrations import current_view
+from sarjax.formats.migrations import current_framing, current_view
 from sarjax.models.parts import Own
 from sarjax.models.yolo import Architecture, Yolo
 
@@ -63,10 +63,8 @@ def read_model(weights: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
             return Cascade(*stages, read_preprocessing(path)), description["training"]
         if "framing" not in description:
             return networks["model"], description["training"]
-        framing = typed(Framing, description["framing"])
-        return Detector(networks["detector"], description["classes"], framing), description[
-            "training"
-        ]
+        framing, classes = typed(Framing, current_framing(description)), description["classes"]
+        return Detector(networks["detector"], classes, framing), description["training"]
     except (InputError, KeyError) as error:
         raise InputError(
             f"{path} holds no model. Give weights that `sarjax train` wrote."

@@ -21,7 +21,15 @@ WHITE = 255.0
 SEA_GREY = 24.0
 """The median over SSDD's training images."""
 
-BLOCK, SEA_QUANTILE = (32, 32), 0.25
+PADDING = 114
+"""The grey that surrounds a letterboxed image."""
+
+BLOCK, SEA_REACH = 16, 4
+"""The sea's level is the median over the blocks of this side, up to so many away."""
+
+MOST_DARKENING = 3.0
+"""Bright land or rough sea darkens the water beside it by no more than this factor."""
+
 MOST_SATURATION = 300.0
 
 
@@ -65,23 +73,62 @@ def log_scaled(tile: Float[ArrayLike, "rows columns"]) -> Float[Array, "rows col
 def to_8bit(amplitude: Pixels, stretch: bool = True) -> Pixels:
     """8-bit scaling: floats from 0 to 255, with the sea at `SEA_GREY`, as are pixels without data.
 
-    The scale comes from the sea, and not from the brightest pixels, so that calibration does not
-    matter and empty sea stays dark. The sea is the lower quartile of the blocks' means, which
-    holds while a quarter of the tile is water.
+    The scale comes from the sea round each pixel, and not from the brightest pixels. So calibration
+    does not matter, empty sea stays dark, and a slick or a coast changes nothing 160 pixels away.
 
     Args:
         amplitude: `[rows, columns]` in any unit, in NumPy or in JAX, where it may be traced.
         stretch: False for pixels that are scaled already, to fill in only those without data.
     """
-    chex.assert_rank(amplitude, 2)
-    xp, valid = _library(amplitude), amplitude > 0
-    counts = block_sums(valid, BLOCK)
-    blank, means = counts.max() == 0, block_sums(amplitude, BLOCK) / xp.maximum(counts, 1)
-    full = xp.where(counts > counts.max() / 2, means, xp.nan)
-    sea = xp.nanquantile(xp.where(blank, SEA_GREY, full), SEA_QUANTILE).astype(amplitude.dtype)
+    xp, valid, sea = _library(amplitude), amplitude > 0, sea_amplitude(amplitude)
+    if not stretch:
+        return xp.minimum(xp.where(valid, amplitude, sea), WHITE)
     # In an image without noise, a ship's far sidelobes would otherwise be white.
-    unit = xp.maximum(sea / SEA_GREY, amplitude.max() / (MOST_SATURATION * WHITE)) if stretch else 1
+    peak = _near(_blocks(amplitude).max((1, 3)), 2 * SEA_REACH, 0).max(-1)
+    unit = xp.maximum(sea / SEA_GREY, _enlarged(peak, amplitude.shape) / (MOST_SATURATION * WHITE))
     return xp.minimum(xp.where(valid, amplitude, sea) / unit, WHITE)
+
+
+def sea_amplitude(amplitude: Pixels) -> Pixels:
+    """The mean amplitude of the sea round each pixel. Ships are too small to move it.
+
+    Beside a step in brightness it is that of the brighter side, within `MOST_DARKENING`, so that
+    the rim of a slick is never stretched into something like a ship.
+    """
+    chex.assert_rank(amplitude, 2)
+    xp, counts = _library(amplitude), block_sums(amplitude > 0, (BLOCK, BLOCK))
+    means = block_sums(amplitude, (BLOCK, BLOCK)) / xp.maximum(counts, 1)
+    ranked = xp.sort(_near(xp.where(counts > 0, means, np.inf), SEA_REACH, np.inf), axis=-1)
+    middle = xp.maximum(xp.isfinite(ranked).sum(-1, keepdims=True) - 1, 0) // 2
+    median = xp.take_along_axis(ranked, middle, axis=-1)[..., 0]
+    brightest = _near(xp.where(xp.isfinite(median), median, 0), 2, 0).max(-1)
+    level = xp.minimum(brightest, MOST_DARKENING * _near(median, 3, np.inf).min(-1))
+    round_it = _near(level, 1, 0)
+    level = round_it.sum(-1) / xp.maximum((round_it > 0).sum(-1), 1)
+    return _enlarged(xp.where(level > 0, level, SEA_GREY).astype(amplitude.dtype), amplitude.shape)
+
+
+def _blocks(values: Pixels) -> Pixels:
+    spare = [(0, -length % BLOCK) for length in values.shape]
+    padded = _library(values).pad(values, spare) if np.any(spare) else values
+    return padded.reshape(len(padded) // BLOCK, BLOCK, -1, BLOCK)
+
+
+def _near(values: Pixels, reach: int, beyond: float) -> Pixels:
+    """The values within `reach` of each, along a last axis."""
+    padded = _library(values).pad(values, reach, constant_values=beyond)
+    rows, columns = (np.arange(n)[:, None] + np.arange(2 * reach + 1) for n in values.shape)
+    return padded[rows[:, None, :, None], columns[None, :, None]].reshape(*values.shape, -1)
+
+
+def _enlarged(blocks: Pixels, shape: tuple[int, ...]) -> Pixels:
+    """A value for each block, interpolated linearly to each pixel."""
+    for axis in 1, 0:
+        place = np.clip((np.arange(shape[axis]) + 0.5) / BLOCK - 0.5, 0, blocks.shape[axis] - 1)
+        before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+        share = np.expand_dims((place - before).astype(np.float32), 1 - axis)
+        blocks = blocks.take(before, axis) * (1 - share) + blocks.take(after, axis) * share
+    return blocks
 
 
 def block_sums(values: Pixels, block: tuple[int, int]) -> Pixels:

@@ -107,7 +107,7 @@ class Ship(struct.PyTreeNode):
         speed: Over the ground, in m/s.
         oscillations: Prescribed sinusoidal motion.
         seaway: Motion driven by the scene's sea.
-        kind: Index of its class (carrier, destroyer, cargo, patrol), or -1 for own scatterers.
+        kind: Index of its hull in `physics.vessels.HULL_NAMES`, or -1 for own scatterers.
         position_remainder: What float32 drops from the position, as `at` sets it. At 2 km that
             is 0.01 rad of phase at X band.
         course_remainder: The same for heading and speed, as `on_course` sets it.

@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from sarjax import boxes
 from sarjax._backend import fourier
 from sarjax.boxes import Boxes
 from sarjax.imaging.image import doppler_offsets_hz
@@ -23,8 +22,11 @@ COAST_M, GROUND_M = 2500.0, 300.0
 STREET_M = (8.0, 60.0)
 """The width and the length of the streaks in built-up districts."""
 
-BERTH_M = 80.0
-"""The open water that is kept round each ship's box."""
+BERTH_M = 20.0
+"""The least open water round a ship's box."""
+
+PLACINGS = 64
+"""Places that are tried for a coast, until one leaves every ship afloat."""
 
 BRIGHTEST_DB = 42.0
 """The most by which a pixel of a city outshines open land."""
@@ -41,9 +43,11 @@ def land_echo(
     terrain_key, speckle_key, side_key = jax.random.split(key, 3)
     height, level_db = _terrain(terrain_key, acquisition)
     ground = 10 ** ((land.level_db + level_db) / 20) * white(speckle_key, height.shape)
-    ashore = _dry(height - 3 * _berths(acquisition, labels), land.cover)
+    shore = _shore(land.cover)
+    shift, deepest = _afloat(jax.random.fold_in(key, 3), acquisition, height, shore, labels)
+    ashore = jnp.roll(ground * (height > jnp.maximum(shore, deepest)), -shift, (0, 1))
     gain = system_gain(acquisition, pointing_hz)
-    spectrum = fourier.fft2(ground * ashore) * gain
+    spectrum = fourier.fft2(ashore) * gain
 
     radar, range_m = acquisition.sensor.radar, acquisition.sensor.range_m
     if radar.integration_s is None:
@@ -57,7 +61,7 @@ def land_echo(
             system_gain(acquisition, pointing_hz, -1) * phasor(smear),
         )
         # Turned about, the same terrain serves as another.
-        spectrum += fourier.fft2(jnp.flip(ground * _dry(height, land.ghost_cover))) * ghost
+        spectrum += fourier.fft2(jnp.flip(ground * (height > _shore(land.ghost_cover)))) * ghost
     return fourier.ifft2(spectrum) / jnp.sqrt(jnp.mean(gain**2))
 
 
@@ -84,21 +88,35 @@ def _terrain(key: PRNGKeyArray, acquisition: Acquisition) -> tuple[Array, Array]
     return coast.real + 0.03 * streets * city, jnp.minimum(level_db, BRIGHTEST_DB)
 
 
-def _dry(height: Array, cover: Array) -> Array:
-    shore = jax.scipy.special.ndtri(jnp.clip(1 - cover, 1e-6, 1 - 1e-6))
-    return (height > shore) & (cover > 0)
+def _shore(cover: Array) -> Array:
+    height = jax.scipy.special.ndtri(jnp.clip(1 - cover, 1e-6, 1 - 1e-6))
+    return jnp.where(cover > 0, height, jnp.inf)
 
 
-def _berths(acquisition: Acquisition, labels: Boxes) -> Array:
-    """How far to lower the terrain so that ships stay in water. It is most on each box."""
-    grid = acquisition.grid
-    centre, half = boxes.centre(labels.boxes), boxes.size(labels.boxes) / 2
+def _afloat(
+    key: PRNGKeyArray, acquisition: Acquisition, height: Array, shore: Array, labels: Boxes
+) -> tuple[Array, Array]:
+    """A circular shift of the terrain, and its greatest height under a ship after that.
 
-    def gap_m(axis: int) -> Array:
-        place = jnp.arange(grid.shape[axis])[None] + 0.5
-        beyond = jnp.abs(place - centre[:, 1 - axis, None]) - half[:, 1 - axis, None]
-        return jnp.maximum(beyond, 0) * grid.step_m[axis]
+    The coast keeps its own shape, and is never cut away round a ship, which would give the labels
+    away. If no shift leaves all ships in the water, the tide must rise over the whole scene.
+    """
+    shape, step = jnp.array(height.shape), acquisition.grid.step_m
+    berth = jnp.array([[BERTH_M / step[0], BERTH_M / step[1]]])
+    low, high = labels.boxes[:, 1::-1] - berth, labels.boxes[:, :1:-1] + berth
+    shifts = jax.random.randint(key, (PLACINGS, 2), 0, shape[None])
+    points = low[:, None] + (high - low)[:, None] * jnp.linspace(0, 1, 5)[None, :, None]
+    rows, columns = (
+        (points[None, ..., axis].astype(int) + shifts[:, axis, None, None]) % shape[axis]
+        for axis in (0, 1)
+    )
+    under = height[rows[..., None], columns[:, :, None]].max((2, 3))
+    worst = jnp.max(under, axis=1, where=labels.valid[None], initial=-jnp.inf)
+    shift = shifts[jnp.maximum(worst, jnp.minimum(shore, 1e3)).argmin()]
 
-    squared = gap_m(0)[:, :, None] ** 2 + gap_m(1)[:, None] ** 2
-    depth = 1 / (1e-2 + squared / BERTH_M**2)
-    return jnp.max(depth, axis=0, where=labels.valid[:, None, None], initial=0.0)
+    def spanned(axis: int) -> Array:
+        place = ((jnp.arange(height.shape[axis]) - shift[axis]) % shape[axis])[None] + 0.5
+        return (place > low[:, axis, None]) & (place < high[:, axis, None]) & labels.valid[:, None]
+
+    covered = (spanned(0)[:, :, None] & spanned(1)[:, None]).any(0)
+    return shift, jnp.max(height, where=covered, initial=-jnp.inf)

@@ -10,7 +10,7 @@ CLUTTER_TO_NOISE_DB = 20.0
 
 
 class Land(struct.PyTreeNode):
-    """Bright, land-like clutter. It keeps clear of the ships."""
+    """Bright, land-like clutter. Its coast is placed so that the ships are afloat."""
 
     cover: Float[Array, "*batch"]
     """About the part of the scene that is land."""

@@ -9,7 +9,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from sarjax._backend.batching import accumulate
 from sarjax.physics.geometry import crossing_pulse
@@ -30,6 +30,7 @@ KELVIN = 1 / math.sqrt(8)
 """The tangent of the wedge's half-angle, 19.47 degrees."""
 
 _PER_DB = math.log(10) / 10
+Cell = tuple[ArrayLike, ArrayLike]
 
 
 def modulation(
@@ -48,7 +49,7 @@ def modulation(
 
         def wake(ship: Ship) -> Array:
             lit_s = crossing_pulse(sensor, ship, scene.pointing_hz) / sensor.radar.prf_hz
-            return _wake(wakes, ship, lit_s, x, y, cell)
+            return wake_level(wakes, ship, lit_s, x, y, cell)
 
         level = accumulate(_add, level, wake, scene.ships)
     return jnp.exp(level)
@@ -58,12 +59,12 @@ def _add(total: Array, levels: Array) -> Array:
     return total + levels.reshape(-1, *total.shape).sum(axis=0)
 
 
-def _resolved(kx: Array, ky: Array, cell: tuple[float, float]) -> Array:
+def _resolved(kx: Array, ky: Array, cell: Cell) -> Array:
     """How much of a wave is left by a resolution cell: 4 % of one that is two cells long."""
     return jnp.exp(-((kx * cell[0]) ** 2 + (ky * cell[1]) ** 2) / 3)
 
 
-def _swell(key: PRNGKeyArray, swell: Swell, x: Array, y: Array, cell: tuple[float, float]) -> Array:
+def _swell(key: PRNGKeyArray, swell: Swell, x: Array, y: Array, cell: Cell) -> Array:
     """`M s - var(M s) / 2` for the slope `s`, which leaves the mean power as it was."""
     frequency, direction, amplitude = swell_waves(swell)
     k = frequency**2 / GRAVITY
@@ -77,9 +78,7 @@ def _swell(key: PRNGKeyArray, swell: Swell, x: Array, y: Array, cell: tuple[floa
     return jnp.matmul(down, across, precision="highest") - jnp.sum(depth**2) / 4
 
 
-def _wake(
-    wakes: Wakes, ship: Ship, time: Array, x: Array, y: Array, cell: tuple[float, float]
-) -> Array:
+def wake_level(wakes: Wakes, ship: Ship, time: Array, x: Array, y: Array, cell: Cell) -> Array:
     """The logarithm of power behind where the ship truly is, which is not where it is imaged."""
     cosine, sine = jnp.cos(ship.heading), jnp.sin(ship.heading)
     dx, dy = (x - ship.position[0])[:, None], (y - ship.position[1])[None]
@@ -107,7 +106,7 @@ def _wake(
 
 
 def _kelvin(
-    behind: Array, port: Array, k0: Array, heading: tuple[Array, Array], cell: tuple[float, float]
+    behind: Array, port: Array, k0: Array, heading: tuple[Array, Array], cell: Cell
 ) -> Array:
     """The transverse and the divergent waves, by stationary phase.
 

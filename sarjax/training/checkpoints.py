@@ -5,7 +5,10 @@ Where several processes train together, all must call `save` and `restore`, on o
 """
 
 import dataclasses
+import logging
 import os
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,7 +22,7 @@ from flax import nnx
 from sarjax._backend import devices
 from sarjax._backend.packing import Layout
 from sarjax.errors import InputError
-from sarjax.formats.files import remove, writing
+from sarjax.formats.files import Unwritable, remove, writing
 from sarjax.formats.folders import claimed, clear_partials
 from sarjax.training.optimiser import Schedule
 from sarjax.training.step import TrainState, initial_state
@@ -58,8 +61,43 @@ def save(workdir: str | os.PathLike[str], layout: Layout, checkpoint: Checkpoint
     state = _stored(jax.device_get(checkpoint.state))
     items = ocp.args.Composite(state=ocp.args.StandardSave(state), run=ocp.args.JsonSave(run))
     folder = _folder(workdir)
-    with writing(folder), ocp.CheckpointManager(folder, options=options) as manager:
-        manager.save(int(state["step"]), args=items)
+    try:
+        with writing(folder), _hushed(), ocp.CheckpointManager(folder, options=options) as manager:
+            manager.save(int(state["step"]), args=items)
+    except Unwritable:
+        for draft in folder.glob("*.orbax-checkpoint-tmp*"):
+            remove(draft)
+        raise
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Orbax's threads each log the error that `save` then raises, with a traceback."""
+    loggers, report = [logging.getLogger(name) for name in ("absl", "asyncio")], sys.unraisablehook
+    before = set(threading.enumerate())
+
+    def silence(_: logging.LogRecord) -> bool:
+        return False
+
+    def unless_abandoned(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            report(unraisable)
+
+    sys.unraisablehook = unless_abandoned
+    for logger in loggers:
+        logger.addFilter(silence)
+    try:
+        yield
+        # After a failure the hook stays, as TensorStore's abandoned writes end in their own time.
+        sys.unraisablehook = report
+    except Exception:
+        for thread in set(threading.enumerate()) - before:
+            if type(thread).__module__.startswith("orbax"):
+                thread.join(timeout=5)
+        raise
+    finally:
+        for logger in loggers:
+            logger.removeFilter(silence)
 
 
 def set_aside(workdir: str | os.PathLike[str], step: int) -> None:

@@ -20,9 +20,10 @@ from sarjax.data.config import (
 from sarjax.data.datasets import open_sources
 from sarjax.data.examples import Tiles
 from sarjax.data.images import Folder
+from sarjax.data.seascapes import SeascapeTiles
 from sarjax.data.simulated import Simulated
 from sarjax.detection.detector import Detector
-from sarjax.detection.letterbox import Framing
+from sarjax.detection.letterbox import OWN_SCALE, Framing
 from sarjax.errors import InputError
 from sarjax.formats.config import ConfigLike, read_config, section, typed
 from sarjax.formats.documents import known, naming
@@ -64,12 +65,14 @@ class Run:
     @property
     def classes(self) -> tuple[str, ...]:
         last = self.sources[-1]
-        return last.settings.classes if isinstance(last, Folder) else last.cutter.classes
+        if isinstance(last, Simulated):
+            return last.cutter.classes
+        return last.settings.classes if isinstance(last, Folder) else last.classes
 
     @property
     def detects(self) -> bool:
         """Whether the network finds ships in whole images, as a `Detector`."""
-        tiles = all(isinstance(s, Folder) or isinstance(s.cutter, Tiles) for s in self.sources)
+        tiles = all(isinstance(s.cutter, Tiles) for s in self.sources if isinstance(s, Simulated))
         return tiles and not (isinstance(self.architecture, Own) and isinstance(self.loss, Own))
 
     @property
@@ -85,6 +88,8 @@ class Run:
     def detector(self, network: Any, framing: Framing | None = None) -> Detector:
         """The network, by default with the framing of the images that it was trained on."""
         own = Framing(*[self.side] * 4) if self.folder is None else self.folder.framing
+        if any(isinstance(source, SeascapeTiles) for source in self.sources):
+            own = OWN_SCALE
         return Detector(network, self.classes, framing or own)
 
 

@@ -8,17 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from flax import nnx
 
 from sarjax.boxes import Boxes
+from sarjax.data.batches import targets_of
 from sarjax.data.config import DataConfig, Regime
 from sarjax.data.datasets import read_data
 from sarjax.data.images import Folder
+from sarjax.data.seascapes import SeascapeTiles
 from sarjax.data.stream import SPLITS, require_count
 from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import LOWEST_SCORE, match, score
 from sarjax.formats.config import ConfigLike
+from sarjax.imaging.detected import WHITE
 from sarjax.imaging.image import Image
 from sarjax.inference import Weights, choice_of, detect
 from sarjax.physics.ship import STATES
@@ -129,6 +133,8 @@ def outcomes(
     """What `detect` finds in the first images of a split, down to the lowest score that counts."""
     if data.folder is not None:
         return image_outcomes(weights, data.folder, count, split, threshold)
+    if data.seascapes is not None and not data.regimes:
+        return seascape_outcomes(weights, data.seascapes, count, split, threshold)
 
     def find(regime: Regime, index: int) -> tuple[Boxes, Boxes]:
         image, truth = labelled_scene(regime, data.seed, index)
@@ -151,9 +157,24 @@ def image_outcomes(
     for entry in progress(catalogue.split(split)[:count], "scoring", "image"):
         source = entry.for_detection()
         ships = detect(source, weights=weights, threshold=min(threshold, LOWEST_SCORE))
+        ships = ships.moved(folder.augmentation.label_offset_px)
         shore = "inshore" if entry.path.stem in catalogue.inshore else "offshore"
         each.append(Outcome(entry.labels, ships, shore, entry.path))
     return Outcomes(each, classes)
+
+
+def seascape_outcomes(
+    weights: Weights, tiles: SeascapeTiles, count: int | None, split: str, threshold: float
+) -> Outcomes:
+    require_count(count := SCENES if count is None else count, split)
+    batches, each = tiles.open(split), []
+    for index in progress(range(math.ceil(count / tiles.rows)), "scoring", "batch"):
+        batch = jax.device_get(batches[index])
+        for row, grey in enumerate(np.round(batch["image"][: count - len(each), ..., 0] * WHITE)):
+            lowest = min(threshold, LOWEST_SCORE)
+            ships = detect(grey.astype(np.uint8), weights=weights, threshold=lowest)
+            each.append(Outcome(targets_of(batch)[row].unpadded(), ships))
+    return Outcomes(each, tuple(choice_of(weights).detector.classes))
 
 
 def scene_outcomes(

@@ -7,6 +7,7 @@ from sarjax.detection.letterbox import Framing
 from sarjax.errors import InputError
 from sarjax.formats.config import typed
 from sarjax.formats.files import digest
+from sarjax.formats.migrations import current_framing
 from sarjax.formats.results.runs import RUN_FILE, read_run_record
 from sarjax.formats.weights import RUN_WEIGHTS, read_description, weights_path
 
@@ -45,8 +46,8 @@ class InitialWeights:
     @property
     def framing(self) -> Framing | None:
         """That of a detector's weights file."""
-        fields = None if self.file is None else read_description(self.file).get("framing")
-        return None if fields is None else typed(Framing, fields)
+        description = {} if self.file is None else read_description(self.file)
+        return typed(Framing, current_framing(description)) if "framing" in description else None
 
     @property
     def size(self) -> int | None:

@@ -19,6 +19,7 @@ from sarjax._backend import devices
 from sarjax._backend.memory import require_memory
 from sarjax._backend.packing import Layout
 from sarjax.data.folder import fingerprint
+from sarjax.data.seascapes import SeascapeTiles
 from sarjax.data.simulated import Simulated
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
@@ -296,7 +297,10 @@ def kept_model(run: Run, folder: Path) -> tuple[Any, dict[str, Any]]:
     if (folder / BEST_FILE).exists():
         detector, chosen = read_model(folder / BEST_FILE)
         return detector, done | chosen
-    return run.detector(network) if run.detects else network, done
+    if not run.detects:
+        return network, done
+    finished = (folder / RUN_WEIGHTS).exists() and InitialWeights.named(str(folder / RUN_WEIGHTS))
+    return run.detector(network, finished.framing if finished else None), done
 
 
 def latest_model(config: Config, workdir: Path) -> tuple[Any, dict[str, Any]]:
@@ -337,6 +341,8 @@ def _summary(run: Run) -> str:
             uses = source.sampling.reuse * source.sampling.passes
             reused = f", each of which serves {uses} steps" * (uses > 1)
             parts.append(f"{source.rows} examples from {source.sampling.scenes} scenes{reused}")
+        elif isinstance(source, SeascapeTiles):
+            parts.append(f"{source.rows} seascapes{', each of which serves twice' * source.reuse}")
         else:
             splits = source.catalogue.splits
             held_out = f"{len(splits.get('validation', ()))} more to validate on"

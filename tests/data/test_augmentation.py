@@ -90,7 +90,7 @@ def test_a_labelling_offset_keeps_its_direction_under_flips(entries):
     ]
     ((_, true),) = batches(entries, flipped, [0])
     ((_, ours),) = batches(moved, dataclasses.replace(flipped, label_offset_px=(-1, -2)), [0])
-    assert_allclose(ours.boxes[true.valid], true.boxes[true.valid] - [2, 4, 2, 4], atol=1e-3)
+    assert_allclose(ours.boxes[true.valid], true.boxes[true.valid], atol=1e-3)
 
 
 def test_the_tfds_copy_holds_the_same_records_and_is_written_once(entries, tmp_path, monkeypatch):

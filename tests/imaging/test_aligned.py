@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from sarjax.boxes import Boxes
 from sarjax.data.examples import mirrored
 from sarjax.errors import InputError
 from sarjax.imaging.features import CENTROID_GAIN, DRIFT_SCALE, ChipSettings, chip, chip_frame
@@ -91,14 +90,14 @@ def test_a_mirrored_chip_is_the_chip_of_the_mirrored_image():
     def stacked(pixels):
         return jnp.stack([channels(name, pixels)[each] for each in names], -1)[None]
 
-    box = Boxes(np.array([[[1.0, 2.0, 10.0, 30.0]]]), np.zeros((1, 1), int), np.ones((1, 1), bool))
+    labels = {"boxes": jnp.array([[[1.0, 2.0, 10.0, 30.0]]]), "valid": jnp.ones((1, 1), bool)}
     for axes, expected in ([1, 0], [54, 2, 63, 30]), ([0, 1], [1, 34, 10, 62]):
-        ours, targets = mirrored(stacked(pixels), box, names, jnp.array([axes], bool))
+        ours = mirrored(labels | {"image": stacked(pixels)}, names, jnp.array([axes], bool))
         axis = axes[0]  # The middle pixel stays where it is.
         theirs = stacked(np.roll(np.flip(pixels, axis), 1, axis))
-        assert np.abs(ours - theirs).mean((0, 1, 2)).max() < 0.015
+        assert np.abs(ours["image"] - theirs).mean((0, 1, 2)).max() < 0.015
         assert np.abs(stacked(pixels) - theirs).mean() > 0.03
-        np.testing.assert_array_equal(targets.boxes[0, 0], expected)
+        np.testing.assert_array_equal(ours["boxes"][0, 0], expected)
 
 
 def test_unknown_extras_are_refused():

@@ -15,8 +15,8 @@ from sarjax.errors import InputError
 from sarjax.formats.documents import Number, Positive, Section, Whole, known
 from sarjax.formats.radar_file import sensor_from
 from sarjax.formats.ship_tables import MOST_SCATTERERS
-from sarjax.physics.hulls import CLASS_NAMES
 from sarjax.physics.radar import Sensor
+from sarjax.physics.vessels import HULL_NAMES
 from sarjax.scenes.clutter import SHAPES
 from sarjax.scenes.distribution import MOST_SHIPS, SWELL_HEIGHT_M, SWELL_PERIOD_S, WAKE_DB
 
@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 MOST_TERMS = 64
 
 _Angle = Annotated[Number, Field(ge=-3600, le=3600)]
-_Class = Annotated[str, AfterValidator(lambda name: known(name, CLASS_NAMES, "class"))]
+_Class = Annotated[str, AfterValidator(lambda name: known(name, HULL_NAMES, "class"))]
 _Decibels = Annotated[Number, Field(ge=-100, le=100)]
 _Place = Annotated[Number, Field(ge=-1e6, le=1e6)]
 _Offset = Annotated[Number, Field(ge=-2000, le=2000)]
@@ -165,7 +165,7 @@ class ShipEntry(Section):
     @model_validator(mode="after")
     def _has_one_body(self) -> Any:
         if (self.hull is None) == (self.scatterers is None):
-            raise InputError(f"give either hull ({', '.join(CLASS_NAMES)}) or scatterers.")
+            raise InputError(f"give either hull ({', '.join(HULL_NAMES)}) or scatterers.")
         if self.particulars is not None and self.hull is None:
             raise InputError("particulars change the dimensions of a class. Give hull with them.")
         if self.rao_gain is not None and self.motion != "waves":

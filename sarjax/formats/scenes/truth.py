@@ -11,11 +11,11 @@ from jaxtyping import Array, Float
 
 from sarjax.boxes import Boxes
 from sarjax.physics.geometry import crossing_pulse, lit_pulses
-from sarjax.physics.hulls import CLASS_NAMES
 from sarjax.physics.motion import oscillation, wave_response
 from sarjax.physics.sea import Sea
 from sarjax.physics.seakeeping import MOTIONS
 from sarjax.physics.ship import STATES, Seaway, Ship
+from sarjax.physics.vessels import HULL_NAMES
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.scene import Scene
 
@@ -50,7 +50,7 @@ def scene_truth(acquisition: Acquisition, scene: Scene, labels: Boxes) -> dict[s
         records.append(
             {
                 "ship": index,
-                "class": CLASS_NAMES[kind] if kind >= 0 else None,
+                "class": HULL_NAMES[kind] if kind >= 0 else None,
                 "state": STATES[int(labels.moving[index])],
                 "position_m": position[index].round(6).tolist(),
                 "heading_deg": _short(math.degrees(heading)),

@@ -1,0 +1,35 @@
+"""The bundled `simulated` weights: YOLOv8n on seascapes alone, for two cores.
+
+sarjax train --config seascapes --workdir runs/seascapes
+
+Score: TODO
+"""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from sarjax.scenes.seascape.distribution import Seascapes
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "size": 224,
+            "batch": 16,
+            "seascapes": dataclasses.asdict(Seascapes()),
+            "reuse": True,
+            "model": {"preset": "yolov8", "size": "n"},
+            "initial_weights": "",
+            "schedule": {
+                "steps": 3328,
+                "optimiser": "muon",
+                "learning_rate": 0.005,
+                "weight_decay": 0.1,
+                "warmup_fraction": 0.02,
+                "decay": "linear",
+            },
+            "checkpoint_every": 256,
+        }
+    )

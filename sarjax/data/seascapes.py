@@ -1,0 +1,78 @@
+"""Batches of tiles that are each a whole seascape, simulated on the device as they are needed."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Integer
+
+from sarjax._backend import devices
+from sarjax._backend.fourier import repeatable_jit
+from sarjax._backend.memory import require_memory
+from sarjax.data.batches import Batch, Dataset, as_batch
+from sarjax.data.simulated import Passes
+from sarjax.data.stream import SPLITS
+from sarjax.imaging.detected import WHITE
+from sarjax.scenes.seascape.distribution import Seascapes
+from sarjax.scenes.seascape.simulation import simulate_seascape
+
+BYTES_PER_PIXEL, BYTES_PER_SCATTERER = 200, 200
+PASSES = 2
+FLIPPED = ("image", "boxes", "labels", "valid", "scene")
+"""With reuse, a tile serves that many batches, flipped, and has only these keys."""
+
+
+@dataclass(frozen=True)
+class SeascapeTiles:
+    """The seascapes' `rows` of each batch, of `side` pixels."""
+
+    seascapes: Seascapes
+    side: int
+    seed: int
+    rows: int
+    reuse: bool = False
+
+    classes = ("ship",)
+
+    def open(self, split: str) -> Dataset:
+        scatterers = self.seascapes.ships[1] * self.seascapes.scatterers
+        each = BYTES_PER_PIXEL * self.side**2 + BYTES_PER_SCATTERER * scatterers
+        at_once = 1 if devices.on_cpu() else -(-self.rows // jax.device_count())
+        require_memory(each * at_once + 12 * self.rows * self.side**2, "Lower batch or size.")
+        tiles = _Tiles(self, SPLITS[split])
+        return Passes(tiles, PASSES, ("SAR",)) if self.reuse and split == "train" else tiles
+
+
+class _Tiles(Dataset):
+    def __init__(self, source: SeascapeTiles, split: range) -> None:
+        self.source, self.split = source, split
+        self.seascapes = source.seascapes
+        if source.reuse:
+            self.seascapes = dataclasses.replace(source.seascapes, masks=False)
+
+    def batch(self, index: int) -> Batch:
+        source, split = self.source, self.split
+        places = (index * source.rows + np.arange(source.rows, dtype=np.int64)) % len(split)
+        scenes = devices.evened((split.start + places).astype(np.int32))
+        batch = _simulated(self.seascapes, source.side, source.rows, np.int32(source.seed), scenes)
+        return {key: batch[key] for key in FLIPPED} if source.reuse else batch
+
+
+@functools.partial(repeatable_jit, static_argnums=(0, 1, 2))
+def _simulated(
+    seascapes: Seascapes, side: int, rows: int, seed: Array, scenes: Integer[Array, " scenes"]
+) -> Batch:
+    def tile(seed: Array, scene: Array) -> Batch:
+        image = simulate_seascape(jax.random.fold_in(jax.random.key(seed), scene), seascapes, side)
+        ships = jax.tree.map(lambda column: column[None], image.labels)
+        batch = jax.tree.map(lambda a: a[0], as_batch(image.grey[None, ..., None] / WHITE, ships))
+        system = image.system
+        batch |= {"scene": scene, "spacing_m": system.spacing_m, "looks": system.looks}
+        batch |= {"resolution_m": system.resolution_m, "sigma0": image.sigma0}
+        return batch if image.mask is None else batch | {"mask": image.mask, "land": image.land}
+
+    tiles = devices.each_in_parallel(tile, jnp.full(scenes.shape, seed), scenes)
+    return jax.tree.map(lambda array: array[:rows], tiles)

@@ -1,0 +1,1 @@
+"""Seascapes: lifelike detected images of ships, harbours and open sea, by the reflectivity path."""
