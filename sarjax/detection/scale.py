@@ -21,12 +21,14 @@ MOST_CONTRAST = 1000.0
 
 MOST_SPAN_DB = 100.0
 NO_SKEW = 0.008
+MOST_MISFIT = 0.01
+"""Of evenly spaced levels, in steps."""
 
 POWER_EXPONENTS, WHITE_SHARE = (0.42, 0.35), 0.72
 """The highest `exponent` of a power, with correlated pixels and above this `random_share`."""
 
-AMPLITUDE_SPREAD = 0.85
-"""The highest `log_spread` of an amplitude, which is one look of a very spiky sea."""
+AMPLITUDE_SPREAD, AMPLITUDE_SKEW = 0.85, 0.2
+"""The highest `log_spread` and `skew` of an amplitude, which are one look of a very spiky sea's."""
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,11 @@ def _unstated(speckle: Speckle) -> Scale:
         return Scale("db", "its sign") if negative else Scale()
     # No logarithm puts a ship hundreds of deviations above the sea.
     skew, peak = speckle.skew, (pixels.max() - speckle.level) / speckle.spread
+    if counted and not negative and speckle.random_share < 0.3 and skew.value > -4 * NO_SKEW:
+        return Scale()  # In smooth 8-bit images, rounding and compression give as much skew.
     if peak < 200 and (skew.below(-NO_SKEW, 4) or (negative and not skew.above(0.1, 2))):
         return _measured_db(speckle, BY_SPECKLE)
-    faint_ships = 6 < peak < 40
+    faint_ships = 6 < peak < 30
     signs = (
         skew.below(0, 2.5) and peak < 200,
         faint_ships and skew.value < -NO_SKEW,
@@ -120,29 +124,37 @@ def _linear(speckle: Speckle, counted: bool) -> Scale:
     power's settles nothing, without a second sign.
     """
     exponent, pixels = speckle.exponent, speckle.pixels
-    wide = speckle.log_spread > AMPLITUDE_SPREAD and speckle.skew.value > 0.2
+    wide = speckle.log_spread > AMPLITUDE_SPREAD and speckle.skew.value > 0.1
     highest = POWER_EXPONENTS[speckle.random_share > WHITE_SHARE]
-    likely = exponent.value > 0.5 and exponent.above(1 / 3, 2)
+    one_look = 0.58 < speckle.log_spread < 0.72
+    likely = exponent.value > (0.44 if one_look else 0.5) and exponent.above(1 / 3, 2)
     amplitude = likely or (exponent.above(highest, 2.5) and not wide)
     calibrated = SEA_SIGMA0[0] < speckle.level < SEA_SIGMA0[1] and not counted
     glaring = pixels.max() > MOST_CONTRAST * speckle.level
     unsettled = Scale(doubt=f"it states no scale, and may hold amplitudes or powers. {ASK}")
+    patterned = speckle.random_share < 0.33 and speckle.log_spread > 0.4
+    if patterned and pixels.size > 100**2 and not speckle.touches_zero:
+        return Scale()  # The sidelobes of many points, without noise, and not a chip's one ship.
     if speckle.touches_zero and not counted:
         # Subtracting noise from a power raises its exponent. Resampling an amplitude rings.
-        below = pixels.min() < 0
-        faint = speckle.level < SEA_SIGMA0[1] and (below or not speckle.log_spread > 0.55)
-        if speckle.skew.above(0, 3) and (faint or (below and speckle.skew.above(0.15, 2))):
+        # Where it was then clipped at zero, so too may a dark amplitude have been.
+        below, faint = pixels.min() < 0, speckle.level < SEA_SIGMA0[1]
+        leaning = speckle.skew.above(AMPLITUDE_SKEW, 2)
+        if speckle.skew.above(0, 3) and sum([below, faint, leaning]) >= 2:
             return Scale("power", BY_SPECKLE)
-        if below:
+        if below or speckle.level < SEA_SIGMA0[1] / 10:
             return unsettled
     if amplitude:
-        denoised = calibrated and glaring and speckle.log_spread < 0.5
-        return unsettled if denoised or (wide and not counted) else Scale("amplitude", BY_SPECKLE)
+        # Subtracting noise from sigma0, or filtering it, also makes it more symmetric.
+        denoised = glaring and speckle.log_spread < 0.5 and speckle.skew.above(0, 3)
+        filtered = speckle.log_spread < 0.2 and speckle.random_share < 0.6
+        doubtful = (calibrated and (denoised or filtered)) or (wide and not counted)
+        return unsettled if doubtful else Scale("amplitude", BY_SPECKLE)
     if _is_whole(pixels) and pixels.max() < 256:  # Too few levels for a sea's and a ship's power.
         return Scale()
     gamma = exponent.value > 0.22 and exponent.below(0.55, 2.5)
     second_sign = speckle.log_spread > 1 or (not counted and (calibrated or glaring))
-    if gamma and second_sign and (wide or speckle.random_share > 0.4):
+    if gamma and second_sign and speckle.random_share > 0.4:
         return Scale("power", BY_SPECKLE)
     return Scale() if counted and not (wide or (gamma and glaring)) else unsettled
 
@@ -162,13 +174,17 @@ def _quantised_as(pixels: np.ndarray) -> str | None:
         amplitudes["power"] = np.sqrt(levels)
     if np.ptp(levels) < MOST_SPAN_DB:
         amplitudes["db"] = 10 ** ((levels - levels[0]) / 20)
-    fits = []
+    fits = {}
     for values, amplitude in amplitudes.items():
         gaps = np.diff(amplitude)
-        gaps /= np.quantile(gaps, 0.25, method="lower") or math.inf
-        if gaps.any() and (misfit := np.quantile(np.abs(gaps - gaps.round()), 0.8)) < 0.01:
-            fits.append((gaps.round().sum(), misfit, values))
-    return min(fits)[2] if fits else None
+        gaps /= np.quantile(gaps, 0.25, method="lower")
+        fits[values] = np.quantile(np.abs(gaps - gaps.round()), 0.8), gaps.round().sum()
+    # Over a short span every scale is nearly even, so another must fit clearly better.
+    linear, linear_steps = fits.pop("amplitude")
+    for values, (misfit, steps) in fits.items():
+        if misfit < MOST_MISFIT and (10 * misfit < linear or 2 * steps < linear_steps):
+            return values
+    return "amplitude" if linear < MOST_MISFIT else None
 
 
 def _steps_shrink(pixels: np.ndarray) -> bool:

@@ -52,6 +52,7 @@ def test_every_scale_gives_the_same_power(looks, scene):
     numbers = np.sqrt(power * 1e4).round()
     forms = [
         ("amplitude", np.sqrt(power) * 0.37),
+        ("amplitude", numbers * 1e-4),
         ("amplitude", numbers.astype(np.uint16)),
         ("power", power * 0.01),
         ("power", numbers**2 * 3e-3),
@@ -82,6 +83,11 @@ def test_decibels_in_eight_bits_get_their_step_from_the_speckle(looks, values):
 def test_too_little_speckle_to_go_by_is_refused(scene):
     with pytest.raises(InputError, match="--values"):
         as_raster(0.01 * sea(30, scene)).amplitude((0, 0), SHAPE)
+
+
+def test_filtered_sigma0_is_not_taken_for_amplitude():
+    with pytest.raises(InputError, match="--values"):
+        as_raster(scipy.ndimage.uniform_filter(0.01 * sea(4.4), 5)).amplitude((0, 0), SHAPE)
 
 
 def test_whole_decibels_are_not_stretched():

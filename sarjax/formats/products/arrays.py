@@ -29,6 +29,8 @@ class Matrix(Product):
         self._given = given(options)
         mapped = path.suffix.lower() == ".npy"
         array = open_matrix(path, None if mapped else options.variable, real=True)
+        if hasattr(array, "close"):
+            self._open_files.callback(array.close)
         if len(array.shape) != 2 or array.dtype.kind not in "cfiu":
             raise InputError(
                 f"it is {array.dtype} of shape {array.shape}. Give one matrix of real or complex "

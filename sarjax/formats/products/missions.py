@@ -50,7 +50,7 @@ class Mission(SicdImage):
             for xml in self.files[0].glob(pattern):
                 refuse_long(xml.stat().st_size, xml.name)
         with self._guarded():
-            reader = _imported(module).is_a(str(path))
+            reader = importlib.import_module(f"sarpy.io.complex.{module}").is_a(str(path))
             if reader is None:
                 raise ValueError("it is not one")
             self._open_files.callback(reader.close)
@@ -84,6 +84,8 @@ class Mission(SicdImage):
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
+        # As sarpy imports its parts, they have Pillow accept bombs and truncated images.
+        settings = PIL.Image.MAX_IMAGE_PIXELS, PIL.ImageFile.LOAD_TRUNCATED_IMAGES
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
@@ -95,15 +97,8 @@ class Mission(SicdImage):
                 f"sarpy cannot read it as a complex product of {self._mission}: {reason}. Give the "
                 "product as it was delivered. If it has no phase, give its GeoTIFF."
             ) from error
-
-
-def _imported(module: str) -> Any:
-    """Importing sarpy has Pillow accept truncated images and bombs, in the whole process."""
-    settings = PIL.Image.MAX_IMAGE_PIXELS, PIL.ImageFile.LOAD_TRUNCATED_IMAGES
-    try:
-        return importlib.import_module(f"sarpy.io.complex.{module}")
-    finally:
-        PIL.Image.MAX_IMAGE_PIXELS, PIL.ImageFile.LOAD_TRUNCATED_IMAGES = settings
+        finally:
+            PIL.Image.MAX_IMAGE_PIXELS, PIL.ImageFile.LOAD_TRUNCATED_IMAGES = settings
 
 
 def _band(sicd: Any) -> str:

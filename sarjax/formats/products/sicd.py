@@ -178,6 +178,7 @@ class Sicd(SicdImage):
 
 def is_sicd(path: Path) -> bool:
     """Any NITF but a whole one whose images are all of another kind."""
+    file: Any
     with _guarded(), path.open("rb") as file:
         images = jbpy.Jbp().load(file)["ImageSegments"]
         return not len(images) or any(map(_holds_sicd, images))

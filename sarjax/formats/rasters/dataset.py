@@ -142,6 +142,7 @@ class Raster:
                 return self._virtual(source, depth + 1)
             if source not in known:
                 with self._checked(source) as dataset:
+                    refuse_absurd(*dataset.shape)
                     _refuse_large_blocks(dataset, source.name)
                     known[source] = dataset.driver
             if known[source] == "GTiff":

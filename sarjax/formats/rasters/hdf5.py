@@ -36,6 +36,9 @@ class Matrix:
         paired = len(stored.dtype.names or ()) == 2
         self.dtype = np.dtype(np.complex64) if paired else stored.dtype
 
+    def close(self) -> None:
+        self._stored.file.close()
+
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         stored = self._stored
         if math.prod(stored.chunks or ()) * stored.dtype.itemsize > MOST_BLOCK_BYTES:

@@ -257,3 +257,17 @@ def test_metadata_past_the_limits_are_refused_unread(tmp_path):
         file.truncate(2**33)
     with pytest.raises(InputError, match=r"a\.tif\.aux\.xml is over the limit of 32 MiB"):
         open_product(tmp_path / "a.tif")
+
+
+@pytest.mark.slow
+def test_real_pixels_under_their_own_annotation(real_data, tmp_path):
+    folder = real_data / "sentinel1-grd"
+    with PIL.Image.open(folder / "crop.tif") as image:
+        numbers = np.asarray(image)
+    annotation = next(folder.glob("s1a-iw-grd-*.xml")).read_text()
+    products.write_safe(tmp_path, "iw-vv", annotation, numbers, corner=(512, 1024))
+    with open_product(tmp_path) as product, open_product(folder / "crop.tif") as crop:
+        whole = product.amplitude((512, 1024), numbers.shape), crop.amplitude((0, 0), crop.shape)
+        assert product.time.replace(microsecond=0) == TIME
+        np.testing.assert_allclose(product.spacing_m, 10, rtol=0.03)
+    np.testing.assert_array_equal(whole, [numbers, numbers])
