@@ -32,8 +32,9 @@ STRIP, SHIPS_PER_STRIP, BORDER = 500, 12, 150
 LOOKS, SHAPE = 4.4, 8.0
 
 
-def write_scene(path: Path, columns: int, rows: int) -> np.ndarray:
-    """Returns the x and y of each ship."""
+def write_scene(path: Path, columns: int, rows: int, ships: int | None = None) -> np.ndarray:
+    """Returns the x and y of each ship, of about `ships`."""
+    per_strip = SHIPS_PER_STRIP * columns / 25_000 if ships is None else ships * STRIP / rows
     random = np.random.default_rng(0)
     size = STRIP, columns
     sea = np.sqrt(random.gamma(SHAPE, 1 / SHAPE, size) * random.gamma(LOOKS, 1 / LOOKS, size))
@@ -43,7 +44,7 @@ def write_scene(path: Path, columns: int, rows: int) -> np.ndarray:
     with rasterio.open(path, "w", "GTiff", columns, rows, 1, dtype="uint16", **grid) as file:
         for top in range(0, rows, STRIP):
             strip = np.roll(sea, random.integers(columns), 1)[: rows - top]
-            count = round(SHIPS_PER_STRIP * columns / 25_000) if len(strip) > 48 else 0
+            count = round(per_strip) if len(strip) > 48 else 0
             for _ in range(max(count, len(strip) > 48)):
                 row, column = random.integers([24, BORDER + 24], [len(strip) - 23, columns - 24])
                 angle, half = random.uniform(0, np.pi), random.uniform(8, 20)

@@ -1,35 +1,38 @@
 """`detect`: choose the detector that suits an input, run it, and measure the ships."""
 
-import contextlib
 import dataclasses
+import datetime
 import functools
 import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from flax import nnx
 
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
+from sarjax.detection.aperture import settled
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.detector import Detector
+from sarjax.detection.land import Masking, NoSea
 from sarjax.detection.measure import measure
 from sarjax.detection.metrics import coco_boxes
 from sarjax.detection.raster import ArrayLike, Raster, ShipDetector, as_raster
+from sarjax.detection.repeats import across_bursts, seen_before
 from sarjax.detection.tiling import checked
 from sarjax.errors import InputError
 from sarjax.formats.documents import known, naming
-from sarjax.formats.grey_image import SUFFIXES
-from sarjax.formats.products.arrays import Picture
-from sarjax.formats.products.opening import open_product, products_in, read_land_mask
+from sarjax.formats.products.masks import LandMask
+from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
 from sarjax.formats.results.ships import FORMAT_VERSION
-from sarjax.formats.weights import DEFAULT, read_model, weights_path
+from sarjax.formats.weights import BUNDLED, DEFAULT, read_model, weights_path
 from sarjax.imaging.image import Image
 from sarjax.physics.ship import STATES
 
@@ -50,6 +53,7 @@ def detect(
     land: str | os.PathLike[str] | None = None,
     values: str | None = None,
     incidence_deg: float | None = None,
+    land_is: str | None = None,
 ) -> Boxes:
     """Finds the ships in an image, as `sarjax detect` does, and writes nothing.
 
@@ -61,9 +65,11 @@ def detect(
         threshold: The lowest score kept, from 0 to 1.
         method: `network`, `cfar`, or `cfar-first` for CFAR as a cascade's first stage.
         cfar: The settings of those last two methods.
-        land: A land mask in GeoJSON, TIFF or PNG.
+        land: A land mask: GeoJSON, a shapefile, a GeoPackage, a TIFF or a PNG.
         values: What a real array or file holds: `amplitude`, `power` or `db`.
         incidence_deg: The incidence angle, which gives lengths in an SLC with no georeferencing.
+        land_is: The part of the mask that is land: `marked`, which is inside its shapes or not
+            zero, or `unmarked`. By default it is the first, and an image that belies it is refused.
 
     Returns:
         The ships, best first, with `boxes` in the source's own pixels. Each column of
@@ -79,20 +85,30 @@ def detect(
         >>> ships.boxes.tolist(), ships.state.tolist()
         ([[60.0, 40.0, 68.0, 70.0]], ['unknown'])
     """
-    search = Search(weights, threshold, method, cfar, land, incidence_deg)
+    search = Search(weights, threshold, method, cfar, land, incidence_deg, land_is)
     options = ProductOptions(values=values)
 
-    def ships_of(raster: Raster, image_id: int = 0) -> Boxes:
+    def ships_of(
+        raster: Raster, image_id: int = 0, earlier: Sequence[SimpleNamespace] = ()
+    ) -> Boxes:
         raster, choice = search.prepare(raster)
         name = raster.path.name if isinstance(raster, Product) else ""
-        return in_input_pixels(search.run(raster, choice, image_id, name), raster)
+        return in_input_pixels(search.run(raster, choice, image_id, name, earlier), raster)
 
     if not isinstance(source, str | os.PathLike):
         return ships_of(as_raster(source, options.values))
-    parts = []
-    for image_id, (path, own) in enumerate(products_in(source, options)):
+    parts, inland = [], []
+    records: dict[Path, list[SimpleNamespace]] = {}
+    for image_id, (path, own) in enumerate(images := products_in(source, options)):
         with open_product(path, own) as product, naming(path):
-            parts.append(ships_of(product, image_id))
+            try:
+                parts.append(ships_of(product, image_id, records.setdefault(path, [])))
+            except NoSea:
+                inland.append(path)  # One swath or patch of several may well be.
+                if len(inland) == len(images):
+                    raise
+            else:
+                records[path] += parts[-1]
     if len(parts) == 1:
         return parts[0]
     shared = [name for name in parts[0].fields if all(name in part.fields for part in parts)]
@@ -120,6 +136,7 @@ class Search:
         cfar: Cfar | None,
         land: str | os.PathLike[str] | None,
         incidence_deg: float | None,
+        land_is: str | None = None,
     ) -> None:
         if not 0 <= threshold <= 1:
             raise InputError(f"threshold is {threshold}. Give a score from 0 to 1.")
@@ -134,17 +151,33 @@ class Search:
         self.given = given = None if weights is None else choice_of(weights)
         if method == "cfar-first" and given and not isinstance(given.detector, Cascade):
             raise InputError(f"--method cfar-first needs a cascade, and {given.name} is not one.")
-        self.mask = None if land is None else read_land_mask(land)
+        if land is None and land_is is not None:
+            raise InputError("--land-is is about a land mask. Give that with --land.")
+        self.mask = None if land is None else LandMask(land, land_is)
 
     def prepare(self, raster: Raster) -> tuple[Raster, Choice]:
-        """The raster to search and its detector. Objections come here, before a pixel is read."""
+        """The raster to search and its detector. Objections come here, before any search."""
         choice = self._choose(raster)
-        if isinstance(choice.detector, Detector) and choice.name != WITHOUT_PHASE:
-            raster = _as_in_training(raster)
-        return raster if self.mask is None else raster.masked(self.mask(raster)), choice
+        if isinstance(choice.detector, Detector) and not choice.detector.multilook:
+            raster = raster.as_labelled()
+        return raster if self.mask is None else self.mask.over(raster), choice
 
-    def run(self, raster: Raster, choice: Choice, image_id: int, file_name: str) -> Boxes:
-        """The ships with all their fields, best first, with `boxes` in the raster's pixels."""
+    def masking(self, raster: Raster) -> Masking | None:
+        """What the land mask, if any, did to a raster that `prepare` gave."""
+        return None if self.mask is None else self.mask.masking(raster)
+
+    def run(
+        self,
+        raster: Raster,
+        choice: Choice,
+        image_id: int,
+        file_name: str,
+        earlier: Sequence[SimpleNamespace] = (),
+    ) -> Boxes:
+        """The ships with all their fields, best first, with `boxes` in the raster's pixels.
+
+        A ship is left out if it is among the records `earlier`, of the product's other swaths.
+        """
         detector, names = choice.detector, tuple(choice.detector.classes)
         ships = checked(detector.detect(raster, self.threshold))
         if ((ships.classes < 0) | (ships.classes >= len(names))).any():
@@ -154,25 +187,39 @@ class Search:
         ships = ships[ships.scores >= np.float32(self.threshold)]
         if raster.land is not None:
             ships = ships[~raster.land.holds(ships.boxes)]
+        ships = ships[~across_bursts(raster, ships.boxes)]
 
-        count, named = len(ships), np.array(names)[ships.classes]
         has_states = names == STATES and raster.has_phase and not isinstance(detector, Detector)
-        state = named if has_states else np.full(count, "unknown")
-        same = {"image_id": image_id, "file_name": file_name, "part": raster.part}
-        same |= {"weights": choice.name, "version": FORMAT_VERSION}
-        x, y, width, height = coco_boxes(raster.to_input(ships.boxes)).round(3).T
+        if has_states and not isinstance(detector, Cascade):
+            ships = settled(raster, ships)
+        named = np.array(names)[ships.classes]
+        state = np.where(ships.undecided if has_states else True, "unknown", named)
         padding = ships.fields.get("padding_px", 0.0)
+        recorded = ships.fields.pop("recorded") if has_states else None
+        ships = ships.with_fields(
+            state=state,
+            category=np.full(len(ships), "ship") if has_states else named,
+            **measure(raster, ships.boxes, state == "moving", padding, self.incidence, recorded),
+        )
+        ships = ships[~seen_before(np.c_[ships.longitude, ships.latitude], ships.length_m, earlier)]
+
+        count, masking = len(ships), self.masking(raster) or Masking("", math.nan)
+        same = {"image_id": image_id, "file_name": file_name, "part": raster.part}
+        same |= {
+            "weights": choice.name,
+            "version": FORMAT_VERSION,
+            "time": _utc(raster.time),
+        }
+        same |= {"land_share": round(masking.share, 4), "land_sense": masking.sense}
+        x, y, width, height = coco_boxes(raster.to_input(ships.boxes)).round(3).T
         return ships.with_fields(
             **{name: np.full(count, value) for name, value in same.items()},
             ship=np.arange(1, count + 1),
             score=ships.scores.astype(float).round(4),
-            state=state,
-            category=np.full(count, "ship") if has_states else named,
             x=x,
             y=y,
             width=width,
             height=height,
-            **measure(raster, ships.boxes, state == "moving", padding, self.incidence),
         )
 
     def _choose(self, raster: Raster) -> Choice:
@@ -200,6 +247,14 @@ class Search:
         return choice
 
 
+def _utc(time: datetime.datetime | None) -> str:
+    """In ISO 8601, or empty. A time with no zone is in UTC already."""
+    if time is None:
+        return ""
+    plain = time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+    return f"{plain.isoformat(timespec='milliseconds')}Z"
+
+
 def in_input_pixels(ships: Boxes, raster: Raster) -> Boxes:
     """The ships and their regions in the pixels of the raster's file, which may be transposed."""
     regions = None if ships.regions is None else in_input_pixels(ships.regions, raster)
@@ -221,7 +276,7 @@ def choice_of(weights: object) -> Choice:
         name, path = os.fspath(weights), weights_path(weights).resolve()
         status = path.stat()
         stamp = status.st_ino, status.st_size, status.st_mtime_ns
-        return Choice(_read(path, name == WITHOUT_PHASE, stamp), name)
+        return Choice(_read(path, stamp), name)
     name = getattr(weights, "__name__", type(weights).__name__)
     if isinstance(weights, Cascade | Detector):
         return Choice(weights, name)
@@ -235,21 +290,12 @@ def choice_of(weights: object) -> Choice:
 
 
 @functools.lru_cache(maxsize=8)
-def _read(path: Path, multilook: bool, _stamp: tuple[int, ...]) -> Cascade | Detector:
+def _read(path: Path, _stamp: tuple[int, ...]) -> Cascade | Detector:
     """A weights file is read again only if it has changed."""
     model = read_model(path)[0]
     if isinstance(model, Detector):
-        model.multilook = multilook
+        # The bundled ones are for any product, and a user's for images like those it was shown.
+        model.multilook |= path.parent == BUNDLED.resolve()
     elif not isinstance(model, Cascade):
         raise InputError(f"{path} holds a network that is no detector. Read it with read_model.")
     return model
-
-
-def _as_in_training(raster: Raster) -> Raster:
-    """A plain TIFF of amplitudes as the images of a labelled folder are read."""
-    if isinstance(raster, Product) and not raster.letterboxed and raster.values == "amplitude":
-        plain = raster.geolocation is None and raster.opened_with == ProductOptions()
-        if plain and raster.path.suffix.lower() in SUFFIXES:
-            with contextlib.suppress(InputError):  # Pillow reads fewer kinds of TIFF than GDAL.
-                return Picture(raster.path)
-    return raster

@@ -16,12 +16,13 @@ from jaxtyping import Array, Float
 from sarjax._backend.compiled import compiled
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
+from sarjax.detection.aperture import settled
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.metrics import LOWEST_SCORE
-from sarjax.detection.preprocessing import Downsampled, Preprocessing, best_preprocessing
+from sarjax.detection.preprocessing import Downsampled, Preprocessing, best_preprocessing, levelled
 from sarjax.detection.raster import Pair, Raster, as_raster, watched
 from sarjax.detection.suppression import suppress
-from sarjax.detection.tiling import SAME_SHIP, TileDetector, distinct
+from sarjax.detection.tiling import LONGEST_M, SAME_SHIP, TileDetector, distinct, join_smears
 from sarjax.errors import InputError
 from sarjax.imaging.backtracking import still_turns
 from sarjax.imaging.detected import log_scaled
@@ -57,6 +58,8 @@ class Proposals:
     """The box of the image that each chip shows."""
     inside: np.ndarray
     """The box of the image that holds data."""
+    shown: Float[np.ndarray, "regions size size 3"] | None = None
+    """The SAR, TFD and RID to show, if those in `chips` are not."""
 
 
 class Cascade:
@@ -137,8 +140,9 @@ class Cascade:
         finely sampled stripmap is downsampled first.
 
         Returns:
-            Boxes with the first stage's `regions`, and two fields: `chips`, each ship's SAR, TFD
-            and RID, and `padding_px`, the resolution cell by which a box stands outside its ship.
+            Boxes with the first stage's `regions`, and these fields: `chips`, each ship's SAR, TFD
+            and RID; `padding_px`, the resolution cell by which a box stands outside its ship; and
+            `undecided`, where a recording's end hides its state, and its class is then 0.
         """
         raster = as_raster(raster)
         seen = self.suited(raster) or raster
@@ -151,7 +155,9 @@ class Cascade:
             ships = Boxes.concatenate([self._scored(p, preprocessing, threshold) for p in some])
         if seen is not raster:
             ships, regions = (b.replace(boxes=seen.to_input(b.boxes)) for b in (ships, regions))
-        ships = _distinct(ships[ships.scores >= threshold], raster.inside)
+        ships = _distinct(ships, raster.inside, raster.radar, threshold)
+        if self.classes == STATES:
+            ships = settled(raster, ships)
         padding = np.tile(np.divide(_cell_m(seen), raster.grid.step_m)[::-1], (len(ships), 1))
         return ships.with_fields(padding_px=padding).replace(regions=regions)
 
@@ -178,8 +184,11 @@ class Cascade:
     def classify(
         self, proposals: Proposals, preprocessing: Preprocessing, threshold: float = THRESHOLD
     ) -> Boxes:
-        """The second stage alone. After `propose`, it gives the ships that `detect` does."""
-        ships = _distinct(self._scored(proposals, preprocessing, threshold), proposals.inside)
+        """The second stage alone. After `propose`, it gives the ships that `detect` does, but
+        for the states of any at a recording's end.
+        """
+        scored = self._scored(proposals, preprocessing, threshold)
+        ships = _distinct(scored, proposals.inside, preprocessing.radar, threshold)
         return ships.replace(regions=proposals.regions)
 
     def _regions(self, raster: Raster, preprocessing: Preprocessing, threshold: float) -> Boxes:
@@ -193,7 +202,11 @@ class Cascade:
         def tiled(looks: Pair) -> TileDetector:
             if isinstance(screen, Cfar):
                 return screen.tiled(step, looks)
-            return TileDetector(functools.partial(screen, lowest), preprocessing.tile, BATCH, looks)
+
+            def find(tiles: np.ndarray) -> Boxes:
+                return screen(lowest, np.stack([*map(levelled, tiles)]))
+
+            return TileDetector(find, preprocessing.tile, BATCH, looks)
 
         scales = [tiled(looks).scan(amplitude, raster.inside) for looks in preprocessing.looks]
         regions = Boxes.concatenate(scales)
@@ -203,7 +216,7 @@ class Cascade:
         return regions[np.argsort(regions.boxes[:, 1], kind="stable")]
 
     def _scored(self, proposals: Proposals, known: Preprocessing, threshold: float) -> Boxes:
-        """The regions that pass. A score is the two stages' geometric mean, to `score_power`."""
+        """Those that may count. A score is the two stages' geometric mean, to `score_power`."""
         ships, chips, frames = proposals.regions, proposals.chips, proposals.frames
         if self._classify is not None and len(chips):
             order = np.arange(len(chips) + -len(chips) % BATCH) % len(chips)
@@ -215,7 +228,8 @@ class Cascade:
             corner = np.tile(frames[:, :2], 2)
             boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / known.chips.size
             ships = Boxes.of(boxes, classes, scores**known.score_power)
-        return ships.with_fields(chips=chips[..., : len(CHANNELS)])[ships.scores >= threshold]
+        shown = chips[..., : len(CHANNELS)] if proposals.shown is None else proposals.shown
+        return ships.with_fields(chips=shown)[ships.scores >= min(threshold, THRESHOLD)]
 
 
 def cut_chips(
@@ -224,8 +238,10 @@ def cut_chips(
     settings: ChipSettings,
     radar: Radar,
     range_m: float,
+    second_rid: bool = False,
 ) -> tuple[Float[np.ndarray, "regions size size channels"], Float[np.ndarray, "regions 4"]]:
-    """Each region's chip, and the box of the raster that it shows.
+    """Each region's chip, and the box of the raster that it shows. With `second_rid`, a last
+    channel is the RID that follows the ship, whatever the settings say.
 
     An image's radar and axes are compiled in. So each patch is given the phase that it would have
     at `range_m` from `radar`, and one program serves every place in every image.
@@ -244,11 +260,13 @@ def cut_chips(
         patch: Any = pixels * np.exp(2j * np.pi * turns).astype(np.complex64)[:, None]
         grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
         own, offset = dataclasses.replace(settings, patches=(shape,)), np.tile(corner[::-1], 2)
-        values, frame = _chip(Image(patch, grid, radar), (region - offset).astype(np.float32), own)
+        within = (region - offset).astype(np.float32)
+        values, frame = _chip(Image(patch, grid, radar), within, own, second_rid)
         return values, frame, offset
 
     shapes = [settings.patches[_patch_index(box, settings)] for box in regions.astype(np.float32)]
-    chips = np.empty((len(regions), *[settings.size] * 2, len(settings.channels)), np.float32)
+    channels = len(settings.channels) + second_rid
+    chips = np.empty((len(regions), *[settings.size] * 2, channels), np.float32)
     frames = np.empty((len(regions), 4))
     for index, (values, frame, offset) in enumerate(jax.device_get([*map(cut, regions, shapes)])):
         chips[index], frames[index] = values, frame + offset
@@ -256,8 +274,12 @@ def cut_chips(
 
 
 def _proposals(raster: Raster, known: Preprocessing, regions: Boxes) -> Proposals:
-    chips, frames = cut_chips(raster, regions.boxes, known.chips, known.radar, known.range_m)
-    return Proposals(regions, chips, frames, raster.inside)
+    # A network may expect the RID of a still point's instant, which is blank for a fast ship.
+    twice = not (known.chips.rid_follows_ship or known.radar.spotlight)
+    chips, frames = cut_chips(raster, regions.boxes, known.chips, known.radar, known.range_m, twice)
+    if not twice:
+        return Proposals(regions, chips, frames, raster.inside)
+    return Proposals(regions, chips[..., :-1], frames, raster.inside, chips[..., [0, 1, -1]])
 
 
 def _cell_m(raster: Raster) -> np.ndarray:
@@ -266,9 +288,12 @@ def _cell_m(raster: Raster) -> np.ndarray:
     return np.array([radar.azimuth_resolution_m(range_m), radar.range_resolution_m])
 
 
-def _distinct(found: Boxes, inside: np.ndarray) -> Boxes:
-    """One box for each ship, clipped to `inside`, best first."""
+def _distinct(found: Boxes, inside: np.ndarray, radar: Radar, threshold: float) -> Boxes:
+    """One box for each ship that passes, clipped to `inside`, best first."""
     found = found.replace(boxes=np.clip(found.boxes, *np.tile(inside.reshape(2, 2), 2)))
+    moving = found.classes == STATES.index("moving")
+    found = join_smears(found, moving, LONGEST_M / radar.azimuth_step_m, THRESHOLD)
+    found = found[found.scores >= threshold]
     return found[distinct(found.boxes, found.scores, SAME_SHIP)]
 
 
@@ -287,9 +312,15 @@ def _classify(network: Any, chips: Array) -> tuple[Array, Array]:
     return found.boxes[best], found.scores[best]
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def _chip(patch: Image, region: Array, settings: ChipSettings) -> tuple[Array, Array]:
-    return chip(patch, region, settings), chip_frame(region, settings)
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _chip(
+    patch: Image, region: Array, settings: ChipSettings, second_rid: bool
+) -> tuple[Array, Array]:
+    values = chip(patch, region, settings)
+    if second_rid:  # In one program, the two share nearly all their work.
+        following = dataclasses.replace(settings, rid_follows_ship=True, extras=())
+        values = jnp.concatenate([values, chip(patch, region, following)[..., 2:]], axis=-1)
+    return values, chip_frame(region, settings)
 
 
 _patch_index = jax.jit(patch_index, static_argnums=1)

@@ -14,11 +14,12 @@ from typing import ClassVar
 
 import numpy as np
 import scipy.special
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from scipy import ndimage
 
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
+from sarjax.detection.clusters import Pixels, ships_in
 from sarjax.detection.raster import Pair, Raster
 from sarjax.detection.tiling import TileDetector
 from sarjax.errors import InputError
@@ -34,6 +35,9 @@ LEAST_GAP = 2
 BLOCK, NEIGHBOURHOOD = 32, 7
 """The sea's level is the median over so many blocks each way, so that a ship does not raise it."""
 
+EDGE_DB = 2.0
+"""A greater step in that level between blocks is an edge, as of a slick or a wind front."""
+
 BODY: tuple[float, ...] = (0.7, 0.5, 0.3, 0.1)
 TAIL = (0.5, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4)
 """The parts of the pixels that exceed the quantiles of the first fit and of the later ones."""
@@ -42,8 +46,6 @@ LEAST_COUNT = 100
 """A quantile is used only if so many pixels exceed it."""
 
 CENSORING_RATE = 1e-8
-SIDELOBES_DB = 25.0
-"""Pixels so far below a ship's peak do not widen its box."""
 
 LOOKS = np.geomspace(1, 32, 16).tolist()
 SHAPES = np.geomspace(0.1, 1000, 49).tolist()
@@ -62,7 +64,8 @@ class Cfar:
 
     Args:
         false_alarm_rate: The part of the clutter's pixels that pass the threshold.
-        gap_m: Pixels that pass are one ship if no more than this, or two pixels, lies between.
+        gap_m: Pixels that pass are one ship if no more than this, or two pixels, lies between,
+            unless they make separate hulls.
         least_pixels: The fewest that make a ship.
 
     Example:
@@ -92,21 +95,32 @@ class Cfar:
         """`ln(intensity / threshold)`, which is minus infinity where there are no data.
 
         Each pixel is divided by the level of the sea round it, and one K distribution is fitted
-        to all the ratios, so the level's own error is part of what is fitted. A first fit to the
-        body of the distribution, which ships do not reach, shows which blocks hold ships.
+        to all the ratios, so the level's own error is part of what is fitted. Where the sea is even
+        it gets a fit of its own, so that slicks, fronts and land raise no threshold there.
         """
         valid = amplitude > 0
         if not valid.any():
             return np.full(amplitude.shape, -np.inf, np.float32)
         with np.errstate(divide="ignore"):
             ratio = 2 * np.log(amplitude, dtype=np.float32)
-        ratio -= _sea_level(ratio, valid)
+        level, uneven = _sea_level(ratio, valid)
+        ratio -= level
+        overall, even = self._fitted(ratio, valid), valid & ~uneven
+        if not valid.sum() / 10 < even.sum() < valid.sum():
+            return ratio - overall
+        own = self._fitted(ratio, even)
+        return ratio - np.where(uneven, max(own, overall), own)
+
+    def _fitted(self, ratio: Amplitude, valid: Pixels) -> np.float32:
+        """The threshold for some pixels. A first fit to the body of their distribution, which ships
+        do not reach, shows which blocks hold ships.
+        """
         sea, quantiles = valid, BODY
         for _ in range(2):
             bright = ratio > _threshold(ratio[sea], quantiles, CENSORING_RATE)
             clear = valid & ~_spread(block_sums(bright, (BLOCK, BLOCK)) > 0, valid.shape)
             sea, quantiles = clear if clear.sum() > valid.sum() / 10 else sea, TAIL
-        return ratio - np.float32(_threshold(ratio[sea], TAIL, self.false_alarm_rate))
+        return np.float32(_threshold(ratio[sea], TAIL, self.false_alarm_rate))
 
     def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
         """The ships of a raster of any size, which is multilooked to about square pixels."""
@@ -123,43 +137,33 @@ class Cfar:
         return TileDetector(find, TILE, looks=looks)
 
     def __call__(self, amplitude: Amplitude, spacing_m: np.ndarray | None = None) -> Boxes:
-        """A box for each cluster of pixels that pass. With `r` the sum of their intensities over
-        the threshold, its score is `1 - 1 / (2 + ln r)`, which runs from 0.5 to 1.
+        """A box for each cluster of pixels that pass. Its score runs from 0.5, at the threshold,
+        toward 1.
         """
-        excess = self.excess(amplitude)
-        passed = excess > 0
-        rows, columns = np.nonzero(passed)
-        if not rows.size:
-            return Boxes.of(scores=())
-        gap = LEAST_GAP if spacing_m is None else np.clip(self.gap_m // spacing_m, LEAST_GAP, TILE)
-        grown = ndimage.maximum_filter(passed, np.asarray(gap + 1, int).tolist())
-        clusters, count = ndimage.label(grown, np.ones((3, 3)))
-        ship, level = clusters[passed] - 1, excess[passed].astype(float)
-        peak = np.zeros(count)
-        np.maximum.at(peak, ship, level)
-        hull = level > peak[ship] - SIDELOBES_DB * math.log(10) / 10
-        places = np.stack([columns, rows], axis=1)[hull]
-        low, high = np.full((count, 2), np.inf), np.zeros((count, 2))
-        np.minimum.at(low, ship[hull], places)
-        np.maximum.at(high, ship[hull], places + 1)
-        scores = 1 - 1 / (2 + np.log(np.bincount(ship, np.exp(level))))
-        kept = np.bincount(ship) >= self.least_pixels
-        return Boxes.of(np.hstack([low, high])[kept], np.zeros(kept.sum(), int), scores[kept])
+        gap = 0 if spacing_m is None else self.gap_m // spacing_m
+        gap_px = np.clip(gap * np.ones(2), LEAST_GAP, TILE).astype(int)
+        return ships_in(self.excess(amplitude), gap_px, spacing_m, self.least_pixels)
 
 
-def _sea_level(log_intensity: Amplitude, valid: Bool[np.ndarray, "rows columns"]) -> Amplitude:
-    """The median of the nearby blocks' means, interpolated between the blocks."""
+def _sea_level(log_intensity: Amplitude, valid: Pixels) -> tuple[Amplitude, Pixels]:
+    """The median of the nearby blocks' means, interpolated between the blocks, and where that is
+    uneven. At an edge it is the brighter side's, as in a greatest-of CFAR, so a rim is no ship.
+    """
     counts = block_sums(valid, (BLOCK, BLOCK))
     means = block_sums(np.where(valid, log_intensity, 0), (BLOCK, BLOCK)) / np.maximum(counts, 1)
     # A block with few pixels, or none, takes the mean of the nearest that has enough.
     sparse = counts < counts.max() / 4
     means = means[tuple(ndimage.distance_transform_edt(sparse, None, False, True))]
     level = ndimage.median_filter(means, NEIGHBOURHOOD, mode="mirror").astype(np.float32)
+    step, greatest = EDGE_DB * math.log(10) / 10, ndimage.maximum_filter(level, 3)
+    uneven = greatest - ndimage.minimum_filter(level, 3) > 2 * step
+    uneven |= np.abs(ndimage.median_filter(means, 3) - level) > step
+    level = np.where(greatest - level > step, greatest, level)
     for axis, length in enumerate(valid.shape):
         place = np.clip((np.arange(length) + 0.5) / BLOCK - 0.5, 0, level.shape[axis] - 1)
         below, above = (level.take(f(place).astype(int), axis) for f in (np.floor, np.ceil))
         level = below + np.expand_dims((place % 1).astype(np.float32), 1 - axis) * (above - below)
-    return level
+    return level, _spread(ndimage.maximum_filter(uneven, 3), valid.shape)
 
 
 def _threshold(ratios: np.ndarray, exceeded: tuple[float, ...], rate: float) -> float:

@@ -20,6 +20,9 @@ BEAM = 1 / 7
 SEA_BELOW = 20.0
 """Pixels with more than so many times the median's power are not taken for the sea."""
 
+LEAST_RECORDED = 0.05
+"""A shift is considered only if it leaves this share of a ship's energy in the recording."""
+
 _BINS, _TRIALS = 1024, 257
 _MOTION = {
     "radial_speed_mps": 2,
@@ -38,6 +41,7 @@ def measure(
     moving: np.ndarray,
     padding_px: np.ndarray | float = 0.0,
     incidence: float | None = None,
+    recorded: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Each ship's place, length and motion, by the names of detections.csv. NaN is unknown.
 
@@ -47,6 +51,7 @@ def measure(
         moving: Whether to measure each one's radial speed.
         padding_px: How far each box stands outside its ship, along x and y.
         incidence: In radians. It gives lengths to an SLC that is not georeferenced.
+        recorded: For each ship, which parts of a PRF of Doppler were recorded. By default, all.
     """
     middles = (boxes[:, :2] + boxes[:, 2:]) / 2
     sides = boxes[:, 2:] - boxes[:, :2] - 2 * padding_px
@@ -56,20 +61,31 @@ def measure(
     if moving.any() and raster.doppler_response[0] >= LEAST_DOPPLER_GAIN:
         # In order down the image, as files are read.
         for index in sorted(np.flatnonzero(moving), key=lambda index: boxes[index, 1]):
-            motion[:, index] = _motion(raster, boxes[index])
+            own = None if recorded is None else recorded[index]
+            motion[:, index] = _motion(raster, boxes[index], own)
     rounded = {name: row.round(_MOTION[name]) for name, row in zip(_MOTION, motion, strict=True)}
     return {"longitude": longitude, "latitude": latitude, "length_m": length} | rounded
 
 
-def _motion(raster: Raster, box: np.ndarray) -> np.ndarray:
-    radar, grid, (gain, band) = raster.radar, raster.grid, raster.doppler_response
-    middle = (box[:2] + box[2:]) / 2
-    range_m = grid.origin_m[1] + (middle[0] - 0.5) * grid.step_m[1]
+def range_of_m(raster: Raster, box: np.ndarray) -> float:
+    """The slant range of a box's middle."""
+    return float(raster.grid.origin_m[1] + (box[::2].mean() - 0.5) * raster.grid.step_m[1])
+
+
+def doppler_of(raster: Raster, box: np.ndarray, recorded: np.ndarray | None) -> tuple[float, float]:
+    """The `doppler_shift_hz` of the ship in a box of a raster, and its `centroid_phase`."""
+    radar, band = raster.radar, raster.doppler_response[1]
     x, y = (box[:2].astype(int) - SEA_MARGIN).tolist()
     columns, rows = ((box[2:] - box[:2]).astype(int) + 2 * SEA_MARGIN).tolist()
     pixels = np.asarray(raster.image((y, x), (rows, columns)).pixels)
-    shift = doppler_shift_hz(pixels, box - [x, y, x, y], radar, range_m, band)
-    speed = radial_speed_mps(shift / gain, radar)
+    phase = centroid_phase(pixels, box - [x, y, x, y], radar)
+    return doppler_shift_hz(phase, radar, range_of_m(raster, box), band, recorded), phase
+
+
+def _motion(raster: Raster, box: np.ndarray, recorded: np.ndarray | None) -> np.ndarray:
+    radar, grid, (gain, band) = raster.radar, raster.grid, raster.doppler_response
+    middle, range_m = (box[:2] + box[2:]) / 2, range_of_m(raster, box)
+    speed = radial_speed_mps(doppler_of(raster, box, recorded)[0] / gain, radar)
     limit = radial_speed_mps(-band * radar.prf_hz / 2 / gain, radar)
     true = (middle - np.divide(displacement_m(speed, radar, range_m), grid.step_m)[::-1])[None]
     return np.r_[
@@ -102,19 +118,12 @@ def lengths(sides: Float[np.ndarray, "ships 2"]) -> Float[np.ndarray, " ships"]:
     return np.hypot((width + height) / (1 + BEAM), (width - height) / (1 - BEAM)) / math.sqrt(2)
 
 
-def doppler_shift_hz(
-    pixels: Complex[np.ndarray, "rows columns"],
-    box: Float[np.ndarray, " 4"],
-    radar: Radar,
-    range_m: float,
-    band: float = 1.0,
+def centroid_phase(
+    pixels: Complex[np.ndarray, "rows columns"], box: Float[np.ndarray, " 4"], radar: Radar
 ) -> float:
-    """How far the Doppler centroid of the ship in `box` lies from that of a still one.
+    """The Doppler centroid of the ship in `box`, from the radar's, in radians a row.
 
-    The centroid is the phase of `sum z[n + 1] conj(z[n])`, less the sea's share of that sum. It
-    falls short of the shift, since the part of a shifted spectrum that leaves the processed `band`
-    of the PRF is imaged elsewhere. So the result is the shift, within half a PRF, that would give
-    the beam's spectrum that phase.
+    It is the phase of `sum z[n + 1] conj(z[n])`, less the sea's share of that sum.
     """
     pixels = pixels / (np.abs(pixels).max() or 1)
     products = pixels[1:] * pixels[:-1].conj()
@@ -124,15 +133,41 @@ def doppler_shift_hz(
     if around.size:
         sea = around[np.abs(around) <= SEA_BELOW * np.median(np.abs(around))]
         total -= np.count_nonzero(products[ship]) * sea.mean()
-    phase = np.angle(total * np.exp(-2j * np.pi * radar.doppler_centroid_hz / radar.prf_hz))
+    return float(np.angle(total * np.exp(-2j * np.pi * radar.doppler_centroid_hz / radar.prf_hz)))
 
+
+def doppler_shift_hz(
+    phase: float,
+    radar: Radar,
+    range_m: float,
+    band: float = 1.0,
+    recorded: np.ndarray | None = None,
+) -> float:
+    """How far a ship's spectrum lies from a still one's, given its `centroid_phase`.
+
+    The centroid falls short of the shift, since the part of a shifted spectrum that leaves the
+    processed `band` of the PRF is imaged elsewhere, and a part may not have been `recorded`. So the
+    result is the shift, within half a PRF, that would give what is left of the beam that phase.
+    """
     frequency = band * ((np.arange(_BINS) + 0.5) / _BINS - 0.5)
     shifts = np.linspace(-band / 2, band / 2, _TRIALS)
-    beam = radar.doppler_bandwidth_hz(range_m) / radar.prf_hz
-    off_beam = (frequency[None] - shifts[:, None]) / beam
-    power = np.sinc(off_beam) ** 4 if radar.integration_s is None else np.abs(off_beam) <= 0.5
-    expected = np.angle(power @ np.exp(2j * np.pi * frequency))
-    return float(np.interp(phase, expected, shifts)) * radar.prf_hz
+    power = beam_power(radar, range_m, frequency[None] - shifts[:, None])
+    whole = power.sum(1)
+    if recorded is not None:
+        power = power * recorded[((frequency + 0.5) * len(recorded)).astype(int)][None]
+    # Where only a sidelobe is left, the phase no longer rises with the shift.
+    if not (seen := power.sum(1) > LEAST_RECORDED * whole).any():
+        return 0.0
+    expected = np.angle(power[seen] @ np.exp(2j * np.pi * frequency))
+    return float(np.interp(phase, expected, shifts[seen])) * radar.prf_hz
+
+
+def beam_power(radar: Radar, range_m: float, frequency: np.ndarray) -> np.ndarray:
+    """The two-way power of the beam, at frequencies from its middle in parts of the PRF."""
+    off_beam = frequency * radar.prf_hz / radar.doppler_bandwidth_hz(range_m)
+    if radar.integration_s is None:
+        return np.sinc(off_beam) ** 4
+    return (np.abs(off_beam) <= 0.5).astype(float)
 
 
 def radial_speed_mps(doppler_hz: float, radar: Radar) -> float:

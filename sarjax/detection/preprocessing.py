@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from sarjax.detection.raster import Pair, Raster
 from sarjax.errors import InputError
+from sarjax.imaging.detected import sea_amplitude
 from sarjax.imaging.features import ChipSettings
 from sarjax.imaging.image import Grid
 from sarjax.physics.radar import Radar
@@ -20,6 +21,10 @@ RUN = 16
 
 LIKENESS = 1.5
 """Weights suit an image whose every scale is within this factor of those they were trained on."""
+
+EVEN_DB, DEEPEST_DB = 3.0, 60.0
+"""A sea within the first of its tile's is even. Further than the second below the tile's peak,
+there may be no sea, but only the ships' sidelobes."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,17 @@ def _scales(radar: Radar, range_m: float) -> tuple[float, ...]:
         radar.range_resolution_m,
         radar.wavelength_m * radar.prf_hz / 2,
     )
+
+
+def levelled(amplitude: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+    """A tile with its sea at one level, as in the scenes that a cascade is trained on.
+
+    What is even already is left as it is, and what is twice as far off is corrected in full.
+    """
+    unit = amplitude / amplitude.max()
+    level = np.maximum(20 * np.log10(sea_amplitude(unit)), -DEEPEST_DB)
+    off = level - np.median(level[unit > 0])
+    return amplitude * 10 ** (-off * np.clip(np.abs(off) / EVEN_DB - 1, 0, 1) / 20)
 
 
 class Downsampled(Raster):

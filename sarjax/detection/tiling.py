@@ -31,6 +31,13 @@ STUB = 0.7
 SAME_SHIP = 0.7
 """Two results are one ship if they share more than this part of the smaller box."""
 
+LONGEST_M = 500.0
+"""No hull is longer, so an image that is longer is a smear."""
+
+IN_LINE, OVERLAPPING, HALF = 0.8, 0.1, 0.5
+"""Two boxes are on one smear if they share these parts of the narrower's columns and the shorter's
+rows. A weaker one that is the last part as long as the better lengthens it."""
+
 
 @dataclass(frozen=True)
 class TileDetector:
@@ -223,6 +230,31 @@ def distinct(
     for winner, loser in sorted(zip(better[same].tolist(), worse[same].tolist(), strict=True)):
         kept[loser] &= not kept[winner]
     return order[kept]
+
+
+def join_smears(found: Boxes, moving: np.ndarray, longest_px: float, sure_from: float) -> Boxes:
+    """One box for each smear down the rows, whose end or other half has had a box of its own.
+
+    Args:
+        found: Boxes in any order, which is kept.
+        moving: Whether each may be part of a smear.
+        longest_px: The rows of the longest hull.
+        sure_from: A box with a lower score may be dropped, but lengthens no other.
+    """
+    order = np.flatnonzero(moving)[np.argsort(-found.scores[moving], kind="stable")]
+    boxes, kept = found.boxes.copy(), np.ones(len(found), bool)
+    owner = np.arange(len(found))
+    for first, second in sorted(np.sort(_overlapping(boxes[order]), axis=0).T.tolist()):
+        better, worse = owner[order[first]], order[second]
+        a, b = boxes[better], boxes[worse]
+        sides = np.array([box[2:] - box[:2] for box in (a, b, _shared(a, b))])
+        aligned = (sides[2] > np.array([IN_LINE, OVERLAPPING]) * sides[:2].min(0)).all()
+        if kept[better] and kept[worse] and aligned and sides[:, 1].max() > longest_px:
+            kept[worse] = False
+            if found.scores[worse] >= sure_from and sides[1, 1] >= HALF * sides[0, 1]:
+                boxes[better] = np.r_[np.minimum(a[:2], b[:2]), np.maximum(a[2:], b[2:])]
+                owner[worse] = better
+    return found.replace(boxes=boxes)[kept]
 
 
 def _nearest(boxes: np.ndarray, corner: np.ndarray, corners: np.ndarray, tile: int) -> np.ndarray:

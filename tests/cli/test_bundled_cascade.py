@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from manual import ROOT, commands
+from uneven import CLEAR, UNEVEN
 
 from sarjax.boxes import Boxes
 from sarjax.cli.main import main
@@ -155,9 +156,29 @@ def test_the_ships_of_english_bay_are_found_once_and_static(real_data, tmp_path)
 
     for ship in STRONG_SHIPS:
         assert [entry["state"] for entry in found if holds(entry, *ship)] == ["static"]
+    for ship in OTHER_SHIPS[1:]:  # The block's end cuts their apertures short.
+        assert [entry["state"] for entry in found if holds(entry, *ship)] == ["unknown"]
     rows, columns = OPEN_WATER
     afloat = [
         e for e in found if rows.start <= e["bbox"][1] < rows.stop and e["bbox"][0] < columns.stop
     ]
     ships = STRONG_SHIPS + OTHER_SHIPS
     assert [e for e in afloat if not any(holds(e, *ship) for ship in ships)] == []
+
+
+@pytest.mark.parametrize("change", list(UNEVEN))
+def test_an_uneven_sea_costs_no_ship_elsewhere_and_adds_none(cascade, image, change):
+    # One faint ship of the scene, in its own sea, is copied to each place.
+    ships = cascade(image).ships
+    x0, y0, x1, y1 = min(ships.boxes, key=lambda box: (box[2:] - box[:2]).max()).astype(int)
+    sea = np.random.default_rng(0).choice(image.pixels.ravel(), (512, 512))
+    unit = np.median(np.abs(sea))
+    sea[np.abs(sea) > 4 * unit] = unit
+    for x, y in CLEAR:
+        sea[y : y + y1 - y0, x : x + x1 - x0] = image.pixels[y0:y1, x0:x1]
+    grid = dataclasses.replace(image.grid, shape=sea.shape)
+    plain, uneven = (
+        cascade(Image(pixels.astype(np.complex64), grid, image.radar)).ships
+        for pixels in (sea, UNEVEN[change](sea / unit))
+    )
+    assert len(plain) == len(CLEAR) == len(uneven) and (match(plain, uneven) >= 0).all()

@@ -63,7 +63,7 @@ def detect(out, *words):
         assert main(["detect", *map(str, words), "--out", str(out)]) == 0
     with (out / "detections.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
-    text = {"file_name", "part", "state", "category", "weights"}
+    text = {"file_name", "part", "state", "category", "weights", "time", "land_sense"}
     rows = [{k: v if k in text else float(v or "nan") for k, v in row.items()} for row in rows]
     return sorted(
         rows, key=lambda row: (row["image_id"], np.nan_to_num(row["longitude"]), row["x"])

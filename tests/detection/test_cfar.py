@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.special
 from fleets import acquisition_of
+from uneven import CLEAR, UNEVEN
 
 from sarjax.detection.cfar import Cfar, log_quantiles
 from sarjax.errors import InputError
@@ -76,3 +77,38 @@ def test_a_blank_image_has_no_ships(pixels):
 def test_an_impossible_rate_is_refused(rate):
     with pytest.raises(InputError, match="false_alarm_rate"):
         Cfar(rate)
+
+
+def hull(shape, middle, angle_deg, length=30, beam=6):
+    y, x = np.indices(shape) + 0.5
+    along = (x - middle[0] + 1j * (y - middle[1])) * np.exp(-1j * np.radians(angle_deg))
+    return (np.abs(along.real) < length / 2) & (np.abs(along.imag) < beam / 2)
+
+
+@pytest.mark.parametrize("spacing_m", [None, 2.0, 10.0])
+@pytest.mark.parametrize(("angle_deg", "offset"), [(90, 9j), (0, 9j), (40, 9j), (90, 33)])
+def test_two_ships_3_px_apart_are_two_at_any_pixel_size(spacing_m, angle_deg, offset):
+    amplitude, apart = k_amplitudes(8, 4, (160, 160)), offset * np.exp(1j * np.radians(angle_deg))
+    hulls = [hull(amplitude.shape, (70 + z.real, 70 + z.imag), angle_deg) for z in (0j, apart)]
+    amplitude[hulls[0] | hulls[1]] *= 15
+    found = Cfar()(amplitude, spacing_m and np.full(2, spacing_m))
+    places = [np.argwhere(one)[:, ::-1] for one in hulls]
+    assert sorted(found.boxes.tolist()) == sorted([*p.min(0), *p.max(0) + 1] for p in places)
+
+
+def test_a_smear_of_which_only_parts_pass_is_one_box():
+    amplitude = k_amplitudes(8, 1, (400, 400))
+    amplitude[50:350, 40:46] *= 2.5
+    for top in 50, 150, 320:  # The same bright parts, with and without a smear between them.
+        amplitude[top : top + 30, 40:46] = amplitude[top : top + 30, 110:116] = 15
+    apart = [[110, top, 116, top + 30] for top in (50, 150, 320)]
+    assert sorted(Cfar()(amplitude).boxes.tolist()) == [[40, 50, 46, 350], *apart]
+
+
+@pytest.mark.parametrize("change", list(UNEVEN))
+def test_an_uneven_sea_costs_no_ship_elsewhere_and_adds_none(change):
+    amplitude, ships = k_amplitudes(8, 1), [[x, y, x + 3, y + 6] for x, y in CLEAR]
+    for x0, y0, x1, y1 in ships:
+        amplitude[y0:y1, x0:x1] = 6.5  # About 3 dB over the threshold.
+    found = Cfar()(np.abs(UNEVEN[change](amplitude)).astype(np.float32))
+    assert sorted(found.boxes.tolist()) == sorted(ships)

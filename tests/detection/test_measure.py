@@ -18,7 +18,7 @@ def measured(vessel, **clutter):
     pixels = np.asarray(run(ACQUISITION, vessel, **clutter).image.pixels)
     row, column = np.unravel_index(np.abs(pixels).argmax(), pixels.shape)
     box, range_m = np.array([column - 8.0, row - 8, column + 9, row + 9]), GRID.range_m[column]
-    shift = measure.doppler_shift_hz(pixels, box, RADAR, range_m)
+    shift = measure.doppler_shift_hz(measure.centroid_phase(pixels, box, RADAR), RADAR, range_m)
     speed = measure.radial_speed_mps(shift, RADAR)
     displaced = np.divide(measure.displacement_m(speed, RADAR, range_m), GRID.step_m)
     return speed, np.array([row, column]) - displaced

@@ -8,6 +8,7 @@ from sarjax.detection.tiling import (
     OVERLAP,
     TileDetector,
     distinct,
+    join_smears,
     join_tiles,
     merge_tiles,
     tile_corners,
@@ -115,3 +116,21 @@ def test_a_scan_boxes_each_ship_once_past_a_border_and_a_hole(batch, looks):
     find = perfect if batch else lambda tile: perfect(tile[None])[0]
     found = TileDetector(find, 64, batch, looks).detect(as_raster(np.pad(pixels, 37)))
     assert sorted((found.boxes - 37).tolist()) == ships.tolist()
+
+
+@pytest.mark.parametrize(
+    ("second", "score", "moving", "expected"),
+    [
+        ([21, 380, 29, 450], 0.6, True, [[20, 100, 30, 400]]),  # On its end.
+        ([21, 150, 29, 200], 0.9, True, [[20, 100, 30, 400]]),  # A part that scores higher.
+        ([20, 300, 31, 700], 0.6, True, [[20, 100, 31, 700]]),  # Its other half.
+        ([20, 300, 31, 700], 0.1, True, [[20, 100, 30, 400]]),
+        ([20, 403, 30, 700], 0.6, True, None),  # Another smear, 3 px on.
+        ([33, 100, 43, 400], 0.6, True, None),
+        ([21, 390, 29, 410], 0.6, False, None),  # A still ship under it.
+    ],
+)
+def test_a_smear_keeps_one_box_and_its_neighbours_theirs(second, score, moving, expected):
+    boxes = [[20.0, 100, 30, 400], second]
+    found = join_smears(Boxes.of(boxes, scores=[0.8, score]), np.array([True, moving]), 80, 0.25)
+    assert found.boxes.tolist() == (expected or boxes)

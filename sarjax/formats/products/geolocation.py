@@ -1,9 +1,10 @@
 """Geolocation: between a product's pixels and WGS84, by control points or from the orbit."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import scipy.linalg
 from jaxtyping import Float
 from numpy.polynomial import polynomial
 from scipy.interpolate import LinearNDInterpolator, NearestNDInterpolator, RegularGridInterpolator
@@ -21,6 +22,12 @@ Vectors = Float[np.ndarray, "points 3"]
 Numbers = Float[np.ndarray, " points"]
 TOLERANCE_PX, MOST_STEPS, DAMPING = 1e-4, 200, 0.7
 REWEIGHTINGS = 10
+LEVEL_M = 0.5
+"""Points whose heights differ by less are level."""
+
+RELIEF_ERROR, MOST_LINES = 0.2, 128
+"""A fit to the heights is used if its standard error is under this part of its greatest shift."""
+
 MARGIN_S, DEGREE = 60.0, 5
 """The orbit polynomial: how far beyond the image it is fitted, and its degree."""
 
@@ -60,14 +67,31 @@ class ControlPoints(Geolocation):
 
     It works in a stereographic plane about their middle, which has no antimeridian and no pole.
     Outside the points it extrapolates at their mean scale.
+
+    Args:
+        pixels: Each point's x and y.
+        places: Its longitude and latitude.
+        heights_m: Its height. A radar sees a hill in the same pixel as water that is nearer its
+            track, so the points are then moved to where that water is.
+        water_m: The water's height. By default it is what `water_height_m` makes of the points.
     """
 
-    def __init__(self, pixels: Points, places: Points) -> None:
-        if not (np.isfinite([pixels, places]).all() and np.abs(places[:, 1]).max() <= 90):
+    def __init__(
+        self,
+        pixels: Points,
+        places: Points,
+        heights_m: Numbers | None = None,
+        water_m: float | None = None,
+    ) -> None:
+        heights_m = np.zeros(len(pixels)) if heights_m is None else heights_m
+        finite = np.isfinite(np.c_[pixels, places, heights_m]).all()
+        if not (finite and np.abs(places[:, 1]).max() <= 90):
             raise InputError("its control points are not all places on the Earth. Correct them.")
         self._axes = _axes(_directions(places).mean(axis=0))
         self._low, self._size = pixels.min(axis=0), np.maximum(np.ptp(pixels, axis=0), 1)
         at, plane = (pixels - self._low) / self._size, self._plane(places)
+        above_m = heights_m - (water_height_m(heights_m) if water_m is None else water_m)
+        plane = plane - _relief_displacement(at, plane, above_m)
         self._affine = np.linalg.lstsq(_terms(at, 1), plane)[0]
         if np.linalg.matrix_rank(_terms(at, 1)) < 3 or np.linalg.cond(self._affine[1:]) > 1e6:
             raise InputError("its control points lie on one line. Give three or more that do not.")
@@ -107,6 +131,58 @@ class ControlPoints(Geolocation):
         outside = np.isnan(left[:, 0])
         left[outside] = self._nearest(inside[outside])
         return _terms(at, 1) @ self._affine + _terms(inside, self._degree) @ self._curve + left
+
+
+def water_height_m(heights_m: Numbers) -> float:
+    """Sea level, or else a lake's: the lowest height that a tenth of the points share, if none is
+    at sea level.
+    """
+    ordered, count = np.sort(heights_m), max(len(heights_m) // 10, 4)
+    if (np.abs(ordered) < LEVEL_M).any() or len(ordered) < count:
+        return 0.0
+    flat = ordered[count - 1 :] - ordered[: len(ordered) - count + 1] < LEVEL_M
+    return float(ordered[flat.argmax() + count // 2]) if flat.any() else 0.0
+
+
+def _relief_displacement(at: Points, plane: Points, above_m: Numbers) -> Points:
+    """How far each point lies, for its height, from the water that its pixel would show.
+
+    That is `h / tan(incidence)` across the track, and needs no orbit: places on the water vary
+    smoothly with the pixel, so it is the part of their roughness that follows the heights. The
+    model that the points determine best is taken. Where the heights are as smooth as the
+    places, there is none.
+    """
+    best, least_error = np.zeros_like(plane), np.inf
+    if np.ptp(above_m) < LEVEL_M:
+        return best
+    height = above_m[:, None] / np.abs(above_m).max()
+    leaning = height * _terms(at, 2)
+    for basis in map(scipy.linalg.orth, _smooth_models(at)):
+        for lean in np.hstack([leaning, height * leaning[:, :3]]), leaning[:, :3], height:
+            rough_lean, rough = (v - basis @ (basis.T @ v) for v in (lean, plane))
+            spare = len(at) - basis.shape[1] - lean.shape[1]
+            if spare < 2 or np.linalg.svd(rough_lean, compute_uv=False)[-1] < 1e-6:
+                continue
+            inverse = np.linalg.pinv(rough_lean)
+            slopes = inverse @ rough
+            scatter = np.linalg.norm(rough - rough_lean @ slopes) / np.sqrt(spare)
+            error = scatter * np.sqrt(((lean @ (inverse @ inverse.T)) * lean).sum(1).max())
+            if error < least_error:
+                best, least_error = lean @ slopes, error
+    return best * (least_error < RELIEF_ERROR * np.linalg.norm(best, axis=1).max())
+
+
+def _smooth_models(at: Points) -> Iterator[np.ndarray]:
+    """Terms that may describe places on the water. The first lets each line of a
+    grid have its own offset and scale, as bursts and a GRD's changing ground range give it.
+    """
+    lines = [_terms(at, 5)]
+    for along, across in at.T, at.T[::-1]:
+        if len(levels := np.unique(along)) <= min(len(at) // 4, MOST_LINES):
+            own = along[:, None] == levels[None]
+            lines += [own, own * across[:, None]]
+    yield np.hstack(lines)
+    yield from (_terms(at, degree) for degree in (4, 3, 2, 1))
 
 
 def _directions(places: Points) -> Float[np.ndarray, "points 3"]:

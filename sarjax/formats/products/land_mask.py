@@ -1,12 +1,11 @@
-"""Land masks: GeoJSON polygons in WGS84, or a raster in which land is not zero.
+"""Laying a mask's shapes or pixels over a raster.
 
-Called on a raster, a mask gives a function from a window to whether each of its pixels is land.
+Called on a raster, each gives a function from a window to whether each of its pixels is marked.
 """
 
 import functools
-import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,15 @@ import numpy as np
 import rasterio.features
 import shapely
 import shapely.affinity
-import shapely.errors
-import shapely.geometry
 from rasterio.transform import Affine
 
 from sarjax.detection.raster import Pair, Raster, Read
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming
-from sarjax.formats.files import read_bytes
 from sarjax.formats.grey_image import read_grey
-from sarjax.formats.products import geotiff
+from sarjax.formats.products.geotiff import WGS84, converted, georeference
+from sarjax.formats.products.shapes import Layer, read_layers
+from sarjax.formats.rasters import dataset
 
 NODE_PX = 32
 """Places in the mask are worked out so far apart, and interpolated between."""
@@ -32,24 +30,19 @@ MOST_PIXELS = 2**24
 """The most of a mask that is read at once."""
 
 Locate = Callable[[np.ndarray], np.ndarray]
-"""From x and y in a product to x and y in the mask."""
+"""From points on one map or image to the same points on another."""
 
-MOST_BYTES = 2**28
 PIECES = 256
 """An edge that crosses a scene is cut into so many, since it is not straight in pixels."""
 
-_FIX = "Give the land as GeoJSON polygons in WGS84 (EPSG:4326)."
-_DAMAGE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
-
-class LandPolygons:
-    """Polygons, which RFC 7946 puts in WGS84 longitude and latitude."""
+class LandShapes:
+    """Polygons, and circles about points, in any coordinate system."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        contents = read_bytes(path, MOST_BYTES, "Clip it to your area.")
-        with naming(path):
-            self._polygons = _polygons(contents)
+        self.path, self._layers = path, read_layers(path)
+        self.senses = f"inside the shapes of {path.name}", f"outside the shapes of {path.name}"
+        self.has_coast = not all(layer.buffered for layer in self._layers)
 
     def __call__(self, product: Raster) -> Read:
         if (geolocation := product.geolocation) is None:
@@ -59,29 +52,57 @@ class LandPolygons:
             )
         frame = shapely.box(0, 0, *product.shape[::-1]).segmentize(max(product.shape) / 32)
         outline = geolocation.to_ground(shapely.get_coordinates(frame))
-        outline[:, 0] = np.unwrap(outline[:, 0], period=360)
-        step = np.ptp(outline, axis=0).max() / PIECES
-        # Cut to the scene first, since far from it the mapping to pixels has no meaning.
-        footprint, pieces = shapely.multipoints(outline).convex_hull.buffer(step), []
-        for turn in 0, -360, 360:  # Either of the two may run on past the antimeridian.
-            area = shapely.affinity.translate(footprint, turn)
-            near = self._polygons[shapely.intersects(shapely.envelope(self._polygons), area)]
-            pieces += list(_clipped(shapely.make_valid(near), area))
-
-        def to_pixels(places: np.ndarray) -> np.ndarray:
-            return geolocation.to_pixels((places + np.array([[180, 90]])) % 360 - [[180, 90]])
-
-        land = shapely.segmentize(np.array(pieces, object), step)
-        land = shapely.make_valid(shapely.transform(land, to_pixels)) if pieces else land
+        pieces = [
+            part
+            for layer in self._layers
+            for part in _in_pixels(layer, outline, geolocation.to_pixels)
+        ]
+        land = shapely.STRtree(pieces)
 
         def is_land(corner: Pair, shape: Pair) -> np.ndarray:
             (y, x), (rows, columns) = corner, shape
-            if not len(within := _clipped(land, shapely.box(x, y, x + columns, y + rows))):
+            window = shapely.box(x, y, x + columns, y + rows)
+            if not len(within := _clipped(land.geometries[land.query(window)], window)):
                 return np.zeros(shape, bool)
             place = Affine.translation(x, y)
             return rasterio.features.rasterize(within, shape, transform=place, dtype="uint8") > 0
 
         return is_land
+
+
+def _in_pixels(layer: Layer, outline: np.ndarray, to_scene: Locate) -> list[Any]:
+    """The parts of a layer that lie over a scene, whose outline is in longitude and latitude."""
+
+    def to_pixels(mapped: np.ndarray) -> np.ndarray:
+        places = converted(mapped, layer.system, WGS84)
+        return to_scene((places + np.array([[180, 90]])) % 360 - [[180, 90]])
+
+    pieces = []
+    # Cut to the scene first, since far from it the mapping to pixels has no meaning.
+    for area in _footprints(converted(outline, WGS84, layer.system), layer.system.is_geographic):
+        step = np.ptp(np.reshape(area.bounds, (2, 2)), axis=0).max() / PIECES
+        if len(near := _clipped(shapely.make_valid(layer.near(area.bounds)), area)):
+            pieces += [
+                *shapely.make_valid(shapely.transform(shapely.segmentize(near, step), to_pixels))
+            ]
+    return pieces
+
+
+def _footprints(outline: np.ndarray, in_degrees: bool) -> list[Any]:
+    """Areas of a map that hold a scene with this outline. The map's edge may cut it in two."""
+    outline = outline[np.isfinite(outline).all(1)]
+    if len(outline) < 3:  # Too far off for the map's projection.
+        return []
+    if in_degrees:
+        outline[:, 0] = np.unwrap(outline[:, 0], period=360)
+    steps = np.linalg.norm(np.diff(outline, axis=0), axis=1)
+    usual = np.median(steps)
+    if in_degrees:  # Either of the two may run on past the antimeridian.
+        area = shapely.multipoints(outline).convex_hull.buffer(usual / 8)
+        return [shapely.affinity.translate(area, turn) for turn in (0, -360, 360)]
+    side = np.r_[0, np.cumsum(steps > PIECES * usual)] % 2
+    parts = (shapely.multipoints(outline[side == which]) for which in np.unique(side))
+    return [part.convex_hull.buffer(2 * usual if side.any() else usual / 8) for part in parts]
 
 
 def _clipped(shapes: np.ndarray, area: Any) -> np.ndarray:
@@ -90,50 +111,22 @@ def _clipped(shapes: np.ndarray, area: Any) -> np.ndarray:
     return parts[shapely.area(parts) > 0]
 
 
-def _polygons(contents: bytes) -> np.ndarray:
-    try:
-        document = json.loads(contents)
-        shapes = np.array([shapely.geometry.shape(g) for g in _geometries(document)], object)
-    except UnicodeDecodeError as error:
-        raise InputError("it is not UTF-8 text. Save it as GeoJSON in UTF-8.") from error
-    except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: {error.msg}. {_FIX}") from error
-    except (*_DAMAGE, shapely.errors.ShapelyError) as error:
-        raise InputError(f"it is not GeoJSON. {_FIX}") from error
-    shapes = shapes[~shapely.is_empty(shapes)]
-    if (flat := shapes[shapely.get_dimensions(shapes) < 2]).size:
-        raise InputError(f"it has a {flat[0].geom_type}, which has no inside. {_FIX}")
-    places = shapely.get_coordinates(shapes)
-    # A polygon that closes at a pole may pass it by a rounding error.
-    if (wild := places[~(np.abs(places) <= [[361, 90.001]]).all(1)]).size:
-        x, y = wild[0]
-        raise InputError(f"({x:.9g}, {y:.9g}) is no longitude and latitude, in that order. {_FIX}")
-    return shapely.get_parts(shapes)
-
-
-def _geometries(node: Any) -> Iterator[Any]:
-    if node["type"] in ("FeatureCollection", "GeometryCollection"):
-        for member in node["features" if node["type"] == "FeatureCollection" else "geometries"]:
-            yield from _geometries(member)
-    elif node["type"] != "Feature":
-        yield node
-    elif node["geometry"] is not None:
-        yield from _geometries(node["geometry"])
-
-
 class LandRaster:
     """A raster on any map's grid, or pixel for pixel over one input."""
 
+    has_coast = True
+
     def __init__(self, path: Path) -> None:
         self.path, self._geolocation = path, None
+        self.senses = f"where {path.name} is not zero", f"where {path.name} is zero"
         if path.suffix.lower() == ".png":
             grey = read_grey(path)
             self._shape, self._read = grey.shape, lambda rows, columns: grey[rows, columns]
             return
         with naming(path):
-            raster = geotiff.Raster(path)
+            raster = dataset.Raster(path)
             self._shape, self._read = raster.shape, functools.partial(raster.read, 1)
-            self._geolocation = geotiff.georeference(raster.dataset)
+            self._geolocation = georeference(raster.dataset)
 
     def __call__(self, product: Raster) -> Read:
         theirs, ours = product.geolocation, self._geolocation

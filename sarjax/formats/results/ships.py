@@ -16,6 +16,7 @@ COLUMNS = (
     *("x", "y", "width", "height", "weights", "longitude", "latitude", "length_m"),
     *("radial_speed_mps", "unambiguous_speed_mps"),
     *("corrected_x", "corrected_y", "corrected_longitude", "corrected_latitude"),
+    *("time", "land_share", "land_sense"),
 )
 """docs/detecting.md explains them."""
 
@@ -37,7 +38,7 @@ def write_geojson(path: str | os.PathLike[str], ships: Iterable[SimpleNamespace]
         {
             "type": "Feature",
             "geometry": {"type": "Point", "coordinates": [ship.longitude, ship.latitude]},
-            "properties": {column: getattr(ship, column) for column in COLUMNS},
+            "properties": _properties(ship),
         }
         for ship in ships
         if ship.longitude is not None
@@ -45,3 +46,8 @@ def write_geojson(path: str | os.PathLike[str], ships: Iterable[SimpleNamespace]
     collection = {"type": "FeatureCollection", "version": FORMAT_VERSION, "features": features}
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(collection, indent=1) + "\n", encoding="utf-8")
+
+
+def _properties(ship: SimpleNamespace) -> dict[str, object]:
+    """A map's tools take an empty text for a bad time, and null for none."""
+    return {column: getattr(ship, column) for column in COLUMNS} | {"time": ship.time or None}

@@ -1,0 +1,102 @@
+"""Recordings that end within a ship's aperture, from echoes that are made and focused in NumPy."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy.signal import fftconvolve
+
+import sarjax
+from sarjax.detection.aperture import BINS, recorded_band
+from sarjax.detection.raster import as_raster
+from sarjax.imaging.image import Grid, Image
+
+RANGE_M, PULSES, COLUMNS = 995e3, 1200, 40
+ANTENNA = sarjax.PRESETS["radarsat1"].radar
+UNIFORM = dataclasses.replace(ANTENNA, integration_s=0.35, doppler_centroid_hz=0.0)
+RADARS = pytest.mark.parametrize("radar", [ANTENNA, UNIFORM], ids=["antenna", "uniform"])
+RATE = ANTENNA.azimuth_rate_hz_per_s(RANGE_M)
+
+
+def focused(radar, row, radial_mps=0.0, sea=1.0, noise=0.3, blank=np.s_[:0], band=1.0):
+    """A point that is imaged at `row`, from the pulses 0 to `PULSES` less those that are blank."""
+    rate, doppler_hz = radar.azimuth_rate_hz_per_s(RANGE_M), -2 * radial_mps / radar.wavelength_m
+
+    def echo(pulses, doppler_hz=0.0):
+        t = pulses / radar.prf_hz
+        off = (t + doppler_hz / rate) / radar.aperture_s(RANGE_M)
+        beam = np.sinc(off) ** 2 if radar.integration_s is None else np.abs(off) <= 0.5
+        return beam * np.exp(2j * np.pi * (radar.doppler_centroid_hz * t - rate * t**2 / 2))
+
+    def white(seed, rows):
+        return np.random.default_rng(seed).normal(size=(rows, COLUMNS, 2)) @ [1, 1j]
+
+    raw = fftconvolve(white(0, PULSES + 1200), echo(np.arange(-600, 601))[:, None], "valid", 0)
+    raw = sea * raw / raw.std() + noise * white(1, PULSES)
+    across = np.sinc(0.93 * (np.arange(COLUMNS) - 20.3))
+    raw += 10 * np.outer(echo(np.arange(PULSES) - row, doppler_hz), across)
+    raw[blank] = 0
+    offset = (np.fft.fftfreq(2400) - radar.doppler_centroid_hz / radar.prf_hz + 0.5) % 1 - 0.5
+    matched = np.exp(-1j * np.pi * (offset * radar.prf_hz) ** 2 / rate) * (abs(offset) <= band / 2)
+    pixels = np.fft.ifft(np.fft.fft(raw, 2400, 0) * matched[:, None], axis=0)[:PULSES]
+    assert abs(np.abs(pixels[:, 20]).argmax() - row) <= 1
+    step = radar.azimuth_step_m, radar.range_step_m
+    return Image(pixels.astype(np.complex64), Grid((0.0, RANGE_M), step, pixels.shape), radar)
+
+
+def box_at(row):
+    return np.array([16.0, row - 5, 25, row + 6])
+
+
+def found(image, row, called):
+    """What `detect` makes of a detector's verdict on the ship at `row`."""
+
+    def verdict(raster, threshold):
+        return sarjax.Boxes.of([box_at(row)], [verdict.classes.index(called)], [0.9])
+
+    verdict.classes = "static", "moving"
+    (ship,) = sarjax.detect(image, weights=verdict)
+    return ship
+
+
+@RADARS
+@pytest.mark.parametrize(("sea", "noise"), [(1, 0.3), (0, 1), (0, 0)])
+@pytest.mark.parametrize("row", [12, 150, PULSES - 90])
+def test_a_still_ship_near_an_end_is_not_moving(radar, sea, noise, row):
+    image = focused(radar, row, sea=sea, noise=noise)
+    ship = found(image, row, "moving")
+    assert (ship.state, ship.category_id, ship.radial_speed_mps) == ("unknown", 0, None)
+    # The pulse at t gives the Doppler -Ka t.
+    doppler_hz = ((np.arange(BINS) + 0.5) / BINS - 0.5) * radar.prf_hz
+    pulse = row - doppler_hz / RATE * radar.prf_hz
+    lit = np.abs(doppler_hz) < radar.doppler_bandwidth_hz(RANGE_M) / 2 - 20
+    wrong = recorded_band(as_raster(image), box_at(row)) != ((pulse >= 0) & (pulse < PULSES))
+    assert wrong[lit].sum() <= 4
+
+
+@RADARS
+def test_it_stays_static_while_most_of_its_aperture_is_there(radar):
+    assert found(focused(radar, 150), 150, "static").state == "static"
+
+
+@RADARS
+@pytest.mark.parametrize("blank", [np.s_[:500], np.s_[700:], np.s_[680:800]])
+def test_blank_pulses_inside_a_block_are_an_end_too(radar, blank):
+    assert found(focused(radar, 600, blank=blank), 600, "moving").state == "unknown"
+
+
+@RADARS
+@pytest.mark.parametrize(("row", "radial_mps"), [(150, 9.0), (PULSES - 140, -9.0)])
+def test_a_fast_ship_near_an_end_keeps_its_state_and_true_speed(radar, row, radial_mps):
+    ship = found(focused(radar, row, radial_mps), row, "moving")
+    assert ship.state == "moving" and ship.radial_speed_mps == pytest.approx(radial_mps, abs=0.5)
+
+
+@RADARS
+@pytest.mark.parametrize(("sea", "noise", "band"), [(1, 0.3, 1), (1, 0, 1), (0, 0, 1), (1, 1, 0.6)])
+@pytest.mark.parametrize("radial_mps", [0.0, 2.0])
+def test_a_crop_of_a_whole_aperture_is_no_recordings_end(radar, sea, noise, band, radial_mps):
+    whole = focused(radar, 600, radial_mps, sea, noise, band=band)
+    for first, rows in (570, 300), (400, 230):
+        ship = found(whole.crop((first, 0), (rows, COLUMNS)), 600 - first, "moving")
+        assert ship.state == "moving"
