@@ -273,10 +273,10 @@ class Study:
                     *found.mean[:, place, column].tolist(),
                     *(None if math.isnan(error) else error for error in errors),
                     *(parameter.value, parameter.typical),
-                    secants.get((measure, parameter.name)),
+                    *(secants.get((measure, parameter.name)), len(drawn)),
                 ]
                 names = parameter.name, parameter.unit, measure
-                rows.append(row := Derivative(self.subject.index, *names, *numbers, len(drawn)))
+                rows.append(row := Derivative(self.subject.index, *names, *numbers))
                 each = drawn[:, 1 if row.slope[0] == row.gradient else 2, place, column]
                 slopes.append(each if row.secant is None else np.array([row.secant]))
             effects = np.transpose(slopes) * [parameter.typical for parameter in parameters]

@@ -136,7 +136,11 @@ def read_document(path: str | os.PathLike[str]) -> Any:
             raise InputError(f"line {error.lineno}: {error.msg}. Correct the JSON.") from error
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"line {line}: {error.problem}. Correct the YAML.") from error
+            unseen = re.search(rb"(?m)^ *\t|\xc2\xa0", text)
+            fix = (
+                "Put plain spaces for its tabs or no-break spaces" if unseen else "Correct the YAML"
+            )
+            raise InputError(f"line {line}: {error.problem}. {fix}.") from error
         except RecursionError as error:
             raise InputError(_TOO_DEEP) from error
         except (ValueError, yaml.YAMLError) as error:

@@ -25,6 +25,7 @@ from sarjax.physics.radar import MODES, Radar, Sensor
 FORMAT_VERSION = 1
 _NEEDED = ("carrier_hz", "velocity_mps", "antenna_m", "altitude_m", "incidence_deg")
 
+Mode = Annotated[str, pydantic.AfterValidator(str.lower)]
 NearRange = Annotated[Number, pydantic.Field(gt=0, le=1e9)]
 Ambiguity = Annotated[Whole, pydantic.Field(ge=-10_000, le=10_000)]
 
@@ -41,7 +42,7 @@ class RadarFile:
 
 class _RecordingFields(Section):
     version: Whole = FORMAT_VERSION
-    mode: str = "stripmap"
+    mode: Mode = "stripmap"
     carrier_hz: Positive
     prf_hz: Positive
     sample_rate_hz: Positive
@@ -86,7 +87,7 @@ def read_radar(path: str | os.PathLike[str]) -> RadarFile:
 class RadarFields(Section):
     """The keys that a scene's radar and a product's parameters share."""
 
-    mode: str | None = None
+    mode: Mode | None = None
     carrier_hz: Positive | None = None
     bandwidth_hz: Positive | None = None
     chirp_rate_hz_per_s: Number | None = None

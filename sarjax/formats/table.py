@@ -26,6 +26,8 @@ _SUMMARY = re.compile(
 )
 _CLOSING_SUMMARY = re.compile(rf"(?i)({_TOTAL})\b.*")
 """The labels of a row that sums up others. The second counts in the last row only."""
+_SPACED = re.compile(r"[-+]?\d{1,3}(\s\d{3})+(\.\d*)?")
+"""A number whose thousands are parted by spaces."""
 FEWEST_SUMMED = 4
 """Fewer rows can add up to the next by chance, as 0, 1 and 2 do."""
 
@@ -81,6 +83,8 @@ def _table(lines: list[str], names: Sequence[str]) -> Table:
             raise InputError(f"the column {name} is given twice. Keep one.")
     reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
     rows = [(above + reader.line_num, row) for row in reader if "".join(row).strip()]
+    if rows and _repeats_units(header, rows[0][1]):
+        del rows[0]
     if not rows:
         raise InputError("it has no rows under its header. Add them.")
     # Spreadsheets part cells by semicolons where they write decimal commas.
@@ -103,6 +107,13 @@ def _table(lines: list[str], names: Sequence[str]) -> Table:
     if _ends_in_sums(np.array(list(columns.values()))):
         raise InputError(f"line {rows[-1][0]} is the total of the rows above it. Delete it.")
     return table
+
+
+def _repeats_units(header: list[str], row: list[str]) -> bool:
+    """Whether a row gives the units that the header does, as a data logger's second line would."""
+    units = [(name, _name(cell)) for name, cell in zip(header, row, strict=False) if name]
+    agree = [name.endswith(f"_{unit}") for name, unit in units if unit]
+    return bool(agree) and all(agree)
 
 
 def _ends_in_sums(columns: np.ndarray) -> bool:
@@ -144,6 +155,7 @@ def _number(cell: str, decimal_comma: bool, place: str) -> float:
             "mark, and no separator of thousands."
         )
     text = (cell.replace(",", ".") if decimal_comma else cell).replace("\N{MINUS SIGN}", "-")
+    text = "".join(text.split()) if _SPACED.fullmatch(text) else text
     try:
         if math.isfinite(value := float(text)):
             return value

@@ -94,17 +94,20 @@ def checked(
         return taken, dataclasses.replace(radar, doppler_centroid_hz=centroid_hz), near
 
     readings = []
-    for way in itertools.product((False, True), repeat=2):
+    for way in itertools.product((False, True), (False, True)):
         spectra = _azimuth_compressed(*read(*way))
         for chirp in stated, -stated, _best_chirp(spectra, longest):
             readings.append(_Reading(*way, chirp, _Sharpness.of(_compressed(spectra, chirp))))
+    if _rate_by_motion(radar, near_range_m) > radar.azimuth_rate_hz_per_s(near_range_m):
+        # A swap with the chirp's other sign shows only in azimuth, where a ship can do the same.
+        readings = [r for r in readings if not r.swapped or r.chirp * stated > 0]
     given, best = readings[0], max(readings, key=lambda reading: reading.sharpness.value)
     # An interference spike is sharpest where it is filtered least, and is no evidence.
     if not (best.sharpness.beats(given.sharpness) and best.sharpness.beats(_Sharpness.of(piece))):
         best = given
     occupied = min(radar.pulse_samples / max(abs(best.chirp), 1), 1.0)
     own = [r for r in readings if (r.transposed, r.swapped) == (best.transposed, best.swapped)]
-    nearest = max(own[:2], key=lambda reading: reading.sharpness.value)
+    nearest = max((r for r in own if abs(r.chirp) == abs(stated)), key=lambda r: r.sharpness.value)
     if abs(best.chirp - nearest.chirp) * occupied**2 > SAME_CHIRP and best.sharpness.beats(
         nearest.sharpness
     ):
@@ -222,18 +225,24 @@ def _check_centroid(in_range: Samples, radar: Radar, near_m: float) -> None:
         )
 
 
+def _rate_by_motion(radar: Radar, range_m: float) -> float:
+    """The most that a ship's acceleration and its speed along the flight change the FM rate."""
+    return (
+        2 / radar.wavelength_m * (SHIP_MPS2 + 2 * radar.velocity_mps * FASTEST_SHIP_MPS / range_m)
+    )
+
+
 def _check_azimuth_rate(in_range: Samples, radar: Radar, range_m: float) -> None:
     """Refuses an azimuth FM rate that is further off than a ship's motion would make it seem."""
     image = _focused(in_range, radar, range_m)
-    rate, speed = radar.azimuth_rate_hz_per_s(range_m), radar.velocity_mps
+    rate = radar.azimuth_rate_hz_per_s(range_m)
     stated, spectra = radar.prf_hz**2 / rate, scipy.fft.fft(image.T)
     frequency = doppler_offsets_hz(radar, len(image)) / radar.prf_hz
     left = _best_chirp(spectra, min(stated, REACH * len(image)), frequency)
     if left >= stated:
         return
     found = radar.prf_hz**2 / (stated - left)
-    by_motion = 2 / radar.wavelength_m * (SHIP_MPS2 + 2 * speed * FASTEST_SHIP_MPS / range_m)
-    if abs(found - rate) < by_motion:
+    if abs(found - rate) < _rate_by_motion(radar, range_m):
         return
     sharpness = _Sharpness.of(_compressed(spectra, left, frequency))
     if sharpness.beats(_Sharpness.of(image)) and sharpness.beats(_Sharpness.of(in_range)):

@@ -74,7 +74,7 @@ def _sampling(acquisition: Acquisition) -> tuple[int, float]:
     radar = acquisition.sensor.radar
     passing = (not radar.spotlight) * 2 * acquisition.reach_m / radar.azimuth_step_m
     span = lit_pulses(acquisition.sensor) + passing
-    fewest = TIMES[0]
+    fewest: float = TIMES[0]
     if radar.airborne:  # A hull can be many apertures long.
         fewest = min(TIMES[0] * span / lit_pulses(acquisition.sensor), TIMES[1])
     times = 2 * int(np.clip(SAMPLE_RATE_HZ * span / radar.prf_hz, fewest, TIMES[1]) // 2) + 1

@@ -81,11 +81,12 @@ def test_each_parameter_is_the_scene_files_key():
 
 
 @pytest.mark.slow
-def test_seas_are_drawn_until_the_leader_is_known_or_shown_as_a_tie():
+def test_seas_are_drawn_until_the_leader_is_known_or_shown_as_a_tie(monkeypatch):
+    monkeypatch.setattr("sarjax.analysis.sensitivity.MOMENT_SEAS", (8, 32))
     scene, names = scene_from(SCENE, "scene"), ["particulars.length_m", "sea.wind_mps"]
     rows = Study(scene, measures=[WIDTH]).derivatives(names)
-    assert rows[0].draws >= 16
-    truth = Study(scene, measures=[WIDTH], seas=96).values(
+    assert rows[0].draws == 32 or {row.rank for row in rows} == {1, 2}
+    truth = Study(scene, measures=[WIDTH], seas=64).values(
         WIDTH,
         [{r.parameter: r.parameter_value + by * r.typical_change} for r in rows for by in (0.1, 0)],
     )
