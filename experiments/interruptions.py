@@ -20,6 +20,8 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+from array_record.python.array_record_module import ArrayRecordReader
+from tensorflow_datasets.proto import tf_example_pb2
 
 SMALL = {"size": 64, "batch": 4, "epochs": 12, "checkpoint_every": 6, "data.records": False}
 SMALL |= {"model.block": "pointwise", "model.neck": "none", "augmentation.closing_epochs": 0}
@@ -109,6 +111,9 @@ def results(out: Path) -> dict[str, object]:
         elif path.suffix == ".npz":
             with np.load(path) as arrays:
                 found[str(name)] = [arrays[key].tobytes() for key in arrays if key != "metadata"]
+        elif ".array_record" in path.name:  # Each process writes a record's keys in its own order.
+            records = ArrayRecordReader(str(path)).read_all()
+            found[str(name)] = list(map(tf_example_pb2.Example.FromString, records))
         elif not set(TIMED) & set(name.parts):
             found[str(name)] = path.read_bytes()
     return found

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
 
 from sarjax import runtime
 from sarjax.cli.arguments import parse
@@ -45,13 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except OSError as error:  # From a library that writes files of its own, or standard output.
-        from sarjax.formats.files import NO_ROOM, unwritable
-
-        if error.errno not in NO_ROOM:
-            raise
-        _complain(str(unwritable(Path(error.filename or "the results"), error)))
-        return MISTAKE
 
 
 def _complain(message: str) -> None:

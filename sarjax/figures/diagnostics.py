@@ -32,10 +32,10 @@ GRAD_CAM_PICTURES = 12
 
 
 def figures_folder(
-    path: str | os.PathLike[str] | None, task: Mapping[str, Any] | None = None
+    path: str | os.PathLike[str] | None, task: Mapping[str, Any]
 ) -> AbstractContextManager[Place | None]:
     """A `results_folder`, or None where no figures are wanted."""
-    return nullcontext() if path is None else results_folder(path, task or {"command": "evaluate"})
+    return nullcontext() if path is None else results_folder(path, task)
 
 
 def write_diagnostics(

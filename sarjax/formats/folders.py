@@ -19,12 +19,14 @@ from sarjax.formats.config import differences
 from sarjax.formats.documents import read_document
 from sarjax.formats.files import (
     LOCK,
+    NO_ROOM,
     PARTIAL,
     beside,
     digest,
     fresh_directory,
     locked,
     remove,
+    unwritable,
     write_json,
     writing,
 )
@@ -45,10 +47,12 @@ def claimed(path: str | os.PathLike[str], *, wait: bool = False) -> Iterator[Pat
     try:
         with _held(folder, folder / LOCK, wait):
             yield folder
-    except BaseException:
+    except BaseException as error:
         if new:
             with suppress(OSError):
                 folder.rmdir()
+        if isinstance(error, OSError) and error.errno in NO_ROOM:  # As from TensorBoard's writer.
+            raise unwritable(folder, error) from error
         raise
 
 

@@ -18,11 +18,16 @@ from sarjax.cli.main import main
 from sarjax.inference import Search
 
 INPUTS = ["0.npy", "1.npy", "2.npy"]
+UNTUNED = """
+import sarjax.cli.main, sarjax.runtime
+sarjax.runtime.tune_process = lambda: None
+sarjax.cli.main.main()
+"""
 FREEZE = """
 import os, signal, sys
 
 def watch(event, arguments):
-    if event == "os.rename" and str(arguments[1]) == "out/1.png" and os.environ.get("FREEZE"):
+    if event == "os.rename" and str(arguments[1]) == "out/1.png":
         os.kill(os.getpid(), signal.SIGSTOP)
 
 if os.environ.get("FREEZE"):
@@ -93,11 +98,8 @@ def test_a_kill_at_a_random_moment_leads_to_the_same_folder(searched):
 def test_a_running_command_keeps_a_second_out_and_a_killed_one_does_not(searched, capsys):
     Path("freeze.py").write_text(FREEZE)
     command = words("out", "--parts", "freeze.py")
-    environment = os.environ | {
-        "FREEZE": "1",
-        "XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type=reduce",
-    }
-    with subprocess.Popen([sys.executable, "-m", "sarjax", *command], env=environment) as first:
+    environment = os.environ | {"FREEZE": "1"}
+    with subprocess.Popen([sys.executable, "-c", UNTUNED, *command], env=environment) as first:
         try:
             assert os.WIFSTOPPED(os.waitpid(first.pid, os.WUNTRACED)[1])
             assert main(command) == 2 and "Another run is writing" in capsys.readouterr().err

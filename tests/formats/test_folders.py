@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from stops import contents, failing, what_kills_leave
+from stops import contents, failing, room_for, what_kills_leave
 
 from sarjax.errors import InputError
 from sarjax.formats.files import write_json
@@ -75,6 +75,11 @@ def test_of_many_at_once_exactly_one_succeeds(tmp_path):
     (winner,) = [n for n, run in enumerate(runs) if run.exception() is None]
     assert all(isinstance(run.exception(), InputError | None) for run in runs)
     assert contents(tmp_path / "out").keys() == {f"{winner}.json", "sum.json"}
+
+
+def test_a_full_disk_in_a_librarys_own_file_gives_the_same_message(tmp_path):
+    with pytest.raises(InputError, match="Make room"), claimed(tmp_path), room_for(10**5):
+        (tmp_path / "events").write_bytes(bytes(10**6))
 
 
 def test_partial_files_are_cleared_but_not_those_of_a_run_inside(tmp_path):
