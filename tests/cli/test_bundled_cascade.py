@@ -166,9 +166,8 @@ def test_the_ships_of_english_bay_are_found_once_and_static(real_data, tmp_path)
     assert [e for e in afloat if not any(holds(e, *ship) for ship in ships)] == []
 
 
-@pytest.mark.parametrize("change", list(UNEVEN))
-def test_an_uneven_sea_costs_no_ship_elsewhere_and_adds_none(cascade, image, change):
-    # One faint ship of the scene, in its own sea, is copied to each place.
+def test_an_uneven_sea_costs_no_ship_elsewhere_and_adds_none(cascade, image):
+    # The scene's smallest ship is copied to each place.
     ships = cascade(image).ships
     x0, y0, x1, y1 = min(ships.boxes, key=lambda box: (box[2:] - box[:2]).max()).astype(int)
     sea = np.random.default_rng(0).choice(image.pixels.ravel(), (512, 512))
@@ -177,8 +176,9 @@ def test_an_uneven_sea_costs_no_ship_elsewhere_and_adds_none(cascade, image, cha
     for x, y in CLEAR:
         sea[y : y + y1 - y0, x : x + x1 - x0] = image.pixels[y0:y1, x0:x1]
     grid = dataclasses.replace(image.grid, shape=sea.shape)
-    plain, uneven = (
+    plain, *uneven = (
         cascade(Image(pixels.astype(np.complex64), grid, image.radar)).ships
-        for pixels in (sea, UNEVEN[change](sea / unit))
+        for pixels in (sea, *(change(sea / unit) for change in UNEVEN.values()))
     )
-    assert len(plain) == len(CLEAR) == len(uneven) and (match(plain, uneven) >= 0).all()
+    assert [len(found) for found in (plain, *uneven)] == [len(CLEAR)] * (1 + len(UNEVEN))
+    assert all((match(plain, found) >= 0).all() for found in uneven)

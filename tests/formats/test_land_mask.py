@@ -142,7 +142,8 @@ def write_shapes(path, shapes, system, layer=None, **fields):
 
 def on_its_map():
     y, x = np.indices(SHAPE) + 0.5
-    return PLACED["transform"] * (x, y)
+    a, b, c, d, e, f = tuple(PLACED["transform"])[:6]
+    return a * x + b * y + c, d * x + e * y + f
 
 
 WEST, EAST = shapely.box(690e3, 5.64e6, 706e3, 5.662e6), shapely.box(714e3, 5.66e6, 730e3, 5.68e6)
