@@ -68,7 +68,7 @@ COMMANDS = {
     ],
 }
 TIMED = ("checkpoints", "events", "trials")
-"""Folders whose files record how long a run took."""
+"""Folders whose files record how long a run took. A sweep's `runs/*.json` record its commits."""
 
 
 def write_inputs() -> None:
@@ -114,7 +114,7 @@ def results(out: Path) -> dict[str, object]:
         elif ".array_record" in path.name:  # Each process writes a record's keys in its own order.
             records = ArrayRecordReader(str(path)).read_all()
             found[str(name)] = list(map(tf_example_pb2.Example.FromString, records))
-        elif not set(TIMED) & set(name.parts):
+        elif not set(TIMED) & set(name.parts) and not name.match("runs/*.json"):
             found[str(name)] = path.read_bytes()
     return found
 

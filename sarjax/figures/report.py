@@ -107,7 +107,8 @@ def draw_picture(
 
 def section_of(title: str, raster: Raster, ships: Boxes, choice: Choice, masked: str) -> str:
     """What the page shows of one raster, from the arguments of `draw_picture`."""
-    (grey, boxes), land = _overview(raster, ships), raster.land and raster.land.overview
+    grey, boxes = _overview(raster, ships)
+    land = None if raster.land is None else raster.land.overview
     count = min(int(np.sum(ships.scores >= LEAST_DRAWN)), MOST_CARDS)
     best, spacing = list(ships[:count]), _spacing_m(raster)
     chips = (
