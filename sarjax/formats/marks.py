@@ -130,6 +130,7 @@ def parsed(
 def _contents(path: str | os.PathLike[str], most: int) -> bytes:
     fix = "Split it into files for fewer images, or for smaller ones."
     with suppress(OSError):
-        if Path(path).stat().st_size > most:
+        if (size := Path(path).stat().st_size) > most:
             raise InputError(f"{path}: it is over {most // 2**20} MiB. {fix}")
+        most = size or most  # Reading reserves that much. A pipe has no size.
     return read_bytes(path, most, fix)

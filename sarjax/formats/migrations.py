@@ -6,7 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-_ADDED_TO_TRIALS = {"method": "cascade", "stored_seed": None, "split": "test", "inputs": {}}
+_ADDED_TO_TRIALS: dict[str, Any] = {
+    "method": "cascade",
+    "stored_seed": None,
+    "split": "test",
+    "inputs": {},
+}
 _OLD_CHIPS = {"rid_follows_ship": False}
 _NEVER_NAMED = (
     r", (complex_stem=False|(extras|frozen)=\(\)|(kept_band|sea_doppler_hz)=None|passes=1"
