@@ -172,7 +172,9 @@ def seascape_outcomes(
         batch = jax.device_get(batches[index])
         for row, grey in enumerate(np.round(batch["image"][: count - len(each), ..., 0] * WHITE)):
             lowest = min(threshold, LOWEST_SCORE)
-            ships = detect(grey.astype(np.uint8), weights=weights, threshold=lowest)
+            ships = detect(
+                grey.astype(np.uint8), weights=weights, threshold=lowest, values="amplitude"
+            )
             each.append(Outcome(targets_of(batch)[row].unpadded(), ships))
     return Outcomes(each, tuple(choice_of(weights).detector.classes))
 

@@ -86,3 +86,44 @@ def test_they_reach_their_target_on_ssdds_test_split(real_data, tmp_path):
     write_detections(tmp_path / "detections.json", found)
     scores = evaluate_predictions(tmp_path / "detections.json", real_data / "ssdd/test.coco.json")
     assert scores["images"] == 232 and scores["map50"] >= 0.93 and scores["map"] >= 0.62
+
+
+BUNDLED = ["ssdd", "simulated"]
+FLEET = [(60 + 130 * (n % 5) + n % 3 / 3, 60 + 130 * (n // 5), 36 + n, 0.9 * n) for n in range(25)]
+
+
+def fleet_in(amplitude, weights):
+    """For each ship found, its box's middle less its own, and the number of other boxes."""
+    boxes = detect(amplitude.astype(np.float32), weights=weights, values="amplitude").boxes
+    offsets = boxes.reshape(-1, 1, 2, 2).mean(2) - np.array(FLEET)[:, :2]
+    offsets = offsets[np.abs(offsets).max(-1) < 6]
+    return offsets, len(boxes) - len(offsets)
+
+
+@pytest.mark.parametrize("weights", BUNDLED)
+def test_a_dark_quarter_slicks_or_a_border_cost_no_ships_and_add_none(weights):
+    plain = np.abs(sea_with_hulls((640, 640), FLEET))
+    y, x = np.indices(plain.shape)
+    slicks = (np.sin(x / 60 + np.sin(y / 45)) > 0.3) & (plain < 5)
+    for gain in 1, np.where((x < 255) & (y < 255), 0.1, 1), np.where(slicks, 0.25, 1), x + y > 50:
+        offsets, others = fleet_in(plain * gain, weights)
+        assert (len(offsets), others) == (len(FLEET), 0)
+
+
+@pytest.mark.parametrize("weights", BUNDLED)
+def test_boxes_are_centred_on_their_ships(weights):
+    offsets, _ = fleet_in(np.abs(sea_with_hulls((640, 640), FLEET)), weights)
+    assert np.abs(offsets.mean(0)).max() < 0.3
+
+
+@pytest.mark.parametrize("weights", BUNDLED)
+def test_ships_three_pixels_apart_are_two(weights):
+    pairs = [
+        (x, y + side * (length / 10 + 1.5), length, 0)
+        for x, y, length, _ in FLEET
+        for side in (-1, 1)
+    ]
+    amplitude = np.abs(sea_with_hulls((640, 640), pairs))
+    boxes = detect(amplitude, weights=weights, values="amplitude").boxes
+    apart = np.abs(boxes.reshape(-1, 1, 2, 2).mean(2) - np.array(pairs)[:, :2]).max(-1)
+    assert (apart.min(0) < 3).mean() > 0.9 and len(boxes) < 1.1 * len(pairs)

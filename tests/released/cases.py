@@ -48,6 +48,9 @@ SEEDED = {
     ),
 }
 
+# Land is placed otherwise since 0.6.0, so pixels are compared without it.
+AT_SEA = SEEDED["radarsat1"] | {"regimes.radarsat1.scenes.land_fraction": 0.0}
+
 
 def command(*words, changes=None):
     typed = [f"--config.{key}={value!r}" for key, value in (changes or {}).items()]
@@ -88,10 +91,10 @@ def finished_table(release):
     return table(release, split="validation")
 
 
-def best_detections(path, weights):
+def best_detections(path, weights, *options):
     """The five best entries of `detections.json`."""
     with tempfile.TemporaryDirectory() as out:
-        command("detect", path, "--weights", weights, "--threshold", 0.02, "--out", out)
+        command("detect", path, "--weights", weights, "--threshold", 0.02, "--out", out, *options)
         found = json.loads(Path(out, "detections.json").read_text())
     best = sorted(found, key=lambda entry: -entry["score"])[:5]
     return [{key: entry[key] for key in ("bbox", "score", "state")} for entry in best]

@@ -138,6 +138,12 @@ def seeded(cases, release):
     write_json("seeded.json", {path: cases.scene_summary(f"scratch/{path}") for path in paths})
 
 
+def seeded_at_sea(cases, release):
+    cases.simulate("radarsat1", 3, "scratch/sea", cases.AT_SEA)
+    names = [f"scene_000{index}.npz" for index in range(3)]
+    write_json("seeded_at_sea.json", {n: cases.scene_summary(f"scratch/sea/{n}") for n in names})
+
+
 def bundled(cases, release):
     found = {"cascade": "scenes/scene_0000.npz", "ssdd": "scenes/scene_0000.png"}
     write_json(
@@ -191,7 +197,10 @@ RELEASES = {
     "616961b": ("0.2.0", (scenes, runs, weights)),
     "04bf2b7": ("0.2.0", (results,)),  # The last to write results of version 1.
     "745c290": ("0.3.0", (results,)),
-    "dc6d99c": ("0.5.0", (scenes, runs, weights, results, sweep, seeded, bundled, interface)),
+    "dc6d99c": (
+        "0.5.0",
+        (scenes, runs, weights, results, sweep, seeded, seeded_at_sea, bundled, interface),
+    ),
 }
 
 

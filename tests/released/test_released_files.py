@@ -146,7 +146,20 @@ def test_a_seed_draws_the_same_scenes(config, tmp_path):
     cases.simulate(config, 3, tmp_path, cases.SEEDED[config])
     seeded = read_json(LATEST / "seeded.json")
     for name in (f"scene_000{index}.npz" for index in range(3)):
-        assert_same_scene(tmp_path / name, seeded[f"{config}/{name}"])
+        old = seeded[f"{config}/{name}"]
+        if config == "radarsat1":
+            del old["pixels"]
+            assert_holds(cases.scene_summary(tmp_path / name), old)
+        else:
+            assert_same_scene(tmp_path / name, old)
+
+
+@on_request
+@pytest.mark.slow
+def test_a_seed_draws_the_same_pixels_but_for_the_land(tmp_path):
+    cases.simulate("radarsat1", 3, tmp_path, cases.AT_SEA)
+    for name, old in read_json(LATEST / "seeded_at_sea.json").items():
+        assert_same_scene(tmp_path / name, old)
 
 
 @pytest.mark.slow
@@ -164,7 +177,14 @@ def test_weights_find_the_same(release, weights, tiny):
 @pytest.mark.slow
 @pytest.mark.parametrize(("weights", "suffix"), [("cascade", "npz"), ("ssdd", "png")])
 def test_bundled_weights_find_the_same(weights, suffix):
-    found = cases.best_detections(LATEST / f"scenes/scene_0000.{suffix}", weights)
+    # The preview is in decibels, which 0.5.0 took for amplitudes.
+    options = ("--values", "amplitude") * (suffix == "png")
+    found = cases.best_detections(LATEST / f"scenes/scene_0000.{suffix}", weights, *options)
+    for entry in found if weights == "ssdd" else ():  # Its labels' offset is now taken off.
+        framing = sarjax.read_detector(weights)[0].framing
+        shape = sarjax.read_grey(LATEST / "scenes/scene_0000.png").shape
+        offset = np.array(framing.offset_px) * framing.window(shape) / framing.size
+        entry["bbox"] = np.add(entry["bbox"], [*offset, 0, 0])
     assert_same_detections(found, read_json(LATEST / "bundled.json")[weights])
 
 
