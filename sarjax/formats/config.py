@@ -62,7 +62,7 @@ def read_config(config: ConfigLike, overrides: Mapping[str, Any]) -> tuple[str, 
     elif isinstance(config, str) and config in config_names():
         made = importlib.import_module(f"sarjax.configs.{config}").get_config()
         name, values = config, _plain(made, config)
-    elif (path := Path(config)).suffix == ".py" and path.is_file():
+    elif (path := Path(config)).suffix.lower() == ".py" and path.is_file():
         fix = "A config file defines get_config(), which returns an ml_collections.ConfigDict."
         with users_code(path, fix):
             name, values = path.stem, _plain(runpy.run_path(str(path))["get_config"](), path.stem)
