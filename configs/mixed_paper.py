@@ -1,6 +1,6 @@
 """The three apertures at the motion-defocusing paper's budget, with a second stage of size m.
 
-python experiments/launch.py fusion_modalities --budget full
+sarjax train --config mixed_paper --workdir runs/mixed_paper
 
 Not run, so it has no score or time.
 """

@@ -263,6 +263,9 @@ def _of_network(values: dict[str, Any]) -> DataConfig:
     sides = (TILE, size) if kind == "chips" else (folder.side if folder else size, CHIP)
     regimes = _regimes(keys.regimes, *sides, keys.extras)
     apportion(keys.batch, [1])
+    tiles = None
+    if keys.seascapes is not None:
+        tiles = SeascapeTiles(keys.seascapes, sides[0], keys.seed, keys.batch)
     return DataConfig(
         keys.seed,
         regimes,
@@ -273,7 +276,7 @@ def _of_network(values: dict[str, Any]) -> DataConfig:
         eight_bit=True,
         negatives=keys.negatives,
         reuse=keys.reuse,
-        seascapes=keys.seascapes and SeascapeTiles(keys.seascapes, sides[0], keys.seed, keys.batch),
+        seascapes=tiles,
     )
 
 

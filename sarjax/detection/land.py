@@ -19,6 +19,9 @@ BRIGHTER_DB, ROUGHER = 4.0, 1.5
 """A mask is inverted if what it leaves is so much brighter than what it hides, unless that is so
 many times rougher: a windy sea may outshine the land, but is smoother."""
 
+FAR_ROUGHER, DARKER_DB = 2.0, 8.0
+"""It is also inverted if what it leaves is so many times rougher, and not so much darker."""
+
 
 class NoSea(InputError):
     """A land mask leaves nothing of an image to search."""
@@ -49,8 +52,8 @@ def require_sea(raster: Raster, sense: str) -> None:
         )
 
 
-def inverted_by_db(raster: Raster) -> float | None:
-    """How much brighter a masked raster's sea is than its land, if that shows them swapped."""
+def sign_of_inversion(raster: Raster) -> str | None:
+    """How a masked raster's sea compares with its land, if that shows them swapped."""
     assert raster.land is not None
     amplitude, full = raster.overview.amplitude, BLOCK[0] * BLOCK[1]
     has_data = amplitude > 0
@@ -64,5 +67,8 @@ def inverted_by_db(raster: Raster) -> float | None:
     if min(map(len, steps)) < LEAST_PAIRS:
         return None
     (left, hidden), rough = (np.median(level[side]) for side in sides), [*map(np.median, steps)]
-    swapped = left - hidden > BRIGHTER_DB and rough[1] <= ROUGHER * rough[0]
-    return float(left - hidden) if swapped else None
+    if left - hidden > BRIGHTER_DB and rough[1] <= ROUGHER * rough[0]:
+        return f"{left - hidden:.0f} dB brighter"
+    if left - hidden > -DARKER_DB and rough[0] > FAR_ROUGHER * rough[1] > 0:
+        return f"{rough[0] / rough[1]:.0f} times rougher"
+    return None

@@ -20,12 +20,18 @@ MOST_CONTRAST = 1000.0
 """Of a ship's amplitude over the sea's, which is 60 dB."""
 
 MOST_SPAN_DB = 100.0
+CLIPPED_SHARE, LEAST_HEADROOM_DB = 0.002, 12.0
+"""Decibels are of no use where so many pixels are at a top that is so little above the sea."""
+
 NO_SKEW = 0.008
 MOST_MISFIT = 0.01
 """Of evenly spaced levels, in steps."""
 
 POWER_EXPONENTS, WHITE_SHARE = (0.42, 0.35), 0.72
 """The highest `exponent` of a power, with correlated pixels and above this `random_share`."""
+
+LEAST_POWER_SPREAD = 0.3
+"""The `log_spread` of a power of eleven looks. A smoother image is as likely an amplitude."""
 
 AMPLITUDE_SPREAD, AMPLITUDE_SKEW = 0.85, 0.2
 """The highest `log_spread` and `skew` of an amplitude, which are one look of a very spiky sea's."""
@@ -107,6 +113,10 @@ def _measured_db(speckle: Speckle, source: str) -> Scale:
         # Texture makes the step seem smaller. Only whole numbers have much cause to be stretched.
         least = 0.6 if _is_whole(pixels) else 0.2
         if not (least < step < 1.7 and span < 1.5 * MOST_SPAN_DB):
+            clipped = np.mean(pixels == pixels.max()) > CLIPPED_SHARE
+            if clipped and (pixels.max() - speckle.level) * step < LEAST_HEADROOM_DB:
+                # Ships are left no brighter than speckle's peaks, and show only as white patches.
+                return Scale(source="as stored, since its decibels are clipped")
             return Scale("db", source, db_step=step, db_zero=speckle.level)
     elif span > MOST_SPAN_DB:
         doubt = (
@@ -153,7 +163,8 @@ def _linear(speckle: Speckle, counted: bool) -> Scale:
     if _is_whole(pixels) and pixels.max() < 256:  # Too few levels for a sea's and a ship's power.
         return Scale()
     gamma = exponent.value > 0.22 and exponent.below(0.55, 2.5)
-    second_sign = speckle.log_spread > 1 or (not counted and (calibrated or glaring))
+    few_looks = calibrated and speckle.log_spread > LEAST_POWER_SPREAD
+    second_sign = speckle.log_spread > 1 or (not counted and (few_looks or glaring))
     if gamma and second_sign and speckle.random_share > 0.4:
         return Scale("power", BY_SPECKLE)
     return Scale() if counted and not (wide or (gamma and glaring)) else unsettled

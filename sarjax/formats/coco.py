@@ -213,6 +213,12 @@ def _pair_classes(
     sole = 0 if len(truth.classes) == 1 and of_one else sole
 
     def place(number: str, name: str | None) -> int:
+        own = by_name.get((name or "").lower())
+        if sole is not None and own is not None and truth.classes[own] != truth.classes[sole]:
+            raise InputError(
+                f"{path}: its results are of {name}, and the truth labels only "
+                f"{truth.classes[sole]}. Remove {name} from its categories if they are the same."
+            )
         if sole is not None and (name is not None or number in truth.parent_ids):
             return sole
         if name is not None and name.lower() in by_name:

@@ -22,7 +22,7 @@ MOST_TITLE_LINES = 50
 
 _TOTAL = r"(sub-?)?total[es]?|sum(me|a)?|somme|gesamt(summe)?|итого|всего|[合总總小][计計]"
 _SUMMARY = re.compile(
-    rf"(?i)((.*\W)?({_TOTAL})|mean|average|avg|median|m(in|ax)(imum)?|std|count)\W*"
+    rf"(?i)((.*\W)?({_TOTAL})|all|mean|average|avg|median|m(in|ax)(imum)?|std|count)\W*"
 )
 _CLOSING_SUMMARY = re.compile(rf"(?i)({_TOTAL})\b.*")
 """The labels of a row that sums up others. The second counts in the last row only."""

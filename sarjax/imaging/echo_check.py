@@ -40,6 +40,9 @@ SAME_CHIRP = 3.0
 SHIP_MPS2 = 4.0
 """A radial acceleration beyond any ship's. A lesser error in azimuth may be the ship's own."""
 
+AGREEING, LONGEST_SHIP_M = 3, 400.0
+"""So many targets with one error in azimuth, so far apart in range, show that it is the radar's."""
+
 AMBIGUITIES, STRIP = 10, 128
 """Doppler centroids are tried so many PRFs to each side, on so many range cells."""
 
@@ -242,7 +245,13 @@ def _check_azimuth_rate(in_range: Samples, radar: Radar, range_m: float) -> None
     if left >= stated:
         return
     found = radar.prf_hz**2 / (stated - left)
-    if abs(found - rate) < _rate_by_motion(radar, range_m):
+    # Ships may share a speed along the flight, but not an acceleration. Nor is the piece's one
+    # filter exact across its swath.
+    swath = image.shape[1] * radar.range_step_m / range_m
+    shared = abs(found / rate - 1) > 2 * FASTEST_SHIP_MPS / radar.velocity_mps + swath
+    if abs(found - rate) < _rate_by_motion(radar, range_m) and not (
+        shared and _agreeing(spectra, left, frequency, radar) >= AGREEING
+    ):
         return
     sharpness = _Sharpness.of(_compressed(spectra, left, frequency))
     if sharpness.beats(_Sharpness.of(image)) and sharpness.beats(_Sharpness.of(in_range)):
@@ -251,3 +260,17 @@ def _check_azimuth_rate(in_range: Samples, radar: Radar, range_m: float) -> None
             f"{rate:.4g}. Correct velocity_mps, prf_hz, near_range_m or carrier_hz, or focus them "
             "as they are with --as-given."
         )
+
+
+def _agreeing(spectra: Samples, chirp: float, frequency: np.ndarray, radar: Radar) -> int:
+    """How many of the brightest targets, each at its own range, focus best near that chirp."""
+    energy, count = np.linalg.norm(spectra, axis=1), 0
+    apart = math.ceil(LONGEST_SHIP_M / radar.range_step_m)
+    for _ in range(2 * AGREEING):
+        line = int(energy.argmax())
+        energy[max(line - apart, 0) : line + apart] = -1
+        own = _best_chirp(spectra[max(line - 1, 0) : line + 2], 2 * abs(chirp), frequency)
+        count += abs(own - chirp) < abs(chirp) / 4
+        if energy.max() < 0:
+            break
+    return count

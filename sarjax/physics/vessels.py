@@ -114,7 +114,7 @@ def draw_particulars(
     beam = length / draws.uniform(*vessel_value("slenderness", kind))
     roll_period = draws.uniform(*ROLL_LAW) * jnp.sqrt(beam)
     draught, block = draws.uniform(*DRAUGHT_BEAMS) * beam, vessel_value("block", kind)
-    return Particulars(jnp.asarray(length), beam, draught, block, roll_period)
+    return Particulars(jnp.asarray(length), jnp.asarray(beam), draught, block, roll_period)
 
 
 def draw_vessel(
@@ -190,7 +190,7 @@ def draw_vessel(
     shares = from_db(jnp.array(list(part_db.values())) + 3.5 * jax.random.normal(part_key, (8,)))
     clump = stations[1, jnp.floor((x + 0.5) * layout.uniform(6, 30)).astype(int) * 2 + (y > 0)]
     rcs = from_db(
-        points.normal(np.where(part["glints"], 9.0, 5.5))
+        points.normal(jnp.where(part["glints"], 9.0, 5.5))
         + layout.uniform(3, 12) * clump
         + 5 * (part["rail"] & (y * to_port > 0))
         + 8 * crane

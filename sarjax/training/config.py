@@ -87,7 +87,11 @@ class Run:
 
     def detector(self, network: Any, framing: Framing | None = None) -> Detector:
         """The network, by default with the framing of the images that it was trained on."""
-        own = Framing(*[self.side] * 4) if self.folder is None else self.folder.framing
+        own = (
+            Framing.of(self.side, [(self.side,) * 2])
+            if self.folder is None
+            else self.folder.framing
+        )
         if any(isinstance(source, SeascapeTiles) for source in self.sources):
             own = OWN_SCALE
         return Detector(network, self.classes, framing or own)

@@ -167,14 +167,12 @@ def seascape_outcomes(
     weights: Weights, tiles: SeascapeTiles, count: int | None, split: str, threshold: float
 ) -> Outcomes:
     require_count(count := SCENES if count is None else count, split)
-    batches, each = tiles.open(split), []
+    batches, each, lowest = tiles.open(split), list[Outcome](), min(threshold, LOWEST_SCORE)
     for index in progress(range(math.ceil(count / tiles.rows)), "scoring", "batch"):
         batch = jax.device_get(batches[index])
-        for row, grey in enumerate(np.round(batch["image"][: count - len(each), ..., 0] * WHITE)):
-            lowest = min(threshold, LOWEST_SCORE)
-            ships = detect(
-                grey.astype(np.uint8), weights=weights, threshold=lowest, values="amplitude"
-            )
+        for row, image in enumerate(batch["image"][: count - len(each)]):
+            grey = np.round(image[..., 0] * WHITE).astype(np.uint8)
+            ships = detect(grey, weights=weights, threshold=lowest, values="amplitude")
             each.append(Outcome(targets_of(batch)[row].unpadded(), ships))
     return Outcomes(each, tuple(choice_of(weights).detector.classes))
 

@@ -113,6 +113,12 @@ class Trainer:
         if run.folder is not None and devices.on_cpu():
             pixels = sum(source.rows * source.side**2 for source in run.sources)
             require_memory(BYTES_PER_PIXEL * pixels, "Lower batch or size.")
+        guarded = run.initial_weights and run.schedule.keep == "best" and run.detects
+        if guarded and run.folder and run.folder.settings.validation_fraction and not run.validates:
+            raise InputError(
+                "There are too few images to hold any out, so fine-tuning could end worse than it "
+                "began. Raise data.validation_fraction, or set schedule.keep=last."
+            )
         self.data = run.dataset()
         dtype = jnp.float32 if devices.on_cpu() else jnp.bfloat16
         self.network = build_network(run.architecture, run.seed, dtype)

@@ -46,7 +46,7 @@ def contrast(raster, power):
     return np.polyfit(true_db, read_db, 1)[0], np.corrcoef(true_db, read_db)[0, 1]
 
 
-@pytest.mark.parametrize(("looks", "scene"), [*itertools.product(LOOKS, SCENES), (30, "plain")])
+@pytest.mark.parametrize(("looks", "scene"), [*itertools.product(LOOKS, SCENES)])
 def test_every_scale_gives_the_same_power(looks, scene):
     power = sea(looks, scene)
     numbers = np.sqrt(power * 1e4).round()
@@ -154,3 +154,19 @@ def test_real_images_in_every_scale(real_data, name):
     forms = numbers, np.float32(numbers) / 255, power, decibels(power), in_8_bits(decibels(power))
     scales = [as_raster(pixels).values for pixels in forms]
     assert scales == ["amplitude", "amplitude", "power", "db", "db"]
+
+
+def test_decibels_that_are_clipped_near_the_sea_are_used_as_stored():
+    level = decibels(sea(4.4))
+    low, high = np.percentile(level, [2, 98])
+    grey = np.clip(255 * (level - low) / (high - low), 0, 255).round().astype(np.uint8)
+    raster = as_raster(grey)
+    assert raster.letterboxed and "clipped" in raster.values_from
+    np.testing.assert_allclose(raster.amplitude((0, 0), grey.shape), grey, atol=1e-3)
+
+
+def test_a_faint_image_of_many_looks_could_be_either_and_is_refused():
+    texture = np.random.default_rng(1).gamma(15.5, 1 / 15.5, SHAPE)
+    for pixels in np.sqrt(0.002 * sea(15) * texture), 0.01 * sea(30):
+        with pytest.raises(InputError, match="--values"):
+            as_raster(pixels).amplitude((0, 0), SHAPE)

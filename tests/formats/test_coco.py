@@ -87,8 +87,6 @@ def under_a_parent(parent, child):
         under_a_parent("ship", "ship"),
         under_a_parent("ship", "vessel"),
         truth_file(categories=[{"id": 1, "name": "Boat"}], annotations=[result(category_id=1)]),
-        under_a_parent("", "")
-        | {"categories": [{"id": 0, "name": "ship"}, {"id": 1, "name": "x"}]},
     ],
 )
 @pytest.mark.parametrize(
@@ -221,3 +219,10 @@ def test_ssdd_scores_one_against_itself(tmp_path, real_data):
     truth = json.loads((real_data / "ssdd" / "test.coco.json").read_text())
     metrics = evaluate_json(tmp_path, truth, [a | {"score": 1} for a in truth["annotations"]])
     assert (metrics.map, metrics.f1) == pytest.approx((1, 1))
+
+
+def test_ships_are_not_scored_against_the_only_class_that_is_labelled_beside_them(tmp_path):
+    categories = [{"id": 0, "name": "ship"}, {"id": 1, "name": "buoy"}]
+    truth = under_a_parent("", "") | {"categories": categories}
+    with pytest.raises(InputError, match="labels only buoy"):
+        evaluate_json(tmp_path, truth, [result(category="ship", state="unknown")])

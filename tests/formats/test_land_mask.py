@@ -228,3 +228,9 @@ def test_an_inverted_mask_is_refused_unless_its_sense_is_given(tmp_path):
 def test_a_mask_that_leaves_no_sea_is_refused(tmp_path, columns, land_is):
     with pytest.raises(InputError, match=r"no sea.*m.png"):
         found_with(tmp_path, coast(0), np.arange(200) < columns, land_is=land_is)
+
+
+@pytest.mark.parametrize("land_db", [-6, 0, 3])
+def test_a_mask_that_leaves_the_rough_side_is_refused(tmp_path, land_db):
+    with pytest.raises(InputError, match=r"inverted.*times rougher"):
+        found_with(tmp_path, coast(land_db), np.arange(200) >= 80)

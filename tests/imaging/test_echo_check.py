@@ -92,3 +92,15 @@ def interference():
 def test_what_shows_no_mistake_is_left_alone(samples):
     found, radar, corrections = checked(samples.astype("c8"), RADAR, NEAR_M)
     assert np.array_equal(found, samples.astype("c8")) and radar == RADAR and not corrections
+
+
+def test_an_error_that_one_ship_could_explain_is_refused_if_three_share_it(monkeypatch):
+    monkeypatch.setattr("sarjax.imaging.echo_check.LONGEST_SHIP_M", 100.0)
+    places = (110, 10), (150, 50), (130, 90)
+    lone = (noise() + point(*places[0], acceleration=-3.9)).astype("c8")
+    checked(lone, RADAR, NEAR_M)
+    monkeypatch.setattr("sarjax.imaging.echo_check.SHIP_MPS2", 100.0)
+    fast = dataclasses.replace(RADAR, velocity_mps=7800)
+    checked(lone, fast, NEAR_M)
+    with pytest.raises(InputError, match="azimuth FM rate"):
+        checked((noise() + sum(point(*place) for place in places)).astype("c8"), fast, NEAR_M)

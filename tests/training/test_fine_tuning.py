@@ -146,3 +146,8 @@ def test_the_advice_after_a_loss_that_is_not_finite_works(home):
     assert stored["config"]["schedule"]["learning_rate"] == 1e-9
     with pytest.raises(InputError, match="learning_rate = 1e-09"):
         sarjax.train(unstable(home, 1e-10), home / "run")
+
+
+def test_a_folder_too_small_to_hold_an_image_out_is_not_fine_tuned_unguarded(home):
+    with pytest.raises(InputError, match=r"too few images.*keep=last"):
+        sarjax.train(recipe(home, **{"data.validation_fraction": 0.01}), home / "run")

@@ -54,6 +54,9 @@ def inputs_in(folder: Path, band: str | None) -> list[Path]:
             inner.clear()
             continue
         folders = [Path(root, name) for name in inner if not name.startswith((".", "__MACOSX"))]
+        if "scenes.json" in names:  # An export, which has each image in several forms.
+            has_slcs = any(name.endswith(".npz") for name in names)
+            folders = [each for each in folders if each.name == "images" and not has_slcs]
         products = set(filter(is_product, folders))
         inner[:] = [each.name for each in folders if each not in products]
         visible = [name for name in names if not name.startswith(".")]

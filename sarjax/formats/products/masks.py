@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from sarjax.detection.land import Masking, inverted_by_db, require_sea
+from sarjax.detection.land import Masking, require_sea, sign_of_inversion
 from sarjax.detection.raster import Raster, Read
 from sarjax.errors import InputError
 from sarjax.formats.documents import known
@@ -62,10 +62,10 @@ class LandMask:
         marked = self._marks(raster)
         masked = raster.masked(lambda corner, shape: marked(corner, shape) != self._unmarked)
         require_sea(masked, self.sense)
-        if self._checked and (brighter_db := inverted_by_db(masked)) is not None:
+        if self._checked and (sign := sign_of_inversion(masked)):
             raise InputError(
                 f"the land mask seems inverted. With land taken to be {self.sense}, its sea is "
-                f"{brighter_db:.0f} dB brighter than its land. If the mask shows the sea, give "
+                f"{sign} than its land. If the mask shows the sea, give "
                 "--land-is unmarked. If it is right, give --land-is marked."
             )
         return masked

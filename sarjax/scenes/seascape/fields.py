@@ -35,7 +35,7 @@ def fractals(
     key: PRNGKeyArray,
     side: int,
     size_px: ArrayLike,
-    slope: ArrayLike,
+    slope: Array | float,
     stretch: ArrayLike = 1.0,
     angle: ArrayLike = 0.0,
     shrink: int = 2,

@@ -9,6 +9,7 @@ from products import centroid_hz, speckle
 
 from sarjax.errors import InputError
 from sarjax.formats.image_file import write_image
+from sarjax.formats.products.listing import inputs_in
 from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
 from sarjax.imaging.image import Grid, Image
@@ -108,3 +109,12 @@ def test_an_npy_header_that_claims_too_much_is_refused(tmp_path):
         np.lib.format.write_array_header_1_0(file, header)
     with pytest.raises(InputError, match="damaged"):
         open_product(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("slc", [True, False])
+def test_an_exported_folder_gives_each_image_once(tmp_path, slc):
+    names = ["scenes.json", "images/test/a.png", "masks/test/a.png", "raw/a.npy", "arrays/b.npz"]
+    for name in names + ["a.npz", "a.png"] * slc:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert inputs_in(tmp_path, None) == [tmp_path / ("a.npz" if slc else "images/test/a.png")]

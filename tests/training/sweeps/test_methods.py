@@ -59,7 +59,7 @@ def experiment(index):
 def test_each_method_trains_what_it_needs_and_seeds_share_their_chips(home):
     folders = sorted(path.name.partition("-")[0] for path in home.glob("runs/*/"))
     assert folders == ["chips", "classifying", "classifying", "screening"]
-    stored = sorted(path.name.partition("-")[0] for path in home.glob("runs/chips-v2/*"))
+    stored = sorted(path.name.partition("-")[0] for path in home.glob("runs/chips-v3/*"))
     assert stored == ["test", "test", "train"]
     results = {r["method"]: r["scores"] for r in read_results(home / "out/trials").values()}
     assert results["cfar"]["recall"] > 0.5 and results["cfar"]["scene_gflops"] == 0
@@ -69,7 +69,7 @@ def test_each_method_trains_what_it_needs_and_seeds_share_their_chips(home):
 
 def test_the_table_is_the_same_when_stored_chips_are_lost(home, tmp_path):
     shutil.copytree(home / "runs", tmp_path / "runs")
-    for path in tmp_path.glob("runs/chips-v2/*/1.npz"):
+    for path in tmp_path.glob("runs/chips-v3/*/1.npz"):
         path.unlink()
     fewer = dataclasses.replace(TABLE, variants=TABLE.variants[1:2])
     row = launch(fewer, "tiny", tmp_path / "runs", tmp_path).markdown.splitlines()[4]
@@ -83,7 +83,7 @@ def test_a_validation_table_scores_the_same_run_on_other_scenes(home, tmp_path):
     markdown = launch(table, "other", tmp_path / "runs", tmp_path / "out").markdown
     assert "Scored on the validation split." in markdown
     assert len(list(tmp_path.glob("runs/*/"))) == len(list(home.glob("runs/*/")))
-    scored = {int(path.stem) for path in tmp_path.glob("runs/chips-v2/test-*/*.npz")}
+    scored = {int(path.stem) for path in tmp_path.glob("runs/chips-v3/test-*/*.npz")}
     assert scored == {*SPLITS["test"][:2], *SPLITS["validation"][:2]}
     results = read_results(tmp_path / "out/trials").values()
     assert sorted(r["split"] for r in results if r["method"] == "cfar-first") == list(SCORED_SPLITS)
@@ -100,7 +100,7 @@ def test_stored_chips_give_the_scores_of_detection_itself(home):
 
     (regime,) = stored.config.regimes
     fresh = cascade.propose(labelled_scene(regime, 0, 1)[0])
-    files = [np.load(path) for path in home.glob("runs/chips-v2/test-*/1.npz")]
+    files = [np.load(path) for path in home.glob("runs/chips-v3/test-*/1.npz")]
     alike = [file for file in files if file["frames"].shape == fresh.frames.shape]
     same = min(alike, key=lambda file: np.abs(file["frames"] - fresh.frames).max())
     assert_same(same["frames"], fresh.frames)
