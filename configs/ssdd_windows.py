@@ -2,7 +2,7 @@
 
 sarjax train --config ssdd_windows --config.data.root=SSDD --workdir runs/ssdd_windows
 
-Score: mAP50 0.959 and mAP50:95 0.650 on SSDD's test split, from one seed.
+Score: mAP50 0.959 and mAP50:95 0.646 on SSDD's test split, from one seed.
 Time: 62 minutes on two cores of an AMD EPYC.
 """
 

@@ -14,7 +14,7 @@ from sarjax._backend.compiled import compiled
 from sarjax._backend.devices import on_cpu
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
-from sarjax.detection.letterbox import OWN_SCALE, WHITE, Framing, letterbox
+from sarjax.detection.letterbox import SEASCAPE_FRAMING, WHITE, Framing, letterbox
 from sarjax.detection.raster import ArrayRaster, Raster
 from sarjax.detection.suppression import suppress
 from sarjax.detection.tiling import TileDetector
@@ -58,7 +58,7 @@ class Detector:
             raise InputError(f"Give a network of one channel and {len(classes)} classes.")
         _check_classes(getattr(stated, "classes", len(classes)), len(classes))
         self.network, self.classes, self.framing = network, tuple(classes), framing
-        self.multilook = multilook or framing == OWN_SCALE
+        self.multilook = multilook or framing == SEASCAPE_FRAMING
         self._find = compiled(_find, network, len(classes), framing.offset_px, None)
         self._find_in_scene = compiled(_find, network, len(classes), framing.offset_px, CANDIDATES)
 

@@ -52,8 +52,8 @@ class Framing:
         return self.typical if side > LEEWAY * self.longest else max(side, self.shortest)
 
 
-OWN_SCALE = Framing(512, 512, 512, 512)
-"""For a network that has seen ships of every size: an image keeps its own scale."""
+SEASCAPE_FRAMING = Framing(384, 512, 512, 512)
+"""For a network that has seen ships of every size. Real images score best a little shrunk."""
 
 
 def resized(pixels: Real[np.ndarray, "_rows _columns"], scale: float) -> UInt8[np.ndarray, "_ _"]:

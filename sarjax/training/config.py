@@ -23,7 +23,7 @@ from sarjax.data.images import Folder
 from sarjax.data.seascapes import SeascapeTiles
 from sarjax.data.simulated import Simulated
 from sarjax.detection.detector import Detector
-from sarjax.detection.letterbox import OWN_SCALE, Framing
+from sarjax.detection.letterbox import SEASCAPE_FRAMING, Framing
 from sarjax.errors import InputError
 from sarjax.formats.config import ConfigLike, read_config, section, typed
 from sarjax.formats.documents import known, naming
@@ -93,7 +93,7 @@ class Run:
             else self.folder.framing
         )
         if any(isinstance(source, SeascapeTiles) for source in self.sources):
-            own = OWN_SCALE
+            own = SEASCAPE_FRAMING
         return Detector(network, self.classes, framing or own)
 
 

@@ -11,7 +11,7 @@ from sarjax.analysis.sensitivity import Study
 from sarjax.cli.main import main
 from sarjax.formats.scene_file import read_scene, scene_from
 
-pytestmark = [pytest.mark.slow, pytest.mark.unoptimised]
+pytestmark = pytest.mark.slow
 
 SCORE = "detector_score"
 
@@ -63,7 +63,7 @@ def test_the_scores_gradient_is_its_finite_difference(record_property):
         after, before = (estimator.simulated(study.subject.changed(end), 0)[0] for end in ends)
         return (after.pixels - before.pixels) / (2 * step)
 
-    steps = {"heading_deg": 1.2, "particulars.beam_m": 0.6, "motion.roll.0.amplitude_deg": 0.9}
+    steps = {"heading_deg": 1.2, "particulars.beam_m": 0.3, "motion.roll.0.amplitude_deg": 0.9}
     for row in study.derivatives(steps):
         step, short = steps[row.parameter], steps[row.parameter] / 300
         direction = (4 * central(row, step) - central(row, 2 * step)) / 3  # Richardson's.

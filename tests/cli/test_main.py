@@ -134,7 +134,7 @@ def test_stray_printing_interruption_and_partial_failure(sarjax, monkeypatch):
     stand_in(lambda: print("chatter") or Outcome("{}"))
     assert sarjax("benchmark --json") == "{}\n"
     stand_in(interrupt)
-    assert sarjax("benchmark", 130) == ""
+    assert "Stopped" in sarjax("benchmark", 130)
     stand_in(lambda: Outcome("found", ["b.npz is damaged"]))
     assert "b.npz" in sarjax("benchmark", 2)
 

@@ -20,8 +20,6 @@ from released.cases import FIXTURES
 
 import sarjax
 
-pytestmark = pytest.mark.unoptimised
-
 LABELLED, LATEST = FIXTURES / "labelled", FIXTURES / "0.5.0"
 OLDEST_AND_LATEST = pytest.mark.parametrize("release", ["0.2.0", "0.5.0"])
 MOST_CHANGED = 0.05
