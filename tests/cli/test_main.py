@@ -139,6 +139,7 @@ def test_stray_printing_interruption_and_partial_failure(sarjax, monkeypatch):
     assert "b.npz" in sarjax("benchmark", 2)
 
 
+@pytest.mark.slow
 def test_a_scene_file_is_simulated_as_described(sarjax):
     Path("scene.yaml").write_text(SCENE)
     described = json.loads(sarjax("describe --scene scene.yaml --json"))
@@ -183,6 +184,7 @@ def test_a_scene_too_large_is_refused_with_its_size(sarjax):
     assert "GiB" in message and "extent_m" in message and not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_exported_scenes_are_the_streams(sarjax):
     from sarjax.training.config import load_experiment
 

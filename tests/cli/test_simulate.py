@@ -55,6 +55,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_an_interrupted_folder_ends_as_one_run_would(folder, tmp_path):
     # The record comes first, and then seven files for each scene.
     with failing(tmp_path, 1 + 2 * 7 + 4, KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
@@ -172,6 +173,7 @@ def test_the_tfds_data_set_holds_the_same_scenes(folder, tmp_path, monkeypatch):
         assert np.array_equal(example["motion"][:, 2:], stored["motion"].reshape(-1, 6))
 
 
+@pytest.mark.slow
 def test_random_motion_gives_a_lorentzian_and_is_recorded(tmp_path, record_property):
     path, out = tmp_path / "scene.yaml", tmp_path / "out"
     path.write_text(RANDOM)

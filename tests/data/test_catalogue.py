@@ -179,6 +179,7 @@ def test_the_fingerprint_follows_the_contents_and_not_the_place(tmp_path):
     assert fingerprint(surveyed(tmp_path / "a").split("train")) != first
 
 
+@pytest.mark.slow
 def test_ssdd_has_its_published_counts_and_its_two_forms_of_label_agree(real_data):
     catalogue = surveyed(real_data / "ssdd")
     counts = [(len(s), sum(len(e.labels.boxes) for e in s)) for s in catalogue.splits.values()]

@@ -62,6 +62,7 @@ def test_tile_boxes_lie_on_the_ships_through_crops_and_flips():
         assert all(box in painted_boxes for box in boxes[valid].tolist())
 
 
+@pytest.mark.slow
 def test_chip_boxes_lie_on_the_ship_and_carry_its_state(cut_chips):
     simulation, checked = painted(np.array([True, True, False])), 0
     for seed in range(8):
@@ -84,6 +85,7 @@ def test_a_scene_without_ships_gives_finite_chips_of_its_bright_spots(cut_chips)
     assert np.mean(np.median(chips[..., 0], axis=(1, 2)) < 0.2) > 0.3
 
 
+@pytest.mark.slow
 def test_without_negatives_each_chip_has_another_ship_and_that_ships_truth():
     cut = jax.jit(functools.partial(examples.Chips(CHIPS), count=2))
     for seed in range(4):

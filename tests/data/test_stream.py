@@ -21,6 +21,7 @@ def pixels(stream, index):
     return np.asarray(stream(index)[1].image.pixels)
 
 
+@pytest.mark.slow
 def test_any_number_of_ships_any_wind_and_a_resume_compile_nothing_more(caplog):
     first = pixels(STREAM, 7)
     counts = set()
@@ -37,6 +38,7 @@ def test_any_number_of_ships_any_wind_and_a_resume_compile_nothing_more(caplog):
     assert_same(resumed, first)
 
 
+@pytest.mark.slow
 def test_a_scene_is_the_same_in_a_batch_and_in_any_order(record_property):
     indices = [SPLITS["train"][-1], 5, SPLITS["validation"][0]]
     scenes, batch = jax.device_get(jax.jit(jax.vmap(STREAM))(jnp.array(indices)))

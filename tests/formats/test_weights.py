@@ -48,6 +48,7 @@ def first_norm(network):
     return next(norm for norm in norms if norm.variance.shape == (16,))
 
 
+@pytest.mark.slow
 def test_networks_come_back_to_half_precision_with_exact_variances(networks, path):
     loaded, description = read_weights(path)
     assert description == read_description(path) == DESCRIPTION

@@ -39,6 +39,7 @@ def test_only_kernels_decay_and_the_gradient_is_clipped_as_a_whole():
     np.testing.assert_allclose(np.ravel(optax.tree.get(state, "mu")), [0.3, 0.4], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_muon_moves_each_kernel_alike_along_all_its_singular_directions():
     shapes = [(3, 3, 4, 8), (1, 1, 6, 16), (3, 3, 4, 8)]
     random = np.random.default_rng(0)
