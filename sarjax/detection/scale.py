@@ -188,7 +188,9 @@ def _quantised_as(pixels: np.ndarray) -> str | None:
     fits = {}
     for values, amplitude in amplitudes.items():
         gaps = np.diff(amplitude)
-        gaps /= np.quantile(gaps, 0.25, method="lower")
+        if not (unit := np.quantile(gaps, 0.25, method="lower")):
+            continue
+        gaps /= unit
         fits[values] = np.quantile(np.abs(gaps - gaps.round()), 0.8), gaps.round().sum()
     # Over a short span every scale is nearly even, so another must fit clearly better.
     linear, linear_steps = fits.pop("amplitude")

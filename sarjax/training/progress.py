@@ -26,8 +26,11 @@ class Progress:
     def __init__(self, workdir: Path, name: str, step: int, steps: int) -> None:
         self._name = name
         self._reported = step, time.perf_counter()
-        # Hides what a killed run logged after its last checkpoint.
-        self._events = SummaryWriter(str(workdir.resolve() / "events"), purge_step=step + 1)
+        self._events = SummaryWriter(
+            str(workdir.resolve() / "events"),
+            purge_step=step + 1,  # Hides what a killed run logged after its last checkpoint.
+            filename_suffix=f".{time.time_ns()}",  # Or a resume in the same second writes over it.
+        )
         self._terminal = sys.stderr.isatty()
         # Off a terminal the bar only keeps count, and is never due to be drawn.
         delay = 0.0 if self._terminal else float("inf")
