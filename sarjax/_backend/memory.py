@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 
+from sarjax._backend.devices import on_cpu
 from sarjax.errors import InputError
 
 # For control groups of versions 2 and 1: where they are, their limit, their use, and the entries
@@ -27,6 +28,16 @@ def require_memory(size_bytes: int, advice: str) -> None:
             f"This needs about {size_text(size_bytes)} of memory, and {size_text(free)} is free. "
             f"{advice}"
         )
+
+
+def batch_size(bytes_each: int, most: int, on_a_cpu: int = 1) -> int:
+    """How many items a call takes. On an accelerator it is the power of two that fills up to a
+    quarter of its memory. It does not depend on what is in use, so that a program compiles once.
+    """
+    if on_cpu():
+        return on_a_cpu
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or free_host_bytes()
+    return min(most, 2 ** (max(limit // (4 * bytes_each), 1).bit_length() - 1))
 
 
 def size_text(size_bytes: int) -> str:
