@@ -43,7 +43,8 @@ class Regime:
     distribution: Distribution
     training_distribution: Distribution
     view: Preprocessing
-    screening: Sampling
+    screening: Sampling | None
+    """None for a radar that only a cascade's second stage learns."""
     classifying: Sampling
 
     @property
@@ -54,7 +55,7 @@ class Regime:
         """The scenes that are exported and scored."""
         return Stream(self.acquisition, self.distribution, seed)
 
-    def sampling(self, kind: str) -> Sampling:
+    def sampling(self, kind: str) -> Sampling | None:
         return self.classifying if kind == "chips" else self.screening
 
 
@@ -100,7 +101,8 @@ class DataConfig:
             raise InputError(f"{source} has no phase, and so no chips; give kind='tiles'")
         if size is not None:
             require_side("size", size)
-        shares: list[float] = [s.scenes * s.examples for s in self._samplings(kind)]
+        taking = self._taking(kind)
+        shares: list[float] = [s.scenes * s.examples for _, s in taking]
         batch = self.rows(kind) if batch is None else batch
         if self.seascapes is not None:
             shares.append(sum(shares) or 1)
@@ -109,13 +111,13 @@ class DataConfig:
             shares.append(1 - sum(shares))
         counts = apportion(batch, shares)
         sources: list[Source] = []
-        for regime, rows in zip(self.regimes, counts, strict=False):
+        for (regime, own), rows in zip(taking, counts, strict=False):
             cut = self._cutter(regime.view, kind, size, negatives)
             drawn = regime.acquisition, regime.distribution, regime.training_distribution
-            sampling = _resized(regime, kind, rows, cut.ships_only, reuse)
+            sampling = _resized(regime, own, rows, cut.ships_only, reuse)
             sources.append(Simulated(*drawn, self.seed, cut, sampling, rows))
         if (tiles := self.seascapes) is not None:
-            rows = counts[len(self.regimes)]
+            rows = counts[len(taking)]
             sources.append(
                 SeascapeTiles(tiles.seascapes, size or tiles.side, self.seed, rows, reuse)
             )
@@ -126,7 +128,7 @@ class DataConfig:
 
     def rows(self, kind: str) -> int:
         """The config's own batch size."""
-        return self.batch or sum(s.scenes * s.examples for s in self._samplings(kind))
+        return self.batch or sum(s.scenes * s.examples for _, s in self._taking(kind))
 
     def _cutter(
         self, view: Preprocessing, kind: str, size: int | None, negatives: bool
@@ -137,8 +139,9 @@ class DataConfig:
         looks = ((1, 1),) if self.eight_bit else view.looks
         return Tiles(size or view.tile, looks, self.states, self.eight_bit)
 
-    def _samplings(self, kind: str) -> list[Sampling]:
-        return [regime.sampling(kind) for regime in self.regimes]
+    def _taking(self, kind: str) -> list[tuple[Regime, Sampling]]:
+        """The regimes that have a part in a batch."""
+        return [(regime, own) for regime in self.regimes if (own := regime.sampling(kind))]
 
 
 @dataclass(frozen=True)
@@ -146,7 +149,7 @@ class _RegimeKeys:
     radar: str | dict[str, Any]
     scenes: dict[str, Any]
     training_scenes: dict[str, Any]
-    screening: Sampling
+    screening: Sampling | None
     classifying: Sampling
     extent_m: tuple[float, float] | None = None
     looks: tuple[tuple[int, int], ...] | None = None
@@ -221,9 +224,9 @@ def require_side(key: str, side: int) -> int:
     return side
 
 
-def _resized(regime: Regime, kind: str, rows: int, ships_only: bool, reuse: bool) -> Sampling:
+def _resized(regime: Regime, own: Sampling, rows: int, ships_only: bool, reuse: bool) -> Sampling:
     """The regime's sampling, with enough scenes for `rows`."""
-    own, drawn = regime.sampling(kind), (regime.distribution, regime.training_distribution)
+    drawn = regime.distribution, regime.training_distribution
     examples = own.examples
     if ships_only:  # As many as half of the scenes have, so that no ship is cut twice.
         usual = min(sum(d.static_ships + d.moving_ships) // 2 for d in drawn)
@@ -298,10 +301,12 @@ def _regimes(
         with section(at):
             acquisition, looks, chips = layout_for(sensor, (scenes, training), tile, chips, given)
             view = Preprocessing(name, sensor.radar, sensor.range_m, looks, tile, chips)
-            if keys.screening.examples < len(looks):
+            if keys.screening and keys.screening.examples < len(looks):
                 raise InputError(
                     "screening.examples must give each scale in looks a tile; raise it"
                 )
         return Regime(acquisition, scenes, training, view, keys.screening, keys.classifying)
 
+    if regimes and not any(keys.screening for keys in regimes.values()):
+        raise InputError("every regime's screening is None; give one of them a sampling")
     return tuple(map(regime, regimes, regimes.values()))

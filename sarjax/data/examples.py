@@ -10,14 +10,17 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from sarjax import boxes
+from sarjax._backend import fourier
 from sarjax._backend.batching import each
 from sarjax.boxes import Boxes
 from sarjax.data.batches import Batch, as_batch
 from sarjax.data.stream import TRUTH
 from sarjax.detection.letterbox import WHITE
+from sarjax.imaging.cues import SIGNED
 from sarjax.imaging.detected import log_scaled, multilook, to_8bit
+from sarjax.imaging.doppler import Beam
 from sarjax.imaging.features import ChipSettings, chip, chip_frame, into_chip
-from sarjax.imaging.image import Image, power
+from sarjax.imaging.image import Image, doppler_offsets_hz, power
 from sarjax.physics.ship import STATES
 from sarjax.scenes.simulation import Simulation
 
@@ -39,6 +42,9 @@ GHOST_BLUR = 6.0
 
 MATCH_IOU = 0.3
 """A region is about the ship that it overlaps by this much. Any other is a false alarm."""
+
+CUT_SHORT, LEAST_RECORDED = 0.12, 0.4
+"""The part of a stripmap's scenes that lose one end of the aperture, and the least that is left."""
 
 BYTES_PER_TILE_PIXEL = 12
 
@@ -117,7 +123,8 @@ def _tile(
 @dataclass(frozen=True)
 class Chips:
     """Cuts the ships' regions, jittered as a first stage's would be. With `negatives`, it also cuts
-    ghosts, bright spots and regions far off, so that a network learns to reject a false alarm.
+    ghosts, bright spots and regions far off, so that a network learns to reject a false alarm. One
+    that is told the share of the aperture recorded then also sees apertures that are cut short.
     """
 
     settings: ChipSettings
@@ -147,7 +154,11 @@ class Chips:
         truth = {name: labels.fields[name][ship] for name in TRUTH}
         truth["box"] = boxes.clip(box, settings.size, settings.size)
         ships = Boxes(truth["box"], labels.classes[ship], valid, None, truth)[:, None]
-        batch = as_batch(each(lambda region: chip(image, region, settings), regions), ships)
+        recorded = jnp.ones(())
+        if self.negatives and "radar" in settings.extras and image.radar.mode == "stripmap":
+            image, recorded = _cut_short(jax.random.fold_in(key, 2**19), image)
+        chips = each(lambda region: chip(image, region, settings, recorded), regions)
+        batch = as_batch(chips, ships)
         return batch | {name: batch[name][:, 0] for name in truth}
 
     def _regions(
@@ -174,6 +185,19 @@ class Chips:
         regions = _jittered(jitter_key, centre, size, jnp.where(wild < WILD, WILD_JITTER, JITTER))
         overlap = boxes.iou(regions[:, None], labels.boxes[None]) * labels.valid[None]
         return regions, overlap.argmax(axis=1), overlap.max(axis=1) >= MATCH_IOU
+
+
+def _cut_short(key: PRNGKeyArray, image: Image) -> tuple[Image, Array]:
+    """Now and then, the image without the Doppler of its first or last pulses; and what is left."""
+    radar, (chance, share, end) = image.radar, jax.random.uniform(key, (3,))
+    offsets = doppler_offsets_hz(radar, len(image.pixels)) / radar.prf_hz
+    energy = Beam.of(radar, image.grid.middle_range_m).power(offsets)
+    order = np.argsort(offsets)
+    below = jnp.asarray((np.cumsum(energy[order]) / energy.sum())[np.argsort(order)])
+    recorded = jnp.where(chance < CUT_SHORT, LEAST_RECORDED + (1 - LEAST_RECORDED) * share, 1.0)
+    kept = (jnp.where(end < 0.5, below, 1 - below) <= recorded) | (recorded == 1)
+    pixels = fourier.ifft(fourier.fft(image.pixels, axis=0) * kept[:, None], axis=0)
+    return image.replace(pixels=pixels), recorded
 
 
 def _jittered(key: PRNGKeyArray, centre: Array, size: Array, jitter: Array) -> Array:
@@ -216,11 +240,11 @@ def mirrored(batch: Batch, channels: Sequence[str], axes: Bool[Array, "batch 2"]
     """Flips each example in range, azimuth or both, as its `axes` say.
 
     The TFD's columns are slow time, so they reverse with azimuth and not with range. Doppler
-    reverses with azimuth too, which changes the sign of the centroid.
+    reverses with azimuth too, which changes the sign of the centroid and the radial speeds.
     """
     images, (across, along) = batch["image"], axes.T[..., None, None, None]
     in_time = (np.array(channels) == "TFD")[None, None, None]
-    signs = np.where(np.array(channels) == "centroid", -1, 1).astype(images.dtype)
+    signs = np.where(np.isin(channels, ("centroid", *SIGNED)), -1, 1).astype(images.dtype)
     images = jnp.where(along, images[:, ::-1] * signs[None, None, None], images)
     images = jnp.where(jnp.where(in_time, along, across), images[:, :, ::-1], images)
     flipped = jnp.tile(axes, 2)[:, None] & batch["valid"][..., None]

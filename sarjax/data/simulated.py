@@ -20,7 +20,6 @@ from sarjax.data.stream import SPLITS, Stream
 from sarjax.errors import InputError
 from sarjax.formats.config import digest
 from sarjax.formats.files import cached_arrays
-from sarjax.imaging.features import EXTRAS
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.draw import ship_counts
@@ -123,7 +122,7 @@ class _Cached(Dataset):
     def __init__(self, source: Simulated, split: str, cache: Path) -> None:
         chips = source.cutter
         assert isinstance(chips, Chips)
-        every = dataclasses.replace(chips.settings, extras=tuple(EXTRAS))
+        every = chips.settings.with_every_map
         whole = dataclasses.replace(
             source,
             cutter=dataclasses.replace(chips, settings=every),

@@ -1,25 +1,24 @@
 """Chips: a region of an SLC as the channels that a classifier sees.
 
 The first three are the SAR intensity, the time-frequency distribution (TFD) and the
-range-instantaneous Doppler image (RID). The optional extras are aligned with the SAR channel's
-pixels. The motion extras are power-weighted local means, which fade to zero over open sea.
+range-instantaneous Doppler image (RID). The extras are optional.
 """
 
+import dataclasses
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from sarjax import boxes
-from sarjax._backend import fourier
 from sarjax._backend.batching import stored
 from sarjax.errors import InputError
+from sarjax.imaging.aligned import complex_maps, motion_maps
 from sarjax.imaging.backtracking import (
     backtrack,
     baseband,
@@ -28,35 +27,21 @@ from sarjax.imaging.backtracking import (
     spectrogram,
     spectrum_at,
 )
+from sarjax.imaging.cues import CUES, cues
 from sarjax.imaging.image import Image, power
-from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar
 
 CHANNELS = ("SAR", "TFD", "RID")
-EXTRAS = {"motion": ("centroid", "drift", "coherence"), "complex": ("real", "imaginary")}
+EXTRAS = {
+    "motion": ("centroid", "drift", "coherence"),
+    "radar": CUES,
+    "complex": ("real", "imaginary"),
+}
 PAPER_WINDOW = 128
 """Hamming 128 with overlap 120 and an FFT of 256; a shorter window keeps those proportions."""
 
 DYNAMIC_RANGE_DB = (60.0, 30.0, 50.0)
 """Per channel, how far below its peak the logarithm levels off."""
-
-Resize = Callable[[Array], Array]
-"""From a real map of a patch, with azimuth last, to a chip's rows and columns."""
-
-SMOOTHING = 3.0
-"""The standard deviation of the motion maps' local means, in a chip's pixels."""
-
-SEA, SIDELOBES = 2.0, 1e-4
-"""The motion maps fade below these multiples of the geometric mean power and the peak, summed."""
-
-MOST_LAG = 2
-"""In rows. With a longer lag, a fast ship's centroid would alias to zero."""
-
-CENTROID_GAIN = 3.0
-"""A shift of a tenth of the band then gives about a half."""
-
-DRIFT_SCALE, LEAST_SLOPE = 2.0, 0.1
-"""In a chip's pixels, the drift that maps to tanh(1), and a slope of log power that is flat."""
 
 BYTES_PER_PATCH_PIXEL, BYTES_PER_CHIP_VALUE = 80, 12
 """A float32 chip is held up to three times, as a batch is gathered and flipped."""
@@ -74,7 +59,9 @@ class ChipSettings:
         margin: The TFD and RID come from the region alone, tapered to zero over this margin so
             that neighbouring ships stay out.
         extras: More channels, from -1 to 1. "motion" adds the local Doppler centroid and the
-            drift and coherence between two sub-apertures. "complex" adds real and imaginary parts.
+            drift and coherence between two sub-apertures. "radar", which needs "motion", adds flat
+            planes with the radar's scales and the region's measured motion, so that one network
+            serves any radar. "complex" adds real and imaginary parts.
         rid_follows_ship: Whether a stripmap's RID is taken when the region is lit. If not, it is
             taken when a stationary point would be, and misses a fast ship.
 
@@ -105,6 +92,14 @@ class ChipSettings:
             raise InputError("margin must be two numbers, and they and context at least 1")
         if self.extras != tuple(name for name in EXTRAS if name in self.extras):
             raise InputError(f"extras is {self.extras}; give some of {tuple(EXTRAS)}, in order")
+        if "radar" in self.extras and "motion" not in self.extras:
+            raise InputError(f"extras is {self.extras}; put 'motion' before 'radar'")
+
+    @property
+    def with_every_map(self) -> "ChipSettings":
+        """With every aligned channel, so that networks which differ in those share its chips."""
+        kept = (name for name in EXTRAS if name != "radar" or name in self.extras)
+        return dataclasses.replace(self, extras=tuple(kept))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -148,7 +143,10 @@ def window_length(radar: Radar, range_m: float, rows: int) -> int:
 
 
 def chip(
-    image: Image, region: Float[Array, " 4"], settings: ChipSettings
+    image: Image,
+    region: Float[Array, " 4"],
+    settings: ChipSettings,
+    recorded: Float[ArrayLike, ""] = 1.0,
 ) -> Float[Array, "size size channels"]:
     """The SAR, TFD and RID of one region, each in decibels scaled from 0 to 1, then any extras.
 
@@ -160,6 +158,7 @@ def chip(
         image: One SLC, simulated or real.
         region: x0, y0, x1, y1 in the image's pixels, where x is range.
         settings: The chip's size, context and channels.
+        recorded: The share of the region's aperture that was recorded, for the "radar" extras.
 
     Returns:
         `[size, size, channels]`.
@@ -178,10 +177,12 @@ def chip(
     """
     chex.assert_shape([image.pixels, region], [(None, None), (4,)])
     branches = [functools.partial(_chip, settings, patch) for patch in settings.patches]
-    return jax.lax.switch(patch_index(region, settings), branches, image, region)
+    return jax.lax.switch(patch_index(region, settings), branches, image, region, recorded)
 
 
-def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: Array) -> Array:
+def _chip(
+    settings: ChipSettings, shape: tuple[int, int], image: Image, region: Array, recorded: Array
+) -> Array:
     (rows, columns), size = shape, settings.size
     corner = jnp.round(boxes.centre(region)[::-1]).astype(int) - jnp.array([rows, columns]) // 2
     patch = cut_patch(image, corner, shape)
@@ -214,7 +215,13 @@ def _chip(settings: ChipSettings, shape: tuple[int, int], image: Image, region: 
         band = min(radar.doppler_bandwidth_hz(range_m) / radar.prf_hz, 1.0)
         # A spotlight lights every ship at the same times, however it moves.
         target = None if radar.spotlight else mask.T
-        channels += motion_maps(baseband(patch), band, target, maps[0], resize)
+        pixels = baseband(patch)
+        motion, halves = motion_maps(pixels, band, target, maps[0], resize)
+        channels += motion
+    if "radar" in settings.extras:
+        shown = jnp.stack([y1 - y0, x1 - x0])
+        flat = cues(radar, range_m, shown, pixels, mask.T, halves, recorded)
+        channels += [jnp.full((size, size), value) for value in flat]
     if "complex" in settings.extras:
         channels += complex_maps(baseband(patch), resize)
     return jnp.stack(channels, axis=-1)
@@ -257,90 +264,3 @@ def _scaled(values: Array, dynamic_range_db: float) -> Array:
     peak = values.max()
     level = jnp.log(values / jnp.where(peak > 0, peak, 1) + 10 ** (-dynamic_range_db / 10))
     return (level - level.min()) / jnp.maximum(level.max() - level.min(), 1e-3)
-
-
-def motion_maps(
-    pixels: Complex[Array, "range azimuth"],
-    band: float,
-    target: Float[Array, "range azimuth"] | None,
-    intensity: Float[Array, "size size"],
-    resize: Resize,
-) -> list[Array]:
-    """The local Doppler centroid, and the drift and coherence between two sub-apertures.
-
-        centroid  = Im <z[n + L] conj(z[n])> / <|z|^2>        with L one or two rows
-        drift     = -cov(late - early, slope) / var(slope)    of log power, as Lucas and Kanade
-        coherence = |<late conj(early)>| / sqrt(<|late|^2> <|early|^2>)
-
-    The first two go through tanh. A higher Doppler than a stationary point's is positive, and so
-    is a drift toward later rows.
-
-    Args:
-        pixels: The patch, with a stationary point's spectrum centred on zero.
-        band: That spectrum's width, in cycles a pixel.
-        target: Weights of the pixels whose centroid splits the aperture, or None for zero.
-        intensity: Their power in the chip.
-        resize: Resamples a map of the patch onto the chip.
-    """
-    lag, peak = min(max(round(0.5 / band), 1), MOST_LAG), intensity.max()
-    products = jnp.roll(pixels, -((lag + 1) // 2), 1) * jnp.roll(pixels, lag // 2, 1).conj()
-    centre = jnp.zeros(())
-    if target is not None:
-        total = (products * target).sum() / peak
-        centre = jnp.arctan2(total.imag, total.real + 1e-9) / (2 * np.pi * lag)
-    late, early = _sub_apertures(pixels, band, centre)
-    # Their spectra are half a band apart, which puts fringes on their product.
-    beat = np.exp(1j * np.pi * band * np.arange(pixels.shape[1]))
-    cross = late * early.conj() * jnp.asarray(beat)[None]
-    # With an odd lag, a product lies between two pixels.
-    centred = (products.imag + jnp.roll(products.imag, lag % 2, 1)) / 2
-    maps = centred, cross.real, cross.imag, power(late), power(early)
-    moment, real, imaginary, later, earlier = (resize(values) / peak for values in maps)
-
-    level = intensity / peak
-    floor = SEA * jnp.exp(jnp.log(level + 1e-12).mean()) + SIDELOBES
-    shared = jnp.sqrt(_local(real) ** 2 + _local(imaginary) ** 2 + 1e-6 * floor**2)
-    return [
-        jnp.tanh(CENTROID_GAIN * _local(moment) / (_local(level) + floor)),
-        jnp.tanh(_drift(jnp.log(later + floor), jnp.log(earlier + floor)) / DRIFT_SCALE),
-        shared / (jnp.sqrt(_local(later + floor / 4) * _local(earlier + floor / 4))),
-    ]
-
-
-def complex_maps(pixels: Complex[Array, "range azimuth"], resize: Resize) -> list[Array]:
-    """The real and imaginary parts, with the fourth root of the power, and at most one.
-
-    Where a chip is coarser than the image, this keeps the middle of the spectrum.
-    """
-    parts = resize(pixels.real), resize(pixels.imag)
-    level = parts[0] ** 2 + parts[1] ** 2
-    peak = jnp.where(level.max() > 0, level.max(), 1)
-    gain = (level / peak + 1e-8) ** -0.25 / jnp.sqrt(peak)
-    return [part * gain for part in parts]
-
-
-def _sub_apertures(pixels: Array, band: float, centre: Array) -> tuple[Array, Array]:
-    """The images of the aperture's later and earlier halves. Doppler falls with time."""
-    spectrum = fourier.fft(pixels)
-    offset = (jnp.asarray(np.fft.fftfreq(pixels.shape[1])) - centre + 0.5) % 1 - 0.5
-    _, lobes = cosine_and_sine(jnp.clip(offset / band, -0.5, 0.5))
-    late, early = (
-        fourier.ifft(spectrum * stored(jnp.maximum(sign * lobes, 0))[None]) for sign in (-1, 1)
-    )
-    return late, early
-
-
-def _drift(late: Array, early: Array) -> Array:
-    """Local means are taken off, so that a look that is merely brighter has not moved."""
-    change, slope = late - early, jnp.asarray(jnp.gradient((late + early) / 2, axis=0))
-    mean = _local(slope)
-    covariance = _local(change * slope) - _local(change) * mean
-    return -covariance / (_local(slope**2) - mean**2 + LEAST_SLOPE**2)
-
-
-def _local(values: Array) -> Array:
-    places = np.arange(len(values))
-    weights = np.exp(-0.5 * ((places[:, None] - places[None]) / SMOOTHING) ** 2)
-    weights = np.where(weights > 1e-6, weights, 0)  # Subnormal numbers are slow.
-    mean = jnp.asarray(weights / weights.sum(axis=1, keepdims=True))
-    return jnp.einsum("ai,ij,bj->ab", mean, values, mean, precision=jax.lax.Precision.HIGHEST)

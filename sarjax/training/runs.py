@@ -19,7 +19,7 @@ from sarjax._backend import devices
 from sarjax._backend.memory import require_memory
 from sarjax._backend.packing import Layout
 from sarjax.data.folder import fingerprint
-from sarjax.data.seascapes import SeascapeTiles
+from sarjax.data.seascapes import PASSES, SeascapeTiles
 from sarjax.data.simulated import Simulated
 from sarjax.detection.cascade import Cascade
 from sarjax.errors import InputError
@@ -321,7 +321,8 @@ def latest_model(config: Config, workdir: Path) -> tuple[Any, dict[str, Any]]:
     if config.is_cascade:
         latest = (latest_network(run, workdir / name) for name, run in config.runs.items())
         (screening, first), (classifying, second) = latest
-        cascade = Cascade(screening, classifying, [regime.view for regime in config.regimes])
+        views = [regime.view for regime in config.regimes if regime.screening]
+        cascade = Cascade(screening, classifying, views)
         return cascade, record | {"screening": first, "classifying": second}
     model, done = kept_model(run := config.runs[ONLY], workdir)
     if run.folder is not None:
@@ -348,7 +349,8 @@ def _summary(run: Run) -> str:
             reused = f", each of which serves {uses} steps" * (uses > 1)
             parts.append(f"{source.rows} examples from {source.sampling.scenes} scenes{reused}")
         elif isinstance(source, SeascapeTiles):
-            parts.append(f"{source.rows} seascapes{', each of which serves thrice' * source.reuse}")
+            reused = f", each of which serves {PASSES} steps" * source.reuse
+            parts.append(f"{source.rows} seascapes{reused}")
         else:
             splits = source.catalogue.splits
             held_out = f"{len(splits.get('validation', ()))} more to validate on"

@@ -7,7 +7,8 @@ import pytest
 
 from sarjax.data.examples import mirrored
 from sarjax.errors import InputError
-from sarjax.imaging.features import CENTROID_GAIN, DRIFT_SCALE, ChipSettings, chip, chip_frame
+from sarjax.imaging.aligned import CENTROID_GAIN, DRIFT_SCALE
+from sarjax.imaging.features import ChipSettings, chip, chip_frame
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.presets import PRESETS
 

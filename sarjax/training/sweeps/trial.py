@@ -30,7 +30,6 @@ from sarjax.errors import InputError
 from sarjax.formats.config import digest
 from sarjax.formats.files import cached_arrays
 from sarjax.formats.weights import read_cascade, read_preprocessing
-from sarjax.imaging.features import EXTRAS
 from sarjax.imaging.image import Grid, Image
 from sarjax.models.cost import flop_count, network_cost
 from sarjax.models.yolo import Yolo, parameter_count
@@ -295,7 +294,7 @@ def _scene_cost(cascade: Cascade, regime: Regime) -> dict[str, float]:
 
 
 def _with_every_channel(view: Preprocessing) -> Preprocessing:
-    return dataclasses.replace(view, chips=dataclasses.replace(view.chips, extras=tuple(EXTRAS)))
+    return dataclasses.replace(view, chips=view.chips.with_every_map)
 
 
 def _fingerprint(cascade: Cascade) -> str:
