@@ -20,7 +20,7 @@ from sarjax.detection.cfar import Cfar
 from sarjax.detection.detector import Detector
 from sarjax.detection.ground import implied_incidence
 from sarjax.detection.land import Masking, NoSea
-from sarjax.detection.measure import measure
+from sarjax.detection.measure import Judge, measure
 from sarjax.detection.metrics import coco_boxes
 from sarjax.detection.raster import ArrayLike, Raster, ShipDetector, as_raster
 from sarjax.detection.repeats import across_bursts, seen_before
@@ -126,6 +126,8 @@ class Choice:
     detector: ShipDetector
     name: str
     note: str = ""
+    judge: Judge | None = None
+    """A second stage that tells the state of what the detector finds."""
 
 
 class Search:
@@ -200,7 +202,8 @@ class Search:
 
         has_states = names == STATES and raster.has_phase and not isinstance(detector, Detector)
         category = np.full(len(ships), "ship") if has_states else np.array(names)[ships.classes]
-        ships = ships.with_fields(category=category, **measure(raster, ships, has_states))
+        measured = measure(raster, ships, has_states, choice.judge)
+        ships = ships.with_fields(category=category, **measured)
         if has_states:  # The likelier state, also where it is not sure.
             ships = ships.replace(classes=(ships.moving_probability > 0.5).astype(int))
         ships = ships[~seen_before(np.c_[ships.longitude, ships.latitude], ships.length_m, earlier)]
@@ -247,7 +250,8 @@ class Search:
                 cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
             unknown = "its radar is not known, so states are unknown"
             note = unknown if bare else "no bundled cascade suits its radar"
-            return dataclasses.replace(choice_of(WITHOUT_PHASE), note=note)
+            judge = None if bare or not cascade.judges_any_radar else cascade.moving_probability
+            return dataclasses.replace(choice_of(WITHOUT_PHASE), note=note, judge=judge)
         if self.method == "cfar-first":
             return Choice(cascade.with_cfar(self.cfar), f"cfar+{choice.name}")
         return choice

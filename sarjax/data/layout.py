@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.fft import next_fast_len
 
+from sarjax.detection.preprocessing import margin_for
 from sarjax.formats.config import read_config
 from sarjax.imaging.features import ChipSettings
 from sarjax.physics.presets import PRESETS
@@ -24,7 +25,6 @@ SWING_PER_WIND = 0.2
 BOXES_ACROSS, MOST_SWATH = 2.0, 0.8
 """An image's side in its largest boxes, and the most of the way to the nadir that it takes."""
 
-MARGIN_CELLS, LEAST_MARGIN = 2.4, 12
 SHORTEST_PATCH, PATCH_STEP = 128, 3
 """Each patch is so many times as long as the one before."""
 
@@ -68,8 +68,7 @@ def layout_for(
     acquisition = Acquisition(sensor, given.get("extent_m") or _extent_m(sensor, box_m), reach_m)
     box = np.minimum(box_m / (radar.azimuth_step_m, radar.range_step_m), acquisition.grid.shape)
     if "margin" not in given:
-        rows, columns = (max(round(MARGIN_CELLS * c), LEAST_MARGIN) for c in sensor.cell_pixels)
-        chips = dataclasses.replace(chips, margin=(rows, columns))
+        chips = dataclasses.replace(chips, margin=margin_for(radar, sensor.range_m))
     margins = 2 * np.array(chips.margin) + 2
     largest = _patch(chips.context * box + margins)
     if "patches" not in given:

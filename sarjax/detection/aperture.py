@@ -70,9 +70,19 @@ def recorded_band(
         widths = lit - doubt, 1.3 * lit + float(box[3] - box[1]) / span
         if _is_the_beam(recorded, power.take(pulses, mode="clip"), widths, at_edge):
             return whole
-    energy = beam.power(_FREQUENCY) * (abs(_FREQUENCY) < beam.band / 2)
+    energy = _energy(beam)
     nearly = ndimage.maximum_filter1d(recorded, 2 * math.ceil(doubt * BINS / 2) + 1)
     return whole if energy[nearly].sum() >= WHOLE * energy.sum() else recorded
+
+
+def recorded_share(raster: Raster, box: Float[np.ndarray, " 4"]) -> float:
+    """Of the energy of a still ship's aperture."""
+    energy = _energy(raster.beam)
+    return float(energy[recorded_band(raster, box, raster.beam)].sum() / energy.sum())
+
+
+def _energy(beam: Beam) -> Float[np.ndarray, " bins"]:
+    return beam.power(_FREQUENCY) * (abs(_FREQUENCY) < beam.band / 2)
 
 
 def _is_the_beam(

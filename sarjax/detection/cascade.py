@@ -14,9 +14,11 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from sarjax._backend.compiled import compiled
+from sarjax._backend.memory import batch_size
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
+from sarjax.detection.chips import Cut, cut_chips
 from sarjax.detection.metrics import LOWEST_SCORE
 from sarjax.detection.preprocessing import (
     Downsampled,
@@ -24,15 +26,15 @@ from sarjax.detection.preprocessing import (
     Staring,
     best_preprocessing,
     levelled,
+    margin_for,
 )
 from sarjax.detection.raster import Pair, Raster, as_raster, watched
 from sarjax.detection.suppression import suppress
 from sarjax.detection.tiling import LONGEST_M, SAME_SHIP, TileDetector, distinct, join_smears
 from sarjax.errors import InputError
-from sarjax.imaging.backtracking import still_turns
 from sarjax.imaging.detected import log_scaled
-from sarjax.imaging.features import CHANNELS, ChipSettings, chip, chip_frame, patch_index
-from sarjax.imaging.image import Grid, Image
+from sarjax.imaging.features import CHANNELS
+from sarjax.imaging.image import Image
 from sarjax.physics.radar import Radar
 from sarjax.physics.ship import STATES
 
@@ -40,8 +42,15 @@ SCREENING_THRESHOLD = 0.25
 """The lowest score of a region that goes on to the second stage."""
 
 MOST_PER_TILE = 64
-BATCH = 2
-"""Tiles or chips in a call. It is fixed, so that each network compiles once."""
+BYTES_PER_PIXEL, MOST_AT_ONCE = 1000, 16
+"""A call takes a fixed number of tiles or chips, so that each network compiles once."""
+
+PATCHES = (160, 160), (480, 288), (1440, 576), (4320, 1728)
+"""For a radar unlike those of the first stage. Each that its ships need is compiled."""
+
+NO_SHIP = 0.01
+"""Added to the score of each state. A chip in which neither scores more is as likely one as the
+other."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +72,6 @@ class Proposals:
     """The box of the image that each chip shows."""
     inside: np.ndarray
     """The box of the image that holds data."""
-    shown: Float[np.ndarray, "regions size size 3"] | None = None
-    """The SAR, TFD and RID to show, if those in `chips` are not."""
 
 
 class Cascade:
@@ -113,6 +120,31 @@ class Cascade:
         tile = jax.ShapeDtypeStruct((1, *[self.views[0].tile] * 2, 1), jnp.float32)
         return nnx.eval_shape(lambda network, x: network(x).scores, self.screening, tile).shape[-1]
 
+    @property
+    def judges_any_radar(self) -> bool:
+        """Whether its second stage is told the radar, and so serves those unlike its `views`."""
+        return self.classifying is not None and "radar" in self.views[0].chips.extras
+
+    def moving_probability(
+        self, raster: Raster, boxes: Float[np.ndarray, "ships 4"]
+    ) -> Float[np.ndarray, " ships"]:
+        """The second stage's verdict on ships that any detector found, in the SLC of any radar."""
+        if not self.judges_any_radar:
+            raise InputError(
+                "its second stage is not told the radar. Train with 'radar' in extras."
+            )
+        radar, range_m = raster.radar, raster.grid.middle_range_m
+        margin = margin_for(radar, range_m)
+        settings = dataclasses.replace(self.views[0].chips, patches=PATCHES, margin=margin)
+        probability, size = np.empty(len(boxes)), _at_once(settings.size)
+        order = np.argsort(boxes[:, 1], kind="stable")  # As files are read.
+        for first in watched(range(0, len(boxes), size), "classifying", "batch"):
+            some = order[first : first + size]
+            chips = cut_chips(raster, boxes[some], settings, radar, range_m).chips
+            by_state = self._classified(chips, settings.size)[1] + NO_SHIP
+            probability[some] = by_state[:, STATES.index("moving")] / by_state.sum(-1)
+        return probability
+
     def with_cfar(self, cfar: Cfar) -> "Cascade":
         """The same second stage, after CFAR."""
         changed = copy.copy(self)
@@ -156,9 +188,15 @@ class Cascade:
         ships = regions = self._regions(seen, preprocessing, threshold)
         if self.classifying is not None:
             # A few at a time, so that a large scene holds only the chips of the ships that pass.
-            starts = watched(range(0, max(len(regions), 1), BATCH), "classifying", "batch")
-            some = (_proposals(seen, preprocessing, regions[at : at + BATCH]) for at in starts)
-            ships = Boxes.concatenate([self._scored(p, preprocessing, threshold) for p in some])
+            size = _at_once(preprocessing.chips.size)
+            starts = watched(range(0, max(len(regions), 1), size), "classifying", "batch")
+            some = (regions[at : at + size] for at in starts)
+            ships = Boxes.concatenate(
+                [
+                    self._scored(r, _cut(seen, preprocessing, r), preprocessing, threshold)
+                    for r in some
+                ]
+            )
         if seen is not raster:
             ships, regions = (b.replace(boxes=seen.to_input(b.boxes)) for b in (ships, regions))
         return _distinct(ships, raster.inside, raster.radar, threshold).replace(regions=regions)
@@ -181,13 +219,18 @@ class Cascade:
         """The first stage alone, with each region's chip. It does not downsample."""
         raster = as_raster(raster)
         preprocessing = self.preprocessing_for(raster.radar, raster.grid.middle_range_m)
-        return _proposals(raster, preprocessing, self._regions(raster, preprocessing, LOWEST_SCORE))
+        regions = self._regions(raster, preprocessing, LOWEST_SCORE)
+        cut, settings = _cut(raster, preprocessing, regions), preprocessing.chips
+        chips = _stacked(cut.chips, settings.size, len(settings.channels))
+        return Proposals(regions, chips, cut.frames, raster.inside)
 
     def classify(
         self, proposals: Proposals, preprocessing: Preprocessing, threshold: float = THRESHOLD
     ) -> Boxes:
         """The second stage alone. After `propose`, it gives the ships that `detect` does."""
-        scored = self._scored(proposals, preprocessing, threshold)
+        chips: Any = proposals.chips
+        cut = Cut(list(chips), list(chips[..., : len(CHANNELS)]), proposals.frames)
+        scored = self._scored(proposals.regions, cut, preprocessing, threshold)
         ships = _distinct(scored, proposals.inside, preprocessing.radar, threshold)
         return ships.replace(regions=proposals.regions)
 
@@ -203,10 +246,8 @@ class Cascade:
             if isinstance(screen, Cfar):
                 return screen.tiled(step, looks)
 
-            def find(tiles: np.ndarray) -> Boxes:
-                return screen(lowest, np.stack([*map(levelled, tiles)]))
-
-            return TileDetector(find, preprocessing.tile, BATCH, looks)
+            find = functools.partial(screen, lowest)
+            return TileDetector(find, preprocessing.tile, _at_once(preprocessing.tile), looks)
 
         scales = [tiled(looks).scan(amplitude, raster.inside) for looks in preprocessing.looks]
         regions = Boxes.concatenate(scales)
@@ -215,76 +256,44 @@ class Cascade:
             regions = regions.replace(boxes=regions.boxes + padding)
         return regions[np.argsort(regions.boxes[:, 1], kind="stable")]
 
-    def _scored(self, proposals: Proposals, known: Preprocessing, threshold: float) -> Boxes:
+    def _scored(self, regions: Boxes, cut: Cut, known: Preprocessing, threshold: float) -> Boxes:
         """Those that may count. A score is the two stages' geometric mean."""
-        ships, chips, frames = proposals.regions, proposals.chips, proposals.frames
-        if self._classify is not None:
-            within, by_state = np.empty((0, 4), np.float32), np.empty((0, 2), np.float32)
-            if len(chips):
-                order = np.arange(len(chips) + -len(chips) % BATCH) % len(chips)
-                parts = jax.device_get([self._classify(chips[b]) for b in order.reshape(-1, BATCH)])
-                within, by_state = (
-                    np.concatenate(p)[: len(chips)] for p in zip(*parts, strict=True)
-                )
+        ships, size = regions, known.chips.size
+        if self.classifying is not None:
+            within, by_state = self._classified(cut.chips, size)
             static, moving = by_state.T
             classes = (moving > static).astype(int)
             scores = np.sqrt(ships.scores * np.where(classes, moving, static))
-            corner = np.tile(frames[:, :2], 2)
-            boxes = corner + within * (np.tile(frames[:, 2:], 2) - corner) / known.chips.size
+            corner = np.tile(cut.frames[:, :2], 2)
+            boxes = corner + within * (np.tile(cut.frames[:, 2:], 2) - corner) / size
             probability = moving / np.maximum(static + moving, np.finfo(np.float32).tiny)
             ships = Boxes.of(boxes, classes, scores, moving_probability=probability)
-        shown = chips[..., : len(CHANNELS)] if proposals.shown is None else proposals.shown
-        return ships.with_fields(chips=shown)[ships.scores >= min(threshold, THRESHOLD)]
+        kept = np.flatnonzero(ships.scores >= min(threshold, THRESHOLD))
+        shown = _stacked([cut.shown[index] for index in kept], size, len(CHANNELS))
+        return ships[kept].with_fields(chips=shown)
+
+    def _classified(self, chips: Sequence[Array], side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each chip's best box, and its score in each state."""
+        assert self._classify is not None
+        if not chips:
+            return np.empty((0, 4), np.float32), np.empty((0, len(STATES)), np.float32)
+        size = _at_once(side)
+        order = (np.arange(len(chips) + -len(chips) % size) % len(chips)).reshape(-1, size)
+        parts = jax.device_get([self._classify(*(chips[i] for i in some)) for some in order])
+        within, by_state = (np.concatenate(p)[: len(chips)] for p in zip(*parts, strict=True))
+        return within, by_state
 
 
-def cut_chips(
-    raster: Raster,
-    regions: Float[np.ndarray, "regions 4"],
-    settings: ChipSettings,
-    radar: Radar,
-    range_m: float,
-    second_rid: bool = False,
-) -> tuple[Float[np.ndarray, "regions size size channels"], Float[np.ndarray, "regions 4"]]:
-    """Each region's chip, and the box of the raster that it shows. With `second_rid`, a last
-    channel is the RID that follows the ship, whatever the settings say.
-
-    An image's radar and axes are compiled in. So each patch is given the phase that it would have
-    at `range_m` from `radar`, and one program serves every place in every image.
-    """
-    step = radar.azimuth_step_m, radar.range_step_m
-
-    def cut(region: np.ndarray, shape: Pair) -> tuple[Array, Array, np.ndarray]:
-        middle = np.array(shape) // 2
-        corner = np.round((region[:2] + region[2:]) / 2).astype(int)[::-1] - middle
-        place = np.add(raster.grid.origin_m, (corner + middle) * raster.grid.step_m)
-        turns = still_turns(raster.radar, shape[0], *place)
-        turns = turns - still_turns(radar, shape[0], 0.0, range_m)
-        pixels = np.asarray(raster.image(tuple(corner.tolist()), shape).pixels)
-        # With a peak of one, squaring is safe in any unit.
-        pixels = (pixels / (np.abs(pixels).max() or 1)).astype(np.complex64, copy=False)
-        patch: Any = pixels * np.exp(2j * np.pi * turns).astype(np.complex64)[:, None]
-        grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
-        own, offset = dataclasses.replace(settings, patches=(shape,)), np.tile(corner[::-1], 2)
-        within = (region - offset).astype(np.float32)
-        values, frame = _chip(Image(patch, grid, radar), within, own, second_rid)
-        return values, frame, offset
-
-    shapes = [settings.patches[_patch_index(box, settings)] for box in regions.astype(np.float32)]
-    channels = len(settings.channels) + second_rid
-    chips = np.empty((len(regions), *[settings.size] * 2, channels), np.float32)
-    frames = np.empty((len(regions), 4))
-    for index, (values, frame, offset) in enumerate(jax.device_get([*map(cut, regions, shapes)])):
-        chips[index], frames[index] = values, frame + offset
-    return chips, frames
+def _at_once(side: int) -> int:
+    return batch_size(BYTES_PER_PIXEL * side**2, MOST_AT_ONCE, on_a_cpu=2)
 
 
-def _proposals(raster: Raster, known: Preprocessing, regions: Boxes) -> Proposals:
-    # A network may expect the RID of a still point's instant, which is blank for a fast ship.
-    twice = not (known.chips.rid_follows_ship or known.radar.spotlight)
-    chips, frames = cut_chips(raster, regions.boxes, known.chips, known.radar, known.range_m, twice)
-    if not twice:
-        return Proposals(regions, chips, frames, raster.inside)
-    return Proposals(regions, chips[..., :-1], frames, raster.inside, chips[..., [0, 1, -1]])
+def _cut(raster: Raster, known: Preprocessing, regions: Boxes) -> Cut:
+    return cut_chips(raster, regions.boxes, known.chips, known.radar, known.range_m)
+
+
+def _stacked(chips: list[Array], size: int, channels: int) -> np.ndarray:
+    return np.array(jax.device_get(chips), np.float32).reshape(-1, size, size, channels)
 
 
 def _cell_m(raster: Raster) -> np.ndarray:
@@ -304,28 +313,14 @@ def _distinct(found: Boxes, inside: np.ndarray, radar: Radar, threshold: float) 
 
 def _screen(network: Any, threshold: Array, amplitudes: Array) -> Boxes:
     # With a peak of one, squaring is safe in any unit.
-    tiles = jnp.square(amplitudes / amplitudes.max((1, 2), keepdims=True))
+    tiles = jnp.square(jax.vmap(levelled)(amplitudes / amplitudes.max((1, 2), keepdims=True)))
     found = network(jax.vmap(log_scaled)(tiles))
     best = functools.partial(suppress, threshold=threshold, iou_threshold=0.5, limit=MOST_PER_TILE)
     return jax.vmap(best)(found.boxes, found.scores)
 
 
-def _classify(network: Any, chips: Array) -> tuple[Array, Array]:
+def _classify(network: Any, *chips: Array) -> tuple[Array, Array]:
     """Each chip's one best box, with its score in each state: a chip is about one ship."""
-    found = network(chips)
+    found = network(jnp.stack(chips))
     best = jnp.arange(len(chips)), found.scores.max(-1).argmax(-1)
     return found.boxes[best], found.scores[best]
-
-
-@functools.partial(jax.jit, static_argnums=(2, 3))
-def _chip(
-    patch: Image, region: Array, settings: ChipSettings, second_rid: bool
-) -> tuple[Array, Array]:
-    values = chip(patch, region, settings)
-    if second_rid:  # In one program, the two share nearly all their work.
-        following = dataclasses.replace(settings, rid_follows_ship=True, extras=())
-        values = jnp.concatenate([values, chip(patch, region, following)[..., 2:]], axis=-1)
-    return values, chip_frame(region, settings)
-
-
-_patch_index = jax.jit(patch_index, static_argnums=1)

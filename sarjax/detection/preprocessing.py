@@ -5,9 +5,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
 import scipy.fft
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from sarjax.detection.raster import Pair, Raster
 from sarjax.errors import InputError
@@ -26,6 +27,9 @@ LIKENESS = 1.5
 EVEN_DB, DEEPEST_DB = 3.0, 60.0
 """A sea within the first of its tile's is even. Further than the second below the tile's peak,
 there may be no sea, but only the ships' sidelobes."""
+
+STRIDE = 8
+MARGIN_CELLS, LEAST_MARGIN = 2.4, 12
 
 
 @dataclass(frozen=True)
@@ -73,15 +77,25 @@ def _scales(radar: Radar, range_m: float) -> tuple[float, ...]:
     )
 
 
-def levelled(amplitude: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+def margin_for(radar: Radar, range_m: float) -> Pair:
+    """The `ChipSettings.margin` that suits a radar."""
+    along = radar.azimuth_resolution_m(range_m) / radar.azimuth_step_m
+    across = radar.range_resolution_m / radar.range_step_m
+    rows, columns = (max(round(MARGIN_CELLS * cell), LEAST_MARGIN) for cell in (along, across))
+    return rows, columns
+
+
+def levelled(amplitude: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
     """A tile with its sea at one level, as in the scenes that a cascade is trained on.
 
-    What is even already is left as it is, and what is twice as far off is corrected in full.
+    What is even already is left as it is, and what is twice as far off is corrected in full. Its
+    peak must be one.
     """
-    unit = amplitude / amplitude.max()
-    level = np.maximum(20 * np.log10(sea_amplitude(unit)), -DEEPEST_DB)
-    off = level - np.median(level[unit > 0])
-    return amplitude * 10 ** (-off * np.clip(np.abs(off) / EVEN_DB - 1, 0, 1) / 20)
+    level = jnp.maximum(20 * jnp.log10(sea_amplitude(amplitude)), -DEEPEST_DB)
+    # The level is smooth, so a few of its pixels give the median.
+    some = jnp.where(amplitude > 0, level, jnp.nan)[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
+    off = jnp.nan_to_num(level - jnp.nanmedian(some))
+    return amplitude * 10 ** (-off * jnp.clip(jnp.abs(off) / EVEN_DB - 1, 0, 1) / 20)
 
 
 class Staring(Raster):

@@ -20,7 +20,8 @@ import numpy as np
 import PIL.Image
 
 from sarjax.boxes import Boxes
-from sarjax.detection.cascade import Cascade, cut_chips
+from sarjax.detection.cascade import Cascade
+from sarjax.detection.chips import cut_chips
 from sarjax.detection.raster import Raster, watched
 from sarjax.detection.size import corners_in_raster
 from sarjax.figures.detections import COLOURS, FAINT, INK, PAPER, SEA, black_level, draw_detections
@@ -300,7 +301,7 @@ def _chips(raster: Raster, boxes: np.ndarray) -> Sequence[np.ndarray]:
         box = boxes[index].astype(float)
         if has_radar:
             own = raster.radar, raster.grid.middle_range_m
-            chips[index] = cut_chips(raster, box[None], CHIPS, *own)[0][0]
+            chips[index] = cut_chips(raster, box[None], CHIPS, *own).shown[0]
             continue
         side = round(CHIPS.context * max(box[2:] - box[:2])) + 2 * min(CHIPS.margin)
         x, y = np.round((box[:2] + box[2:] - side) / 2).astype(int).tolist()

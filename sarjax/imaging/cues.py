@@ -83,7 +83,7 @@ def _centroids(pixels: Array, inside: Array) -> tuple[Array, Array]:
     outside = (1 - inside) * (level[:, 1:] > 0)
     sea, weight = ((outside * part).sum() / (outside.sum() + 1) for part in (products, sizes))
     ship = (inside * (products - sea)).sum()
-    trust = power(sea) / (power(sea) + (NOISY_SEA * weight) ** 2 + 1e-24)
+    trust = power(sea) / (power(sea) + (NOISY_SEA * weight) ** 2 + 1e-16)
     ship_turns, sea_turns = (jnp.arctan2(z.imag, z.real + 1e-9) / (2 * np.pi) for z in (ship, sea))
     return ship_turns, trust * sea_turns
 

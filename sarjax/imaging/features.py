@@ -177,7 +177,9 @@ def chip(
     """
     chex.assert_shape([image.pixels, region], [(None, None), (4,)])
     branches = [functools.partial(_chip, settings, patch) for patch in settings.patches]
-    return jax.lax.switch(patch_index(region, settings), branches, image, region, recorded)
+    return jax.lax.switch(
+        patch_index(region, settings), branches, image, region, jnp.asarray(recorded)
+    )
 
 
 def _chip(

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from sarjax.detection.cascade import cut_chips
+from sarjax.detection.chips import cut_chips
 from sarjax.detection.preprocessing import (
     RUN,
     Downsampled,
@@ -64,7 +64,7 @@ def test_a_chip_made_for_another_radar_and_place_is_the_images_own():
     pixels = np.random.default_rng(1).normal(size=(90, 70, 2)) @ np.array([1, 1j])
     raster = raster_of(pixels, radar, (900.0, 1.1 * reference.range_m))
     settings, region = ChipSettings(64, ((64, 64),)), np.array([[40.3, 50.1, 60.0, 71.5]])
-    (made,), _ = cut_chips(raster, region, settings, reference.radar, reference.range_m)
+    (made,) = cut_chips(raster, region, settings, reference.radar, reference.range_m).chips
     image = Image(jnp.asarray(pixels, jnp.complex64), raster.grid, radar)
     own = jax.jit(chip, static_argnums=2)(image, jnp.asarray(region[0]), settings)
     np.testing.assert_allclose(made, own, atol=2e-3)
