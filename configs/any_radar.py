@@ -33,5 +33,5 @@ def get_config() -> ConfigDict:
         config.regimes[name] = regime
     for stage, steps in (config.screening, 3072), (config.classifying, 6144):
         stage.schedule.update(steps=steps, learning_rate=0.003, decay="linear")
-        stage.checkpoint_every = 1536
+        stage.checkpoint_every = 3072
     return config
