@@ -13,7 +13,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from sarjax.analysis.benchmark import full_regime, time_in_turns
+from sarjax.analysis.workloads.simulator import full_regime
+from sarjax.analysis.workloads.timing import time_in_turns
 from sarjax.data.config import Regime
 from sarjax.runtime import tune_process
 from sarjax.scenes.draw import draw_scene

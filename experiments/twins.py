@@ -18,7 +18,9 @@ import optax
 from flax import nnx
 
 from sarjax._backend.packing import Layout
-from sarjax.analysis.benchmark import Job, machine, time_in_turns, training_job
+from sarjax.analysis.benchmark import machine
+from sarjax.analysis.workloads.timing import Job, time_in_turns
+from sarjax.analysis.workloads.training import training_job
 from sarjax.data.batches import Batch
 from sarjax.models import layers
 from sarjax.models.losses import LossSettings

@@ -18,16 +18,15 @@ from oracle import error_db
 
 import sarjax
 from sarjax._backend.batching import each
-from sarjax.analysis.benchmark import (
+from sarjax.analysis.benchmark import machine, time_workload
+from sarjax.analysis.workloads.simulator import (
     ACCELERATOR_BATCH,
-    Workload,
     echo_workload,
     focus_workload,
-    machine,
     scene_workload,
-    time_workload,
-    training_job,
 )
+from sarjax.analysis.workloads.timing import Workload
+from sarjax.analysis.workloads.training import training_job
 from sarjax.boxes import iou
 from sarjax.training.runs import Trainer
 

@@ -6,7 +6,8 @@ import pytest
 from oracle import Oracle, error_db
 
 from sarjax.analysis import benchmark as timing
-from sarjax.analysis.benchmark import AIRBORNE, Workload, echo_workload, focus_workload
+from sarjax.analysis.workloads.simulator import AIRBORNE, echo_workload, focus_workload
+from sarjax.analysis.workloads.timing import Workload
 from sarjax.errors import InputError
 
 RADAR = AIRBORNE.radar
@@ -18,7 +19,8 @@ UNIT_CHIRP = np.sqrt(RADAR.bandwidth_hz * RADAR.pulse_s) * np.exp(1j * np.pi / 4
 def toy(monkeypatch):
     """A workload on a clock that only its own jobs advance, each slowly the first time."""
     calls = []
-    monkeypatch.setattr(timing, "time", types.SimpleNamespace(perf_counter=lambda: sum(calls)))
+    clock = types.SimpleNamespace(perf_counter=lambda: sum(calls))
+    monkeypatch.setattr("sarjax.analysis.workloads.timing.time", clock)
 
     def job(seconds):
         return lambda: calls.extend([seconds] if seconds in calls else [seconds, 64.0])

@@ -15,7 +15,7 @@ from small import TWO_BOATS
 import sarjax
 from sarjax._backend.batching import each
 from sarjax._backend.devices import as_accelerator, on_cpu
-from sarjax.analysis.benchmark import training_job
+from sarjax.analysis.workloads.training import training_job
 from sarjax.detection.detector import batch_size
 from sarjax.imaging.features import ChipSettings, chip, patch_index
 from sarjax.imaging.image import Image, power

@@ -1,0 +1,1 @@
+"""The jobs that the benchmark times, each with what it is compared with."""
