@@ -1,10 +1,11 @@
-"""Peak memory and tile rate of `sarjax detect` on a whole uint16 scene, against the bare network.
+"""Time and peak memory of `sarjax detect` on a whole GRD, beside ONNX Runtime on all its tiles.
 
     python experiments/whole_scene.py --size 25000 17000
 
 The scene is K clutter with bright hulls and a slanted border of zeros, in a GeoTIFF that is
 stored in strips, as Sentinel-1's are. The command's time is all of it: starting, reading,
-compiling, searching, drawing and writing. The bare network is timed before and after it.
+compiling, searching, drawing and writing. ONNX Runtime is timed on some tiles before and after it,
+and does nothing but run the network. This needs the extras `products` and `benchmark`.
 """
 
 import argparse
@@ -16,77 +17,54 @@ import tempfile
 import time
 from pathlib import Path
 
-import jax
 import numpy as np
 import rasterio
 from rasterio.transform import from_origin
 from rasterio.windows import Window
 
-from sarjax.detection.detector import SIDE, batch_size, scale_for
-from sarjax.detection.tiling import tile_corners
+from sarjax.analysis.workloads.networks import SPACING_M, grd_strips, grd_tiles, onnx_job
+from sarjax.analysis.workloads.timing import Job
+from sarjax.detection.detector import SIDE
 from sarjax.formats.weights import read_detector
-from sarjax.models.cost import bare
-from sarjax.runtime import tune_process
-
-STRIP, SHIPS_PER_STRIP, BORDER = 500, 12, 150
-LOOKS, SHAPE, SPACING_M = 4.4, 8.0, 10.0
 
 
 def write_scene(path: Path, columns: int, rows: int, ships: int | None = None) -> np.ndarray:
-    """Returns the x and y of each ship, of about `ships`."""
-    per_strip = SHIPS_PER_STRIP * columns / 25_000 if ships is None else ships * STRIP / rows
-    random = np.random.default_rng(0)
-    size = STRIP, columns
-    sea = np.sqrt(random.gamma(SHAPE, 1 / SHAPE, size) * random.gamma(LOOKS, 1 / LOOKS, size))
-    sea, places = (100 * sea + 1).astype(np.uint16), []
-    y, x = np.mgrid[-24:24, -24:24] + 0.5
+    """Returns the x and y of each ship."""
     grid = {"crs": "EPSG:32631", "transform": from_origin(4e5, 6e6, SPACING_M, SPACING_M)}
+    top, places = 0, []
     with rasterio.open(path, "w", "GTiff", columns, rows, 1, dtype="uint16", **grid) as file:
-        for top in range(0, rows, STRIP):
-            strip = np.roll(sea, random.integers(columns), 1)[: rows - top]
-            count = round(per_strip) if len(strip) > 48 else 0
-            for _ in range(max(count, len(strip) > 48)):
-                row, column = random.integers([24, BORDER + 24], [len(strip) - 23, columns - 24])
-                angle, half = random.uniform(0, np.pi), random.uniform(8, 20)
-                along, across = (x + 1j * y) * np.exp(-1j * angle), half / 5
-                hull = (along.real / half) ** 2 + (along.imag / across) ** 2 < 1
-                patch = strip[row - 24 : row + 24, column - 24 : column + 24]
-                patch[hull] = random.rayleigh(1200, hull.sum()) + 1
-                places.append([column, top + row])
-            edge = BORDER * np.arange(top, top + len(strip)) / rows
-            strip[np.arange(columns)[None] < edge[:, None]] = 0
+        for strip, own in grd_strips(columns, rows, ships):
             file.write(strip, 1, window=Window(0, top, columns, len(strip)))
+            top, places = top + len(strip), places + own
     return np.array(places)
 
 
-def bare_seconds(network, tiles: int) -> np.ndarray:
-    """Wall and CPU seconds for each tile, with no reading, scaling or NMS."""
-    forward = bare(network)
-    batch = jax.device_put(np.zeros((batch_size(), SIDE, SIDE, 1), "f"))
-    jax.block_until_ready(forward(batch))
-    calls, start = -(-tiles // len(batch)), np.array([time.perf_counter(), time.process_time()])
-    jax.block_until_ready([forward(batch) for _ in range(calls)])
-    return (np.array([time.perf_counter(), time.process_time()]) - start) / (calls * len(batch))
+def seconds_each(job: Job, calls: int) -> np.ndarray:
+    """Wall and CPU seconds."""
+    job()
+    start = np.array([time.perf_counter(), time.process_time()])
+    for _ in range(calls):
+        job()
+    return (np.array([time.perf_counter(), time.process_time()]) - start) / calls
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, nargs=2, default=(25_000, 17_000), metavar=("X", "Y"))
     parser.add_argument("--weights", default="ssdd")
-    parser.add_argument("--bare-tiles", type=int, default=40)
+    parser.add_argument("--peer-tiles", type=int, default=40)
     options = parser.parse_args()
-    tune_process()
-    detector, _ = read_detector(options.weights)
-    tiles = len(tile_corners(options.size, round(SIDE / scale_for(SPACING_M))))
+    network, tiles = read_detector(options.weights)[0].network, grd_tiles(*options.size)
+    peer = onnx_job(network, np.zeros((1, SIDE, SIDE, 1), np.float32))
     with tempfile.TemporaryDirectory() as folder:
         scene, out = Path(folder) / "scene.tif", Path(folder) / "found"
         places = write_scene(scene, *options.size)
-        before = bare_seconds(detector.network, options.bare_tiles)
+        before = seconds_each(peer, options.peer_tiles)
         command = [sys.executable, "-m", "sarjax", "detect", scene, "--out", out]
         start, used = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
         subprocess.run([*command, "--weights", options.weights], check=True)
         wall, use = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-        alone = (before + bare_seconds(detector.network, options.bare_tiles)) / 2
+        alone = (before + seconds_each(peer, options.peer_tiles)) / 2
         found = json.loads((out / "detections.json").read_text())
 
     boxes = np.reshape([entry["bbox"] for entry in found], (1, -1, 4))
@@ -97,8 +75,8 @@ def main() -> None:
     cpu = use.ru_utime + use.ru_stime - used.ru_utime - used.ru_stime
     for clock, seconds, each in zip(("wall", "CPU"), (wall, cpu), alone, strict=True):
         print(
-            f"{tiles} tiles in {seconds:.0f} s of {clock} time: {tiles / seconds:.2f} a second, "
-            f"{tiles * each / seconds:.0%} of the bare network's {1 / each:.2f}"
+            f"{seconds:.1f} s of {clock} time, which is {seconds / (tiles * each):.0%} of "
+            f"ONNX Runtime's {tiles * each:.1f} s for {tiles} tiles"
         )
 
 

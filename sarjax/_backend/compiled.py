@@ -9,6 +9,13 @@ from flax import nnx
 
 Result = TypeVar("Result")
 
+_KERNELS = "REDUCE", "INDIVIDUAL_DOT", "INDIVIDUAL_CONVOLUTION"
+CPU_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": ",".join(f"LIBRARY_FUSION_TYPE_{k}" for k in _KERNELS),
+    "xla_cpu_prefer_vector_width": 512,
+}
+"""YNNPACK's convolutions and products, and the widest vectors. Other devices ignore them."""
+
 
 def compiled(
     function: Callable[..., Result], network: nnx.Module, *settings: Hashable
@@ -17,6 +24,7 @@ def compiled(
 
     It keeps the weights as they are now. Networks of one structure share a program. The structure
     is walked once, here, since for a small input that takes as long as the network itself.
+    It has compiler options of its own, so JAX does not let it be called under another `jit`.
     """
     graph, state = nnx.split(network)
     weights, tree = jax.tree.flatten(state)
@@ -30,4 +38,4 @@ def _program(
     def run(weights: list[jax.Array], *arrays: jax.Array) -> Any:
         return function(nnx.merge(graph, tree.unflatten(weights)), *settings, *arrays)
 
-    return jax.jit(run)
+    return jax.jit(run, compiler_options=CPU_OPTIONS)

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from sarjax._backend.process import cores
+from sarjax.analysis.workloads import networks
 from sarjax.analysis.workloads.simulator import (
     ACCELERATOR_BATCH,
     echo_workload,
@@ -19,6 +20,7 @@ from sarjax.analysis.workloads.simulator import (
 from sarjax.analysis.workloads.timing import Workload, time_in_turns
 from sarjax.analysis.workloads.timing import bare_ffts as bare_ffts
 from sarjax.errors import InputError
+from sarjax.formats.rasters.limits import installed
 
 VERSION = 1
 INSTALL_PEER = "To compare with fastsar, install it: pip install 'fastsar>=0.1.8'"
@@ -27,21 +29,24 @@ WORKLOADS: tuple[Callable[[], Workload], ...] = (
     focus_workload,
     echo_workload,
     *(functools.partial(scene_workload, name) for name in ACCELERATOR_BATCH),
+    networks.search_workload,
+    networks.network_workload,
+    networks.step_workload,
 )
 
 
 def benchmark(
     repeats: int = 5, workloads: Sequence[Callable[[], Workload]] = WORKLOADS
 ) -> dict[str, Any]:
-    """Time each stage of the simulator beside its bare FFTs, and beside fastsar if it is installed.
+    """Time the simulator and the detector, beside their bare FFTs and any peers that are installed.
 
     Args:
         repeats: How many turns each job gets.
-        workloads: Functions that each prepare one job. By default: focusing, the echo, and a scene
-            of each of the three regimes.
+        workloads: Functions that each prepare one job. By default, all that `sarjax benchmark` has.
 
     Returns:
-        The device, the versions, and `rows` of median seconds per call and their ratios.
+        The device, the versions, and `rows` of median seconds per call and their ratios. A row's
+        `other_seconds` has by name whatever else it is set beside, such as PyTorch.
 
     Example:
         >>> import sarjax
@@ -53,12 +58,18 @@ def benchmark(
     if repeats < 1:
         raise InputError(f"repeats is {repeats}; give 1 or more")
     with_peer = peer_is_installed()
+    packages, notes = (["fastsar"], []) if with_peer else ([], [INSTALL_PEER])
+    for peer, needed in networks.PEERS.items():
+        if installed(*needed):
+            packages.append(needed[-1])
+        else:
+            notes.append(f"To compare with {peer}, install it: pip install {' '.join(needed)}")
     return {
         "version": VERSION,
-        **machine("jax", "jaxlib", "numpy", *(["fastsar"] if with_peer else [])),
+        **machine("jax", "jaxlib", "numpy", *packages),
         "repeats": repeats,
         "rows": [time_workload(make(), repeats, with_peer) for make in workloads],
-        "notes": [] if with_peer else [INSTALL_PEER],
+        "notes": notes,
     }
 
 

@@ -1,6 +1,8 @@
 """A one-stage detector for images without phase, of any size."""
 
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -10,16 +12,19 @@ import PIL.Image
 from flax import nnx
 from jaxtyping import Array, Real
 
+from sarjax._backend import memory
 from sarjax._backend.compiled import compiled
 from sarjax._backend.devices import on_cpu
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
 from sarjax.detection.letterbox import WHITE, Framing, letterbox
-from sarjax.detection.raster import ArrayRaster, Raster
+from sarjax.detection.prescreen import standing_out, views_of
+from sarjax.detection.raster import ArrayRaster, Pair, Raster
 from sarjax.detection.suppression import suppress
-from sarjax.detection.tiling import TileDetector
+from sarjax.detection.tiling import JOINED_FROM, TileDetector
 from sarjax.errors import InputError
 from sarjax.imaging.detected import data_box, to_8bit
+from sarjax.models.head import STRIDES
 
 IOU_THRESHOLD = 0.7
 MOST_PER_TILE = 300
@@ -32,6 +37,15 @@ COARSEST_M, SCALES = 12.5, (0.75, 2.0)
 
 CANDIDATES = 1024
 """Only so many of the best anchors in a scene's tile go to NMS. A ship has about ten."""
+
+DOUBT = 0.15
+"""A window shows less sea than a tile, and may score a ship lower by less than this."""
+
+FEW_TILES = 16
+"""No more than these are searched in less time than it takes to compile a search of windows."""
+
+BYTES_PER_PIXEL, MOST_PIXELS, CPU_PIXELS = 1024, 64 * SIDE**2, 4 * CHIP_SIDE**2
+"""What the largest network needs on a device, and the most that a call takes there and on a CPU."""
 
 
 class Detector:
@@ -60,12 +74,17 @@ class Detector:
         self._find = compiled(_find, network, len(classes), framing.offset_px, None)
         self._find_in_scene = compiled(_find, network, len(classes), framing.offset_px, CANDIDATES)
 
-    def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
+    def detect(
+        self, raster: Raster, threshold: float = THRESHOLD, *, prescreen: bool = True
+    ) -> Boxes:
         """The ships that score `threshold` or more, best first, in the raster's pixels.
 
         An ordinary image is letterboxed as in training. Any other raster is cut into tiles, each
         of which is scaled to 8 bits and resized as a typical training image was. For a network that
         knows ships of any size, a known pixel spacing sets the looks and the scale instead.
+
+        In a scene of over 16 tiles, a network whose one class is `ship` passes over plain sea,
+        unless `prescreen` is false or the threshold is under 0.1.
         """
         looks, scale = (1, 1), self.framing.scale
         if self.framing.any_size and (spacing := raster.spacing_m) is not None:
@@ -76,14 +95,26 @@ class Detector:
             whole = np.array_equal(grey, grey.round())
             return self(grey.astype(np.uint8) if whole else grey, threshold)
         side = CHIP_SIDE if np.divide(raster.shape, looks).max() * scale <= CHIP_SIDE else SIDE
+        tiled = functools.partial(self._tiled, looks, scale, not raster.eight_bit)
+        if prescreen and self.classes == ("ship",) and threshold >= JOINED_FROM:
+            whole = np.array([0, 0, *raster.shape[::-1]])
+            if len(tiled(side, threshold).corners(whole)) > FEW_TILES:
+                return _prescreened(raster, tiled, threshold)
+        count = len(tiled(side, threshold).corners(raster.inside))
+        return tiled(side, threshold, count).detect(raster, threshold)
+
+    def _tiled(
+        self, looks: Pair, scale: float, stretch: bool, side: int, threshold: float, count: int = 1
+    ) -> TileDetector:
+        """The search of `count` tiles that are resized to `side`."""
         tile = round(side / scale)
 
         def find(tiles: np.ndarray) -> Boxes:
-            greys = (PIL.Image.fromarray(to_8bit(each, not raster.eight_bit)) for each in tiles)
-            squares = [grey.resize((side, side), PIL.Image.Resampling.BILINEAR) for grey in greys]
-            return self._find_in_scene(np.array(squares), np.float32(threshold), tile / side)
+            return self._find_in_scene(
+                _squares(tiles, side, stretch), np.float32(threshold), tile / side
+            )
 
-        return TileDetector(find, tile, batch_size(), looks).detect(raster, threshold)
+        return TileDetector(find, tile, batch_size(side, count), looks)
 
     def __call__(
         self, pixels: Real[np.ndarray, "rows columns"], threshold: float = THRESHOLD
@@ -114,9 +145,48 @@ def scale_for(spacing_m: float) -> float:
     return float(np.clip(spacing_m / COARSEST_M, *SCALES))
 
 
-def batch_size() -> int:
-    """A CPU is kept busy by one tile, whose features then stay in its cache."""
-    return 1 if on_cpu() else 8
+def batch_size(side: int, count: int) -> int:
+    """How many of `count` squares go into a call. A CPU takes no more pixels than a tile's, whose
+    features stay in its cache. Sizes are powers of four, so that few programs are compiled.
+    """
+    enough = 4 ** math.ceil(math.log(max(count, 1), 4))
+    most = memory.batch_size(
+        BYTES_PER_PIXEL * side**2, MOST_PIXELS // side**2, CPU_PIXELS // side**2 or 1
+    )
+    return min(enough, most)
+
+
+def _prescreened(raster: Raster, tiled: Callable[..., TileDetector], threshold: float) -> Boxes:
+    """Searches windows round what stands out from the sea, and then tiles where a window would not
+    do, or where one just missed the threshold.
+    """
+    tiles = tiled(SIDE, threshold)
+    cells, inside = standing_out(raster, tiles.looks), raster.inside
+    corners, window = tiles.corners(inside), tiled(CHIP_SIDE, threshold).tile
+    whole, windows = views_of(cells, tiles, inside, window, tiles.tile * STRIDES[-1] / SIDE)
+
+    lowest = max(threshold - DOUBT, threshold / 3)
+    seen, frames = tiled(CHIP_SIDE, lowest, len(windows)).pieces(raster.amplitude, inside, windows)
+    sure = seen.scores >= np.float32(threshold)
+    for box in seen.boxes[~sure]:
+        whole |= ((corners < box[2:]) & (corners + tiles.tile > box[:2])).all(-1)
+    rest = corners[whole]
+    found, places = tiled(SIDE, threshold, len(rest)).pieces(raster.amplitude, inside, rest)
+    return tiles.joined(Boxes.concatenate([seen[sure], found]), np.r_[frames[sure], places], inside)
+
+
+def _squares(tiles: np.ndarray, side: int, stretch: bool) -> np.ndarray | Array:
+    """The tiles in 8 bits and resized. XLA would take several times as long on a CPU."""
+    if not on_cpu():
+        return _squares_on_device(tiles, side, stretch)
+    greys = (PIL.Image.fromarray(to_8bit(tile, stretch)) for tile in tiles)
+    return np.array([grey.resize((side, side), PIL.Image.Resampling.BILINEAR) for grey in greys])
+
+
+@functools.partial(jax.jit, static_argnames=("side", "stretch"))
+def _squares_on_device(tiles: Array, side: int, stretch: bool) -> Array:
+    greys = jax.vmap(functools.partial(to_8bit, stretch=stretch))(tiles)
+    return jax.image.resize(greys, (len(tiles), side, side), "bilinear")
 
 
 def _check_classes(predicted: int, named: int) -> None:

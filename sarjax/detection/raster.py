@@ -6,10 +6,9 @@ A window is its first row and column, and its shape. It may reach past any edge 
 import copy
 import datetime
 import functools
-import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -17,22 +16,20 @@ import PIL.Image
 from jaxtyping import Float
 
 from sarjax.boxes import Boxes
-from sarjax.detection.land_bits import Block, Land, Overview, Pair, Read
+from sarjax.detection.land_bits import Land, Overview, Pair, Read
 from sarjax.detection.scale import GIVEN, Scale, lowest_noise, power_of, settled
 from sarjax.detection.speckle import Speckle
+from sarjax.detection.survey import Found, blocks_of, overview_looks, surveyed
+from sarjax.detection.survey import watched as watched
 from sarjax.errors import InputError
 from sarjax.imaging.backtracking import still_turns
-from sarjax.imaging.detected import data_box, multilook_amplitude, padded_window
+from sarjax.imaging.detected import padded_window
 from sarjax.imaging.doppler import Beam, Pixels
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
-from sarjax.progress import progress
 
 VALUES = ("complex", "amplitude", "power", "db")
-OVERVIEW_SIDES = (256, 4096)
-"""The overview's longer side is at most the second. The other is not shrunk below the first."""
 
-BLOCK = (512, 4096)
 FINEST_M = 1.5
 """Finer pixels are multilooked for CFAR, and for `ssdd`, to which a ship is 200 pixels at most."""
 
@@ -252,15 +249,19 @@ class Raster(ABC):
     @functools.cached_property
     def overview(self) -> Overview:
         """Reads every pixel once, so that a damaged file is refused before a long search begins."""
-        looks = down, across = _overview_looks(self.shape)
-        small = np.zeros((-(-self.shape[0] // down), -(-self.shape[1] // across)), np.float32)
-        has_rows, has_columns = (np.zeros(side, bool) for side in self.shape)
-        for (y, x), (rows, columns), place in _blocks(self.shape, "reading"):
-            amplitude = self.amplitude((y, x), (rows, columns), with_land=True)
-            has_rows[y : y + rows] |= amplitude.any(1)
-            has_columns[x : x + columns] |= amplitude.any(0)
-            small[place] = multilook_amplitude(amplitude, looks)
-        return Overview(small, looks, data_box(has_rows, has_columns))
+        return surveyed(self.shape, functools.partial(self.amplitude, with_land=True))[0]
+
+    def survey(self, examine: Callable[[Pair, np.ndarray], Found], cell: Pair) -> list[Found]:
+        """What `examine` makes of each block's corner and amplitudes, from one pass that also gives
+        the `overview`. The blocks lie on a grid of cells of so many pixels, and overlap.
+        """
+
+        def at_sea(corner: Pair, window: np.ndarray) -> Found:
+            return examine(corner, window if self.land is None else self.land.hide(window, corner))
+
+        read = functools.partial(self.amplitude, with_land=True)
+        self.overview, found = surveyed(self.shape, read, at_sea, cell)
+        return found
 
     @property
     def inside(self) -> np.ndarray:
@@ -269,8 +270,8 @@ class Raster(ABC):
 
     def masked(self, is_land: Read) -> "Raster":
         """A copy in which land is no data. `is_land` gives booleans for a window."""
-        masked, blocks = copy.copy(self), _blocks(self.shape, "masking")
-        masked.land = Land(self.shape, _overview_looks(self.shape), blocks, is_land)
+        masked, blocks = copy.copy(self), blocks_of(self.shape, "masking")
+        masked.land = Land(self.shape, overview_looks(self.shape), blocks, is_land)
         return masked
 
     def _settle(
@@ -376,24 +377,3 @@ def as_raster(source: object, values: str | None = None) -> Raster:
     if not raster.has_phase:
         raster._settle(values)
     return raster
-
-
-def watched(items: Sequence[Any], doing: str, unit: str) -> Iterable[Any]:
-    """The items, with a progress bar if they are many."""
-    return progress(items, doing, unit) if len(items) > 16 else items
-
-
-def _overview_looks(shape: Pair) -> Pair:
-    most = math.ceil(max(shape) / OVERVIEW_SIDES[1])
-    down, across = (min(most, max(side // OVERVIEW_SIDES[0], 1)) for side in shape)
-    return down, across
-
-
-def _blocks(shape: Pair, doing: str) -> Iterable[Block]:
-    """Windows that cover a raster in whole looks and bytes, with their places in its overview."""
-    down, across = _overview_looks(shape)
-    tall, wide = (n * math.ceil(a / n) for a, n in zip(BLOCK, (down, 8 * across), strict=True))
-    corners = list(itertools.product(range(0, shape[0], tall), range(0, shape[1], wide)))
-    for y, x in watched(corners, doing, "block"):
-        place = np.s_[y // down : (y + tall) // down, x // across : (x + wide) // across]
-        yield (y, x), (min(tall, shape[0] - y), min(wide, shape[1] - x)), place

@@ -7,6 +7,9 @@ from jaxtyping import Array, ArrayLike, Float, Real
 from sarjax.boxes import Boxes, iou
 from sarjax.errors import InputError
 
+_State = tuple[Array, Array, Array]
+"""How many boxes are kept, which anchors remain, and the anchors kept."""
+
 
 def suppress(
     boxes: Float[ArrayLike, "anchors 4"],
@@ -19,7 +22,7 @@ def suppress(
     """Keep the best box, drop those that overlap it, and repeat, for one image.
 
     Each anchor stands for its best class, and classes suppress one another: a ship is not both
-    static and moving. Every anchor is considered, at a cost of `limit` passes over them.
+    static and moving. Every anchor is considered, in one pass over them for each box kept.
 
     Args:
         boxes: Each anchor's box. One that is not finite is ignored.
@@ -36,13 +39,20 @@ def suppress(
     best, padding = class_scores.max(-1), len(candidates) - 1
     eligible = (best >= threshold) & jnp.isfinite(candidates).all(-1)
 
-    def keep_best(remaining: Array, _: None) -> tuple[Array, Array]:
-        winner = jnp.where(remaining, best, -jnp.inf).argmax()
-        winner = jnp.where(remaining[winner], winner, padding)
-        apart = iou(candidates[winner], candidates) <= iou_threshold
-        return (remaining & apart).at[winner].set(False), winner
+    places, ranks = jax.lax.stop_gradient((candidates, best))
 
-    _, kept = jax.lax.scan(keep_best, eligible.at[padding].set(False), length=limit)
+    def more(state: _State) -> Array:
+        count, remaining, _ = state
+        return (count < limit) & remaining.any()
+
+    def keep_best(state: _State) -> _State:
+        count, remaining, kept = state
+        winner = jnp.where(remaining, ranks, -jnp.inf).argmax().astype(kept.dtype)
+        apart = iou(places[winner], places) <= iou_threshold
+        return count + 1, (remaining & apart).at[winner].set(False), kept.at[count].set(winner)
+
+    start = jnp.int32(0), eligible.at[padding].set(False), jnp.full(limit, padding, jnp.int32)
+    *_, kept = jax.lax.while_loop(more, keep_best, start)
     return Boxes(
         boxes=candidates[kept],
         scores=best[kept],

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,9 @@ OVERLAP = 0.15
 SAME_SHIP_IOU = 0.4
 EDGE = 2.0
 """A box within so many pixels of its tile's edge may have been cut by it."""
+
+AHEAD = 3
+"""So many batches are sent to the device before the host asks for the result of the first."""
 
 JOINED_FROM = 0.1
 """Weaker boxes are not joined across tiles, where they would chain ships together."""
@@ -90,16 +94,35 @@ class TileDetector:
         too weak to be joined are kept if they are `distinct`. Without `thin_weak`, each is kept
         from the tile whose middle is nearest to it, as if the image had been searched whole.
         """
-        tile, looks = self.tile, (self.looks[0], self.looks[1])
-        scale, origin = np.array(looks[::-1]), inside[:2]
-        extent = -((origin - inside[2:]) // scale)
-        if not extent.all():
-            return Boxes.of(scores=())
-        corners = tile_corners(tuple(extent[::-1].tolist()), tile)[:, ::-1]
+        corners = self.corners(inside)
+        found, tiles = self.pieces(amplitude, inside, corners)
+        if not thin_weak and len(found):
+            own = (np.abs(found.boxes - tiles) > EDGE).all(-1)
+            middles = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
+            own &= (nearest_tiles(middles, corners, self.tile) == tiles[:, :2]).all(-1)
+            kept = own | (found.scores >= JOINED_FROM)
+            found, tiles = found[kept], tiles[kept]
+        return self.joined(found, tiles, inside, thin_weak)
+
+    def extent(self, inside: np.ndarray) -> np.ndarray:
+        """The width and height of a box of the raster, in multilooked pixels."""
+        return -((inside[:2] - inside[2:]) // self.looks[::-1])
+
+    def corners(self, inside: np.ndarray) -> Int[np.ndarray, "_tiles 2"]:
+        """The x and y of the tiles that cover that box, in multilooked pixels from its corner."""
+        if not (extent := self.extent(inside)).all():
+            return np.empty((0, 2), int)
+        return tile_corners(tuple(extent[::-1].tolist()), self.tile)[:, ::-1]
+
+    def pieces(
+        self, amplitude: Read, inside: np.ndarray, corners: np.ndarray
+    ) -> tuple[Boxes, Float[np.ndarray, "_found 4"]]:
+        """What the tiles at `corners` show, and the tile of each box, in the frame of `corners`."""
+        tile, looks, extent = self.tile, (self.looks[0], self.looks[1]), self.extent(inside)
 
         def tiles() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for corner in watched(list(corners), "searching", "tile"):
-                x, y = (origin + corner * scale).tolist()
+                x, y = (inside[:2] + corner * looks[::-1]).tolist()
                 if (window := amplitude((y, x), (tile * looks[0], tile * looks[1]))).any():
                     yield corner, multilook_amplitude(window, looks)
 
@@ -107,35 +130,43 @@ class TileDetector:
         for corner, found in self._found(tiles()):
             boxes = np.clip(found.boxes.astype(float), 0, tile) + np.tile(corner, 2)
             kept = (boxes[:, :2] < np.minimum(boxes[:, 2:], extent)).all(-1)
-            if not thin_weak:
-                kept &= (found.scores >= JOINED_FROM) | _nearest(boxes, corner, corners, tile)
             parts.append(found.replace(boxes=boxes)[kept])
             frames.append(np.tile(np.r_[corner, corner + tile], (kept.sum(), 1)))
-        found = Boxes.concatenate([part for part in parts if len(part)] or parts[:1])
-        ships = merge_tiles(found, np.concatenate(frames))
+        parts = [part for part in parts if len(part)] or parts[:1] or [Boxes.of(scores=())]
+        return Boxes.concatenate(parts), np.concatenate(frames)
+
+    def joined(
+        self, found: Boxes, tiles: np.ndarray, inside: np.ndarray, thin_weak: bool = True
+    ) -> Boxes:
+        """From `pieces`, one box for each ship, best first, in the raster's pixels."""
+        ships = merge_tiles(found, tiles)
         if thin_weak:
             # A strong box may lie within another, as a boat does beside a ship at an angle.
             kept = ships.scores >= JOINED_FROM
             kept[distinct(ships.boxes, ships.scores, SAME_SHIP)] = True
             ships = ships[kept]
-        boxes = ships.boxes * np.tile(scale, 2) + np.tile(origin, 2)
+        boxes = ships.boxes * np.tile(self.looks[::-1], 2) + np.tile(inside[:2], 2)
         return ships.replace(boxes=np.minimum(boxes, np.tile(inside[2:], 2)))
 
     def _found(
         self, tiles: Iterator[tuple[np.ndarray, np.ndarray]]
     ) -> Iterator[tuple[np.ndarray, Boxes]]:
-        """Each tile's corner and detections. A batch is read while the device works on the last."""
+        """Each tile's corner and detections. Batches are read while the device works on others."""
         if (size := self.batch) is None:
             yield from ((corner, checked(self.find(pixels))) for corner, pixels in tiles)
             return
 
         def started() -> Iterator[tuple[Sequence[np.ndarray], Boxes]]:
+            waiting: deque[tuple[Sequence[np.ndarray], Boxes]] = deque()
             while batch := list(itertools.islice(tiles, size)):
                 corners, pixels = zip(*batch, strict=True)
-                yield corners, self.find(np.stack(pixels + pixels[:1] * (size - len(batch))))
-            yield (), Boxes.of()
+                found = self.find(np.stack(pixels + pixels[:1] * (size - len(batch))))
+                waiting.append((corners, jax.copy_to_host_async(found)))
+                if len(waiting) > AHEAD:
+                    yield waiting.popleft()
+            yield from waiting
 
-        for (corners, found), _ in itertools.pairwise(started()):
+        for corners, found in started():
             found = jax.device_get(found)
             is_batch = isinstance(found, Boxes) and np.shape(found.boxes)[:-2] == (size,)
             if not is_batch:
@@ -257,14 +288,14 @@ def join_smears(found: Boxes, moving: np.ndarray, longest_px: float, sure_from: 
     return found.replace(boxes=boxes)[kept]
 
 
-def _nearest(boxes: np.ndarray, corner: np.ndarray, corners: np.ndarray, tile: int) -> np.ndarray:
-    """Whether each box is clear of its tile's edges, and nearer its middle than any other's."""
-    own = (np.abs(boxes - np.r_[corner, corner + tile]) > EDGE).all(-1)
-    for axis in 0, 1:
+def nearest_tiles(points: np.ndarray, corners: np.ndarray, tile: int) -> np.ndarray:
+    """For each x and y, the corner of the tile whose middle is nearest, in a grid of tiles."""
+
+    def along(axis: int) -> np.ndarray:
         starts = np.unique(corners[:, axis])
-        borders = (starts[:-1] + starts[1:] + tile) / 2
-        own &= starts[np.searchsorted(borders, boxes[:, axis::2].mean(1))] == corner[axis]
-    return own
+        return starts[np.searchsorted((starts[:-1] + starts[1:] + tile) / 2, points[:, axis])]
+
+    return np.stack([along(0), along(1)], axis=-1)
 
 
 def _overlapping(boxes: np.ndarray) -> np.ndarray:

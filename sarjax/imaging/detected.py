@@ -3,6 +3,7 @@
 Zero is no data throughout. Simulated training tiles and real rasters go through the same code.
 """
 
+import functools
 from collections.abc import Callable
 from types import ModuleType
 from typing import TypeVar
@@ -84,7 +85,7 @@ def to_8bit(amplitude: Pixels, stretch: bool = True) -> Pixels:
     if not stretch:
         return xp.minimum(xp.where(valid, amplitude, sea), WHITE)
     # In an image without noise, a ship's far sidelobes would otherwise be white.
-    peak = _near(_blocks(amplitude, (BLOCK, BLOCK)).max((1, 3)), 2 * SEA_REACH, 0).max(-1)
+    peak = _round_each(block_maxima(amplitude, (BLOCK, BLOCK)), xp.max, 2 * SEA_REACH, 0)
     unit = xp.maximum(sea / SEA_GREY, enlarged(peak, amplitude.shape) / (MOST_SATURATION * WHITE))
     return xp.minimum(xp.where(valid, amplitude, sea) / unit, WHITE)
 
@@ -98,13 +99,16 @@ def sea_amplitude(amplitude: Pixels) -> Pixels:
     chex.assert_rank(amplitude, 2)
     xp, counts = _library(amplitude), block_sums(amplitude > 0, (BLOCK, BLOCK))
     means = block_sums(amplitude, (BLOCK, BLOCK)) / xp.maximum(counts, 1)
-    ranked = xp.sort(_near(xp.where(counts > 0, means, np.inf), SEA_REACH, np.inf), axis=-1)
-    middle = xp.maximum(xp.isfinite(ranked).sum(-1, keepdims=True) - 1, 0) // 2
-    median = xp.take_along_axis(ranked, middle, axis=-1)[..., 0]
-    brightest = _near(xp.where(xp.isfinite(median), median, 0), 2, 0).max(-1)
-    level = xp.minimum(brightest, MOST_DARKENING * _near(median, 3, np.inf).min(-1))
-    round_it = _near(level, 1, 0)
-    level = round_it.sum(-1) / xp.maximum((round_it > 0).sum(-1), 1)
+    near = _near(
+        _near(xp.where(counts > 0, means, np.inf), 0, SEA_REACH, np.inf), 2, SEA_REACH, np.inf
+    )
+    near = xp.moveaxis(near.reshape(-1, *means.shape), 0, -1)
+    middle = xp.maximum(xp.isfinite(near).sum(-1, keepdims=True) - 1, 0) // 2
+    median = xp.take_along_axis(xp.sort(near, axis=-1), middle, axis=-1)[..., 0]
+    brightest = _round_each(xp.where(xp.isfinite(median), median, 0), xp.max, 2, 0)
+    level = xp.minimum(brightest, MOST_DARKENING * _round_each(median, xp.min, 3, np.inf))
+    lit = _round_each(xp.sign(level), xp.sum, 1, 0)
+    level = _round_each(level, xp.sum, 1, 0) / xp.maximum(lit, 1)
     return enlarged(xp.where(level > 0, level, SEA_GREY).astype(amplitude.dtype), amplitude.shape)
 
 
@@ -115,11 +119,19 @@ def _blocks(values: Pixels, block: tuple[int, int]) -> Pixels:
     return padded.reshape(len(padded) // block[0], block[0], -1, block[1])
 
 
-def _near(values: Pixels, reach: int, beyond: float) -> Pixels:
-    """The values within `reach` of each, along a last axis."""
-    padded = _library(values).pad(values, reach, constant_values=beyond)
-    rows, columns = (np.arange(n)[:, None] + np.arange(2 * reach + 1) for n in values.shape)
-    return padded[rows[:, None, :, None], columns[None, :, None]].reshape(*values.shape, -1)
+def _near(values: Pixels, axis: int, reach: int, beyond: float) -> Pixels:
+    """The values within `reach` of each along an axis, on a new first axis."""
+    xp, length = _library(values), values.shape[axis]
+    edge = xp.full((*values.shape[:axis], reach, *values.shape[axis + 1 :]), beyond, values.dtype)
+    places = np.arange(2 * reach + 1)[:, None] + np.arange(length)
+    return xp.moveaxis(xp.concatenate([edge, values, edge], axis).take(places, axis), axis, 0)
+
+
+def _round_each(values: Pixels, reduce: Callable[..., Pixels], reach: int, beyond: float) -> Pixels:
+    """The sum, least or greatest of the square of values within `reach` of each."""
+    for axis in 0, 1:
+        values = reduce(_near(values, axis, reach, beyond), axis=0)
+    return values
 
 
 def enlarged(blocks: Pixels, shape: tuple[int, ...], side: int = BLOCK) -> Pixels:
@@ -134,7 +146,19 @@ def enlarged(blocks: Pixels, shape: tuple[int, ...], side: int = BLOCK) -> Pixel
 
 def block_sums(values: Pixels, block: tuple[int, int]) -> Pixels:
     """The float32 sum over each block of an image. Blocks at the far edges may be smaller."""
-    return _blocks(values, block).sum(1, dtype=np.float32).sum(2)
+    return _across(np.add, _blocks(values, block).sum(1, dtype=np.float32))
+
+
+def block_maxima(values: Pixels, block: tuple[int, int]) -> Pixels:
+    """The greatest in each block of an image that has no negative values."""
+    return _across(np.maximum, _blocks(values, block).max(1))
+
+
+def _across(combine: np.ufunc, values: Pixels) -> Pixels:
+    """Reduces the last axis. NumPy is slow along a short one, and takes a column at a time."""
+    if isinstance(values, np.ndarray):
+        return functools.reduce(combine, np.moveaxis(values, -1, 0))
+    return getattr(jnp, combine.__name__).reduce(values, axis=-1)
 
 
 def padded_window(

@@ -48,6 +48,15 @@ def test_without_the_peer_the_table_says_how_to_install_it(toy, monkeypatch):
     assert "pip install" in timing.format_table(result)
 
 
+def test_any_other_job_is_timed_beside_a_row(toy):
+    (make,), _ = toy
+    row = Workload("toy", make().job, others={"another": make().floor})
+    result = timing.benchmark(1, [lambda: row])
+    assert result["rows"][0]["other_seconds"] == {"another": 0.25}
+    line = timing.format_table(result).splitlines()[2]
+    assert line.split() == ["beside", "another", "250.00", "0.67"]
+
+
 def test_no_repeats_is_refused():
     with pytest.raises(InputError, match="repeats"):
         timing.benchmark(0)

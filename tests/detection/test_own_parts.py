@@ -88,7 +88,7 @@ def test_an_own_reader_gives_ships_with_places_and_lengths():
 
 
 def test_what_slices_like_an_array_is_read_by_windows_and_left_unchanged(monkeypatch):
-    monkeypatch.setattr("sarjax.detection.raster.BLOCK", (64, 64))
+    monkeypatch.setattr("sarjax.detection.survey.BLOCK", (64, 64))
     power, sizes = PIXELS**2, []
 
     class Stored:

@@ -101,7 +101,7 @@ def test_a_detector_finds_the_same_ships_in_batches_of_tiles():
     def detect():
         ships = sarjax.detect(amplitude, weights="ssdd", values="amplitude")
         order = np.argsort(ships.boxes[:, 0])
-        return batch_size(), ships.boxes[order], ships.scores[order]
+        return batch_size(640, 4), ships.boxes[order], ships.scores[order]
 
     (tiles, *forced), (_, *own) = on_both_sides(detect)
     assert tiles > 1 and len(own[0]) == 3

@@ -74,7 +74,7 @@ def test_a_raster_round_the_world_is_laid_over_a_scene(tmp_path, product, expect
 
 
 def test_a_plain_mask_is_pixel_for_pixel_in_every_window(tmp_path, product, monkeypatch):
-    monkeypatch.setattr("sarjax.detection.raster.BLOCK", (40, 50))
+    monkeypatch.setattr("sarjax.detection.survey.BLOCK", (40, 50))
     land = np.random.default_rng(0).random(SHAPE) < 0.3
     PIL.Image.fromarray(land).save(tmp_path / "land.png")
     masked = product.masked(read_marks(tmp_path / "land.png")(product))
