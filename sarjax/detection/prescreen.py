@@ -71,7 +71,7 @@ def views_of(
     groups, _ = ndimage.label(cells, np.ones((3, 3)))
     spans = [[[x.start, y.start], [x.stop, y.stop]] for y, x in ndimage.find_objects(groups)]
     low, high = np.moveaxis(CELL * np.array(spans), 1, 0) - origin
-    small = (high - low).max(1) <= max(CORE * window, 2 * CELL)
+    small = (high - low).max(1) <= CORE * window
     middles = (low + high)[small] / 2
 
     large = np.r_[False, ~small][groups]
