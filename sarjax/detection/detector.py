@@ -97,8 +97,8 @@ class Detector:
         side = CHIP_SIDE if np.divide(raster.shape, looks).max() * scale <= CHIP_SIDE else SIDE
         tiled = functools.partial(self._tiled, looks, scale, not raster.eight_bit)
         if prescreen and self.classes == ("ship",) and threshold >= JOINED_FROM:
-            whole = np.array([0, 0, *raster.shape[::-1]])
-            if len(tiled(side, threshold).corners(whole)) > FEW_TILES:
+            frame = np.array([0, 0, *raster.shape[::-1]])
+            if len(tiled(side, threshold).corners(frame)) > FEW_TILES:
                 return _prescreened(raster, tiled, threshold)
         count = len(tiled(side, threshold).corners(raster.inside))
         return tiled(side, threshold, count).detect(raster, threshold)

@@ -301,7 +301,7 @@ def _chips(raster: Raster, boxes: np.ndarray) -> Sequence[np.ndarray]:
         box = boxes[index].astype(float)
         if has_radar:
             own = raster.radar, raster.grid.middle_range_m
-            chips[index] = cut_chips(raster, box[None], CHIPS, *own).shown[0]
+            chips[index] = np.asarray(cut_chips(raster, box[None], CHIPS, *own).shown)[0]
             continue
         side = round(CHIPS.context * max(box[2:] - box[:2])) + 2 * min(CHIPS.margin)
         x, y = np.round((box[:2] + box[2:] - side) / 2).astype(int).tolist()

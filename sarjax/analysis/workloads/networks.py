@@ -34,7 +34,7 @@ def network_workload(side: int = SIDE) -> Workload:
     """One image. Every side has the bundled weights, and the peers fold their batch norms."""
     network = _bundled()
     images = np.random.default_rng(0).random((1, side, side, 1), np.float32)
-    others = {}
+    others: dict[str, Job] = {}
     if _has("PyTorch"):
         from sarjax.analysis.workloads.pytorch import inference_jobs
 
@@ -50,7 +50,7 @@ def search_workload(columns: int = 6250, rows: int = 4250) -> Workload:
     once for each tile.
     """
     pixels = np.concatenate([strip for strip, _ in grd_strips(columns, rows)])
-    others = {}
+    others: dict[str, Job] = {}
     if _has("ONNX Runtime"):
         tile = onnx_job(_bundled(), np.zeros((1, SIDE, SIDE, 1), np.float32))
         count = grd_tiles(columns, rows)
@@ -64,7 +64,7 @@ def step_workload(batch: int = 16, side: int = 320) -> Workload:
     dtype = jnp.float32 if on_cpu() else jnp.bfloat16
     network = Yolo(Architecture(), rngs=nnx.Rngs(0), dtype=dtype)
     images = np.random.default_rng(0).random((batch, side, side, 1), np.float32)
-    others = {}
+    others: dict[str, Job] = {}
     if _has("PyTorch"):
         from sarjax.analysis.workloads.pytorch import training_jobs
 
