@@ -6,7 +6,8 @@ import pytest
 from oracle import Oracle, error_db
 
 from sarjax.analysis import benchmark as timing
-from sarjax.analysis.benchmark import AIRBORNE, Workload, echo_workload, focus_workload
+from sarjax.analysis.workloads.simulator import AIRBORNE, echo_workload, focus_workload
+from sarjax.analysis.workloads.timing import Workload
 from sarjax.errors import InputError
 
 RADAR = AIRBORNE.radar
@@ -18,7 +19,8 @@ UNIT_CHIRP = np.sqrt(RADAR.bandwidth_hz * RADAR.pulse_s) * np.exp(1j * np.pi / 4
 def toy(monkeypatch):
     """A workload on a clock that only its own jobs advance, each slowly the first time."""
     calls = []
-    monkeypatch.setattr(timing, "time", types.SimpleNamespace(perf_counter=lambda: sum(calls)))
+    clock = types.SimpleNamespace(perf_counter=lambda: sum(calls))
+    monkeypatch.setattr("sarjax.analysis.workloads.timing.time", clock)
 
     def job(seconds):
         return lambda: calls.extend([seconds] if seconds in calls else [seconds, 64.0])
@@ -44,6 +46,15 @@ def test_without_the_peer_the_table_says_how_to_install_it(toy, monkeypatch):
     assert 7.5 not in calls
     assert result["rows"][0]["speed_up"] is None
     assert "pip install" in timing.format_table(result)
+
+
+def test_any_other_job_is_timed_beside_a_row(toy):
+    (make,), _ = toy
+    row = Workload("toy", make().job, others={"another": make().floor})
+    result = timing.benchmark(1, [lambda: row])
+    assert result["rows"][0]["other_seconds"] == {"another": 0.25}
+    line = timing.format_table(result).splitlines()[2]
+    assert line.split() == ["beside", "another", "250.00", "0.67"]
 
 
 def test_no_repeats_is_refused():
