@@ -1,5 +1,6 @@
 """The ship under study, as a differentiable function of its scene file's parameters."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from sarjax.formats.scenes.schema import GainsEntry, Prescribed
 from sarjax.formats.scenes.ships import PARTICULARS, with_response_gain
 from sarjax.formats.scenes.truth import MOTION_UNITS, UNITS_PER_SI
 from sarjax.physics.hulls import resized
-from sarjax.physics.sea import Sea, Swell, draw_waves
+from sarjax.physics.sea import Sea, Swell, Waves, draw_waves
 from sarjax.physics.seakeeping import MOTIONS, Particulars
 from sarjax.physics.ship import Oscillations, Ship
 from sarjax.physics.vessels import HULL_NAMES, usual_particulars
@@ -125,11 +126,10 @@ class Subject:
 
     def in_sea(self, draw: int) -> Body:
         """The ship in one realisation of the waves. The first is the scene's own."""
-        ship = self.ship
-        if draw and self.rides:
-            waves = jax.tree.map(_wide, _other_waves(self.written.seed, self.index, draw))
-            ship = ship.replace(seaway=ship.seaway.replace(waves=waves))
-        return Body(ship, self.values)
+        if not (draw and self.rides):
+            return Body(self.ship, self.values)
+        seaway = self.ship.seaway.replace(waves=_other_waves(self.written.seed, self.index, draw))
+        return Body(self.ship.replace(seaway=seaway), self.values)
 
     def _values(self) -> Values:
         entry, ship, sea = self.entry, self.ship, self.written.entry.sea
@@ -211,8 +211,14 @@ def _wide(array: Any) -> Any:
     return array.astype(np.result_type(array, float)) if array.dtype.kind in "fc" else array
 
 
+@functools.lru_cache(1024)
+def _other_waves(seed: int, index: int, draw: int) -> Waves:
+    with jax.enable_x64(False):  # As the scene's own are, whoever asks.
+        return jax.tree.map(_wide, _drawn_waves(seed, index, draw))
+
+
 @jax.jit
-def _other_waves(seed: Any, index: Any, draw: Any) -> Any:
+def _drawn_waves(seed: Any, index: Any, draw: Any) -> Waves:
     # Numbered from beyond the keys that draw the file's own hulls and waves.
     ship_key = jax.random.fold_in(jax.random.key(seed), 2**21 + index)
     return draw_waves(jax.random.fold_in(ship_key, draw))

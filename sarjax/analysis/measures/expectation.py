@@ -8,13 +8,14 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from sarjax.analysis.measures.expected_image import (
     MOMENTS,
@@ -27,8 +28,10 @@ from sarjax.analysis.measures.expected_image import (
 )
 from sarjax.analysis.quality import entropy
 from sarjax.analysis.subject import Body, Subject, Values
+from sarjax.physics.ship import Ship
 
-SHARPNESS = ("peak_loss_db", "entropy", "contrast")
+PEAK_LOSS = "peak_loss_db"
+SHARPNESS = (PEAK_LOSS, "entropy", "contrast")
 ImageMeasure = Callable[[ExpectedImage], Any]
 
 WAVE_RATE_HZ, PER_PERIOD, PER_PIECE = 10.0, 16, 2
@@ -37,8 +40,8 @@ WAVE_RATE_HZ, PER_PERIOD, PER_PIECE = 10.0, 16, 2
 STEP, STEP_HOLDS_S = 1e-4, 50.0
 """A finite difference's step, in typical changes. A longer aperture takes a smaller one."""
 
-Histories = tuple[History, History]
-"""Of the ship, and of the same ship lying still."""
+Case = tuple[Sampling, bool | None, Body, Values]
+"""The arguments of `_history`."""
 
 
 def sampling_for(subject: Subject, *settings: Values) -> Sampling:
@@ -73,7 +76,8 @@ def _doubled(ratio: float) -> float:
 class _Imaging:
     """What is compiled into the second stage."""
 
-    frames: tuple[Frame, Frame]
+    frame: Frame
+    soft_peak: bool
     measures: tuple[str | ImageMeasure, ...]
     pixel_m: tuple[float, float]
     extent_m: tuple[float, float]
@@ -99,82 +103,118 @@ class Expectation:
         self._moments = [MOMENTS.index(name) for name in measures if name in MOMENTS]
         self.of_image = {name: what for name, what in measures.items() if name not in MOMENTS}
         self.names = (*(MOMENTS[index] for index in self._moments), *self.of_image)
-        self._bodies = [subject.in_sea(draw) for draw in range(self.draws)]
+        self._losses = np.array([what == PEAK_LOSS for what in self.of_image.values()])
+        self._remembered: dict[tuple[Any, ...], Any] = {}
 
     def measure(self, values: Values, draw: int) -> Float[np.ndarray, " measure"]:
         with jax.enable_x64(True):
-            moments, histories = _histories(self.sampling, self._bodies[draw], values)
-            found = _of_image(self._imaging, histories)[0] if self.of_image else ()
+            moments, history = _history(self.sampling, True, self.subject.in_sea(draw), values)
+            found = np.array(_of_image(self._imaging, history)[0] if self.of_image else ())
+            if self._losses.any():
+                found[self._losses] -= self._at_rest(_loss, values)
             return np.concatenate([np.asarray(moments)[self._moments], found])
 
     def gradients(self, values: Values, draw: int) -> list[Values]:
         """Each measure's derivatives by all the values, from one reverse pass a measure."""
         with jax.enable_x64(True):
-            back = functools.partial(_histories_vjp, self.sampling, self._bodies[draw], values)
-            _, histories = _histories(self.sampling, self._bodies[draw], values)
-            still = jax.tree.map(lambda array: np.zeros(array.shape), histories)
-            found = [back(np.eye(len(MOMENTS))[index], still) for index in self._moments]
-            for weights in np.eye(len(self.of_image)):
-                pulled = _of_image_vjp(self._imaging, histories, weights)
-                found.append(back(np.zeros(len(MOMENTS)), pulled))
-            return jax.device_get(found)
+            case = self.sampling, True, self.subject.in_sea(draw), values
+            _, history = _history(*case)
+            nothing = jax.tree.map(lambda array: np.zeros(array.shape), history)
+            found = [_history_vjp(*case, np.eye(len(MOMENTS))[i], nothing) for i in self._moments]
+            of_image = _slopes(self._imaging, case) if self.of_image else []
+            for place in np.flatnonzero(self._losses):
+                (at_rest,) = self._at_rest(_slopes, values)
+                of_image[place] = jax.tree.map(np.subtract, of_image[place], at_rest)
+            return jax.device_get(found) + of_image
 
     def image(self, values: Values, draw: int = 0) -> ExpectedImage:
         with jax.enable_x64(True):
-            _, histories = _histories(self.sampling, self._bodies[draw], values)
-            return jax.device_get(_of_image(self._imaging, histories)[1])
+            _, history = _history(self.sampling, True, self.subject.in_sea(draw), values)
+            return jax.device_get(_of_image(self._imaging, history)[1])
 
     @property
     def frame(self) -> Frame:
         with jax.enable_x64(True):
-            return self._imaging.frames[0]
+            return self._imaging.frame
 
     @functools.cached_property
     def _imaging(self) -> _Imaging:
-        def frame(which: int, sampling: Sampling, bodies: Sequence[Body]) -> Frame:
-            cases = itertools.product(bodies, self.settings)
-            seen = (_histories(self.sampling, *case)[1][which] for case in cases)
-            return Frame.holding(sampling, seen, len(bodies))
+        frame = self._holding(self.sampling, True, self.draws)
+        acquisition, measures = self.subject.written.acquisition, tuple(self.of_image.values())
+        soft = frame.own_cells is None
+        return _Imaging(frame, soft, measures, acquisition.grid.step_m, acquisition.extent_m)
 
-        frames = (
-            frame(0, self.sampling, self._bodies),
-            frame(1, _sparse(self.sampling), self._bodies[:1]),
-        )
-        acquisition = self.subject.written.acquisition
-        measures = tuple(self.of_image.values())
-        return _Imaging(frames, measures, acquisition.grid.step_m, acquisition.extent_m)
+    @functools.cached_property
+    def _still(self) -> tuple[_Imaging, Sampling, bool | None]:
+        sparse = dataclasses.replace(self.sampling, rate_hz=0.0)
+        moving = False if sparse == self.sampling else None
+        frame = self._holding(sparse, moving, 1)
+        imaging = dataclasses.replace(self._imaging, frame=frame, measures=(PEAK_LOSS,))
+        return imaging, sparse, moving
+
+    def _holding(self, sampling: Sampling, moving: bool | None, seas: int) -> Frame:
+        cases = itertools.product(map(self.subject.in_sea, range(seas)), self.settings)
+        return Frame.holding(sampling, (_history(sampling, moving, *c)[1] for c in cases), seas)
+
+    def _at_rest(self, function: Callable[[_Imaging, Case], Any], values: Values) -> Any:
+        """Of the ship lying still, which is the same in every sea."""
+        key = function, *(np.asarray(array).tobytes() for array in jax.tree.leaves(values))
+        if key not in self._remembered:
+            imaging, sampling, moving = self._still
+            case = sampling, moving, self.subject.in_sea(0), values
+            self._remembered[key] = jax.device_get(function(imaging, case))
+        return self._remembered[key]
 
 
-def _sparse(sampling: Sampling) -> Sampling:
-    return dataclasses.replace(sampling, rate_hz=0.0)
+def _loss(imaging: _Imaging, case: Case) -> Array:
+    return _of_image(imaging, _history(*case)[1])[0]
+
+
+def _slopes(imaging: _Imaging, case: Case) -> list[Values]:
+    pulled = _of_image_slopes(imaging, _history(*case)[1])
+    return jax.device_get([_history_vjp(*case, np.zeros(len(MOMENTS)), each) for each in pulled])
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _histories(sampling: Sampling, body: Body, values: Values) -> tuple[Array, Histories]:
+def _history(
+    sampling: Sampling, moving: ArrayLike | None, body: Body, values: Values
+) -> tuple[Array, History]:
+    """`moving` is traced, so that the ship lying still shares the program of the moving one. None
+    is still too, and makes a smaller program where their samplings differ.
+    """
     ship, sea = body.varied(values)
-    moments, history = range_history(sampling, ship, sea, values["integration"])
-    still = ship.replace(speed=0 * ship.speed, oscillations=None, seaway=None, recording=None)
-    _, at_rest = range_history(_sparse(sampling), still, sea, values["integration"])
-    return moments, (history, at_rest)
+    if moving is None:
+        ship = ship.replace(oscillations=None, seaway=None, recording=None)
+    ship = _scaled_motion(ship, jnp.asarray(0 if moving is None else moving, float))
+    return range_history(sampling, ship, sea, values["integration"])
+
+
+def _scaled_motion(ship: Ship, gain: Array) -> Ship:
+    if (terms := ship.oscillations) is not None:
+        ship = ship.replace(oscillations=terms.replace(amplitude=gain * terms.amplitude))
+    if (seaway := ship.seaway) is not None:
+        ship = ship.replace(seaway=seaway.replace(gain=gain * seaway.gain))
+    if (record := ship.recording) is not None:
+        ship = ship.replace(recording=record.replace(coefficients=gain * record.coefficients))
+    return ship.replace(speed=gain * ship.speed)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _histories_vjp(
-    sampling: Sampling, body: Body, values: Values, moments: Array, histories: Histories
+def _history_vjp(
+    sampling: Sampling, moving: ArrayLike | None, body: Body, values: Values, *cotangents: Any
 ) -> Values:
-    _, back = jax.vjp(functools.partial(_histories, sampling, body), values)
-    return back((moments, histories))[0]
+    _, back = jax.vjp(functools.partial(_history, sampling, moving, body), values)
+    return back(cotangents)[0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _of_image(imaging: _Imaging, histories: Histories) -> tuple[Array, ExpectedImage]:
-    image = expected_image(imaging.frames[0], histories[0])
+def _of_image(imaging: _Imaging, history: History) -> tuple[Array, ExpectedImage]:
+    """Its peak loss is from a peak of one, and so needs that of the ship at rest taken off."""
+    image = expected_image(imaging.frame, history)
     pixel_m2, found = math.prod(image.step_m), []
     for measure in imaging.measures:
-        if measure == "peak_loss_db":
-            still = expected_image(imaging.frames[1], histories[1])
-            height = _soft_peak if imaging.frames[0].own_cells is None else _peak
-            found.append(10 * jnp.log10(height(still) / height(image)))
+        if measure == PEAK_LOSS:
+            found.append(-10 * jnp.log10((_soft_peak if imaging.soft_peak else _peak)(image)))
         elif measure == "entropy":  # As it would be on the scene's own pixels.
             scale = math.log(pixel_m2 / math.prod(imaging.pixel_m))
             found.append(entropy(image.intensity) + scale)
@@ -186,8 +226,11 @@ def _of_image(imaging: _Imaging, histories: Histories) -> tuple[Array, ExpectedI
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _of_image_vjp(imaging: _Imaging, histories: Histories, weights: Array) -> Histories:
-    return jax.grad(lambda histories: weights @ _of_image(imaging, histories)[0])(histories)
+def _of_image_slopes(imaging: _Imaging, history: History) -> list[History]:
+    """Each measure's, from one forward pass. A loop, as `vmap` would enlarge `fourier`'s pieces."""
+    found, back = jax.vjp(lambda history: _of_image(imaging, history)[0], history)
+    (slopes,) = jax.lax.map(back, jnp.eye(len(found)))
+    return [jax.tree.map(operator.itemgetter(place), slopes) for place in range(len(found))]
 
 
 def _contrast(image: ExpectedImage, extent_m: tuple[float, float]) -> Array:
