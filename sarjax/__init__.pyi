@@ -9,7 +9,9 @@ from .analysis.sensitivity import Study
 from .boxes import Boxes
 from .cli.demo import demo
 from .cli.detect import detect_files
-from .cli.evaluate import evaluate_ais, evaluate_predictions, evaluate_run, evaluate_weights
+from .cli.evaluate_ais import evaluate_ais
+from .cli.evaluate_model import evaluate_run, evaluate_weights
+from .cli.evaluate_predictions import evaluate_predictions
 from .cli.export import export_onnx
 from .cli.fit import fit_file
 from .cli.focus import focus_file

@@ -1,7 +1,6 @@
 """`detect`: choose the detector that suits an input, run it, and measure the ships."""
 
 import dataclasses
-import datetime
 import functools
 import math
 import os
@@ -14,7 +13,7 @@ import numpy as np
 from flax import nnx
 
 from sarjax.boxes import Boxes
-from sarjax.detection import THRESHOLD
+from sarjax.detection import SPACINGS_M, THRESHOLD
 from sarjax.detection.cascade import Cascade
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.detector import Detector
@@ -32,6 +31,7 @@ from sarjax.formats.products.opening import open_product, products_in
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
 from sarjax.formats.results.ships import FORMAT_VERSION
+from sarjax.formats.times import utc_text
 from sarjax.formats.weights import DEFAULT, read_model, weights_path
 from sarjax.imaging.image import Image
 from sarjax.physics.ship import STATES
@@ -213,7 +213,7 @@ class Search:
         same |= {
             "weights": choice.name,
             "version": FORMAT_VERSION,
-            "time": _utc(raster.time),
+            "time": utc_text(raster.time),
         }
         same |= {"land_share": round(masking.share, 4), "land_sense": masking.sense}
         x, y, width, height = coco_boxes(raster.to_input(ships.boxes)).round(3).T
@@ -262,17 +262,10 @@ def _spacing(spacing_m: float | Sequence[float]) -> tuple[float, float]:
         rows, columns = np.broadcast_to(np.asarray(spacing_m, float), 2).tolist()
     except (TypeError, ValueError):
         rows = columns = math.nan
-    if not (0 < rows <= 1e4 and 0 < columns <= 1e4):
-        raise InputError(f"spacing_m is {spacing_m!r}. Give one or two lengths of up to 10,000 m.")
+    least, most = SPACINGS_M
+    if not (least <= rows <= most and least <= columns <= most):
+        raise InputError(f"spacing_m is {spacing_m!r}. Give one or two of {least} to {most:,g} m.")
     return rows, columns
-
-
-def _utc(time: datetime.datetime | None) -> str:
-    """In ISO 8601, or empty. A time with no zone is in UTC already."""
-    if time is None:
-        return ""
-    plain = time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
-    return f"{plain.isoformat(timespec='milliseconds')}Z"
 
 
 def in_input_pixels(ships: Boxes, raster: Raster) -> Boxes:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sarjax.detection import THRESHOLD
+from sarjax.detection import SPACINGS_M, THRESHOLD
 
 SPLITS = ("train", "validation", "test")
 CONFIG_HELP = (
@@ -348,7 +348,7 @@ def _parameter(text: str) -> tuple[str, float | str]:
 
 
 def _spacing(text: str) -> tuple[float, float]:
-    metres = number(float, 1e-3, 1e4, "a spacing in metres, as in 10 or 13.9,2.3")
+    metres = number(float, *SPACINGS_M, "a spacing in metres, as in 10 or 13.9,2.3")
     rows, comma, columns = text.partition(",")
     return metres(rows), metres(columns if comma else rows)
 

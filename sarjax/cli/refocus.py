@@ -8,7 +8,7 @@ from typing import Any
 from sarjax._backend.memory import require_memory
 from sarjax.analysis.refocus import refocus, whole_pixels
 from sarjax.cli.output import Outcome
-from sarjax.figures.analysis import draw_refocused
+from sarjax.figures.refocusing import draw_refocused
 from sarjax.formats.documents import naming
 from sarjax.formats.files import digest
 from sarjax.formats.folders import results_folder

@@ -48,9 +48,9 @@ class Ranged(Protocol):
     def range_m(self, pixels: np.ndarray) -> np.ndarray: ...
 
 
-def ground_at(raster: Raster, pixels: Points, incidence: float | None = None) -> Ground:
-    """The geometry at each x and y. `incidence` outranks what the raster states or implies."""
-    stated, ones = raster.incidence if incidence is None else incidence, np.ones(len(pixels))
+def ground_at(raster: Raster, pixels: Points) -> Ground:
+    """The geometry at each x and y. An incidence that the raster states outranks one it implies."""
+    stated, ones = raster.incidence, np.ones(len(pixels))
     angle = implied_incidence(raster) if stated is None else stated
     angles, shift_s, slant_step_m = angle * ones, np.nan * ones, np.nan * ones
     if (placed := raster.geolocation) is not None:

@@ -29,7 +29,7 @@ def measure(
             `moving_probability`, or else its class, is then weighed with what is measured.
         judge: Gives that probability where the detector has not, in the SLC of a known radar.
     """
-    sizes = sizes_of(raster, ships.boxes, raster.incidence, ships.scores >= LEAST_SIZED)
+    sizes = sizes_of(raster, ships.boxes, ships.scores >= LEAST_SIZED)
     count = len(ships)
     verdicts, motion, odds = np.full(count, np.nan), Motion.unknown(count), np.zeros(count)
     if classes_are_states:

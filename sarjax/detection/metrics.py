@@ -13,6 +13,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from sarjax.boxes import Boxes
+from sarjax.detection.overlaps import neighbours
 from sarjax.errors import InputError
 
 # Average precision counts this many of the best detections of each class in each image.
@@ -23,7 +24,6 @@ RECALLS = np.linspace(0, 1, 101)
 # The least and greatest area of a box, in pixels.
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 _ANY_SIZE = (0, np.inf)
-_STRIP = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -237,19 +237,11 @@ def _taken(truth: Boxes, found: Boxes, iou: float, by_class: bool) -> Int[np.nda
 def _overlapping(
     truth: np.ndarray, crowd: np.ndarray, found: np.ndarray, iou: float
 ) -> tuple[np.ndarray, ...]:
-    """The pairs of a detection and a true box whose IoU is at least `iou`, and that IoU.
-
-    Detections go in strips along the longer axis, so a scene of thousands needs no table of all.
-    """
+    """The pairs of a detection and a true box whose IoU is at least `iou`, and that IoU."""
     pairs = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
-    axis = int(np.ptp(found[:, :2], axis=0).argmax()) if len(found) else 0
-    order = np.argsort(found[:, axis])
-    for strip in (order[first : first + _STRIP] for first in range(0, len(order), _STRIP)):
-        low, high = found[strip, axis].min(), found[strip, axis + 2].max()
-        near = np.flatnonzero((truth[:, axis + 2] >= low) & (truth[:, axis] <= high))
-        if len(near):
-            boxes = coco_boxes(found[strip]), coco_boxes(truth[near])
-            overlaps = mask.iou(*boxes, crowd[near].astype(np.uint8))
-            rows, columns = np.nonzero(overlaps >= iou)
-            pairs.append((strip[rows], near[columns], overlaps[rows, columns]))
+    for strip, near in neighbours(found, truth):
+        boxes = coco_boxes(found[strip]), coco_boxes(truth[near])
+        overlaps = mask.iou(*boxes, crowd[near].astype(np.uint8))
+        rows, columns = np.nonzero(overlaps >= iou)
+        pairs.append((strip[rows], near[columns], overlaps[rows, columns]))
     return tuple(map(np.concatenate, zip(*pairs, strict=True)))

@@ -20,7 +20,6 @@ _HALVES = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2
 def sizes_of(
     raster: Raster,
     boxes: Float[np.ndarray, "ships 4"],
-    incidence: float | None = None,
     wanted: Bool[np.ndarray, " ships"] | None = None,
 ) -> dict[str, np.ndarray]:
     """Each ship's place, size and geometry, by the names of detections.csv. NaN is unknown.
@@ -28,11 +27,10 @@ def sizes_of(
     Args:
         raster: What the ships were found in.
         boxes: Their boxes, in its pixels.
-        incidence: In radians. It gives lengths to an SLC that is not georeferenced.
         wanted: The boxes to fit hulls in, by default all. The others are nobody's neighbours.
     """
     middles = (boxes[:, :2] + boxes[:, 2:]) / 2
-    ground, cell = ground_at(raster, middles, incidence), _cell_px(raster)
+    ground, cell = ground_at(raster, middles), _cell_px(raster)
     table = np.full((len(boxes), len(Hull._fields)), np.nan)
     rows = np.arange(len(boxes)) if wanted is None else np.flatnonzero(wanted)
     fitted = boxes[rows]

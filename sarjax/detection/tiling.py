@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
+from sarjax.detection.overlaps import overlapping
 from sarjax.detection.raster import Pair, Raster, Read, watched
 from sarjax.errors import InputError
 from sarjax.imaging.detected import multilook_amplitude
@@ -208,7 +209,7 @@ def join_tiles(found: Boxes, tiles: Float[np.ndarray, "found 4"]) -> Boxes:
     boxes, ranked = found.boxes, np.argsort(-found.scores, kind="stable")
     if not len(boxes):
         return found
-    first, second = _overlapping(boxes)
+    first, second = overlapping(boxes)
     apart = (tiles[first] != tiles[second]).any(-1)
     first, second = first[apart], second[apart]
     common = _shared(tiles[first], tiles[second])
@@ -254,7 +255,7 @@ def distinct(
     """
     order = np.argsort(-scores, kind="stable")
     ranked = boxes[order]
-    better, worse = np.sort(_overlapping(ranked), axis=0)
+    better, worse = overlapping(ranked)
     smaller = np.minimum(_area(ranked[better]), _area(ranked[worse]))
     same = _area(_shared(ranked[better], ranked[worse])) > most_shared * smaller
     kept = np.ones(len(order), bool)
@@ -275,7 +276,7 @@ def join_smears(found: Boxes, moving: np.ndarray, longest_px: float, sure_from: 
     order = np.flatnonzero(moving)[np.argsort(-found.scores[moving], kind="stable")]
     boxes, kept = found.boxes.copy(), np.ones(len(found), bool)
     owner = np.arange(len(found))
-    for first, second in sorted(np.sort(_overlapping(boxes[order]), axis=0).T.tolist()):
+    for first, second in sorted(overlapping(boxes[order]).T.tolist()):
         better, worse = owner[order[first]], order[second]
         a, b = boxes[better], boxes[worse]
         sides = np.array([box[2:] - box[:2] for box in (a, b, _shared(a, b))])
@@ -296,22 +297,6 @@ def nearest_tiles(points: np.ndarray, corners: np.ndarray, tile: int) -> np.ndar
         return starts[np.searchsorted((starts[:-1] + starts[1:] + tile) / 2, points[:, axis])]
 
     return np.stack([along(0), along(1)], axis=-1)
-
-
-def _overlapping(boxes: np.ndarray) -> np.ndarray:
-    """Each pair of boxes that overlap, once, as two rows of indices. A sweep down the image
-    compares a box only with those that start within its rows, since a scene has too many for all.
-    """
-    order = np.argsort(boxes[:, 1], kind="stable")
-    x0, y0, x1, y1 = boxes[order].T
-    ends, active = np.asarray(np.searchsorted(y0, y1)), np.arange(len(boxes))
-    pairs = [np.empty((2, 0), int)]
-    for step in itertools.count(1):
-        if not (active := active[active + step < ends[active]]).size:
-            break
-        beside = active[(x0[active] < x1[active + step]) & (x0[active + step] < x1[active])]
-        pairs.append(np.stack([order[beside], order[beside + step]]))
-    return np.hstack(pairs)
 
 
 # In NumPy, unlike sarjax.boxes, since JAX would compile anew for each number of boxes.

@@ -18,6 +18,7 @@ from sarjax.detection.cascade import Cascade
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import WHITE, letterbox
 from sarjax.detection.metrics import RECALLS, precision_curves
+from sarjax.detection.outcomes import Outcomes
 from sarjax.detection.saliency import grad_cam
 from sarjax.figures.grey_detections import draw_grey_detections
 from sarjax.formats.files import atomic
@@ -25,7 +26,6 @@ from sarjax.formats.folders import results_folder
 from sarjax.formats.grey_image import read_grey
 from sarjax.models.afn import FrequencyFilter
 from sarjax.models.yolo import Yolo
-from sarjax.training.evaluation import Outcomes
 
 Place = Callable[[str], Path]
 GRAD_CAM_PICTURES = 12

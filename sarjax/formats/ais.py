@@ -1,5 +1,6 @@
 """AIS tables: position reports, as archives publish them, or a row for the ship in each chip."""
 
+import bisect
 import datetime
 import functools
 import math
@@ -11,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sarjax.errors import InputError
-from sarjax.formats.rows import Rows, open_rows, seconds_at
+from sarjax.formats.rows import Rows, open_rows
 from sarjax.formats.table import refuse_summary
+from sarjax.formats.times import seconds_at
 
 KNOT_MPS = 1852 / 3600
 WINDOW_S = 1800.0
@@ -145,22 +147,26 @@ class _Clock:
     """Reads the rows' times, each of which a day's table has hundreds of times."""
 
     def __init__(self, rows: Rows, columns: dict[str, int], times_s: Sequence[float]) -> None:
-        self._rows, self._columns, self._times_s = rows, columns, np.array(times_s, float)
+        self._rows, self._columns, self._times_s = rows, columns, times_s
+        self._rising_s = [*sorted(times_s), math.inf]
         self._read = functools.lru_cache(2**17)(self._parsed)
         self._first, self._last = math.inf, -math.inf
 
     def seconds(self, row: list[str]) -> float:
         """NaN if it is too far from every acquisition."""
-        text = row[self._columns["time"]]
+        text = row[column := self._columns["time"]]
         if "date" in self._columns and text.strip()[1:3].count(":"):
-            text = f"{row[self._columns['date']].strip()} {text.strip()}"
-        return self._read(text)
+            return self._read(f"{row[self._columns['date']].strip()} {text.strip()}")
+        if math.isnan(time_s := self._read(text)):
+            self._rows.skip(column, text)
+        return time_s
 
     def _parsed(self, text: str) -> float:
         # Only the Danish Maritime Authority's tables have that column, and they put the day first.
         time_s = seconds_at(text, self._rows.place(self._columns["time"]), "kind" in self._columns)
         self._first, self._last = min(self._first, time_s), max(self._last, time_s)
-        return time_s if (abs(self._times_s - time_s) <= WINDOW_S).any() else math.nan
+        next_s = self._rising_s[bisect.bisect_left(self._rising_s, time_s - WINDOW_S)]
+        return time_s if next_s - time_s <= WINDOW_S else math.nan
 
     def complaint(self) -> str:
         if self._first > self._last:
@@ -185,7 +191,9 @@ def _name(rows: Rows, row: list[str], columns: dict[str, int], by_chip: bool) ->
     """A report's MMSI, or its line if the table has none; or a chip's name."""
     if (column := columns.get("chip" if by_chip else "mmsi")) is None:
         return f"line {rows.line}"
-    name = re.sub(r"^(\d+)[.,]00?$", r"\1", row[column].strip())
+    if (name := row[column].strip()).isdecimal():
+        return name
+    name = re.sub(r"^(\d+)[.,]00?$", r"\1", name)
     if re.fullmatch(r"\d{1,3}([,.\s]\d{3})+", name):  # A spreadsheet's thousands.
         name = re.sub(r"\D", "", name)
     if not name or re.fullmatch(r"(?i)\d([.,]\d+)?e\+\d+", name):

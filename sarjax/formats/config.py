@@ -24,7 +24,6 @@ from ml_collections.config_dict import CustomJSONEncoder
 
 from sarjax.errors import InputError
 from sarjax.formats.documents import known, naming
-from sarjax.models.parts import OWN, Own
 
 Value = TypeVar("Value")
 # Each takes milliseconds, and a table checks hundreds of configs.
@@ -102,6 +101,7 @@ def users_code(source: str | os.PathLike[str], fix: str) -> Iterator[None]:
 
 def digest(kind: str, *values: Any) -> str:
     """A name for typed settings. Fields at their defaults are left out, so new ones change none."""
+    from sarjax.models.parts import Own  # Here, so that only a network's config loads NNX.
 
     def settings(value: Any) -> Any:
         if isinstance(value, Own):
@@ -115,6 +115,8 @@ def digest(kind: str, *values: Any) -> str:
 
 def _plain(value: Any, config: str) -> Any:
     """As JSON would hold it. Code in it goes to `OWN`, and leaves its name."""
+    from sarjax.models.parts import OWN
+
     seen: dict[str, Any] = {}
 
     def named(code: Any) -> str:

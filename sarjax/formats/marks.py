@@ -12,6 +12,7 @@ import pydantic
 
 from sarjax.errors import InputError
 from sarjax.formats.files import read_bytes
+from sarjax.formats.markup import xml_root
 
 MOST_BYTES = 2**28
 """Of a file that labels a whole data set, lists detections, or may hold an image."""
@@ -105,11 +106,8 @@ def read_text(path: str | os.PathLike[str], most: int = MOST_TEXT_BYTES) -> str:
 
 def read_xml(path: str | os.PathLike[str], most: int = MOST_TEXT_BYTES) -> ElementTree.Element:
     """Its root, with tags in lower case and without their namespace."""
-    contents = _contents(path, most)
-    try:
-        root = ElementTree.fromstring(contents)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{path}: {error}. Correct the XML, and save it as UTF-8.") from error
+    fix = "Correct the XML, and save it as UTF-8."
+    root = xml_root(_contents(path, most), os.fspath(path), fix, doctype=True)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     return root

@@ -1,14 +1,12 @@
 """A CSV file of any length, read a row at a time, whose cells may be text, times or empty."""
 
 import csv
-import datetime
 import io
 import itertools
 import math
 import os
 import re
 import reprlib
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -16,14 +14,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import dateutil.parser
-
 from sarjax.errors import InputError
 from sarjax.formats.documents import naming
-from sarjax.formats.table import MOST_TITLE_LINES, column_name, find_header, number_in
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".zip", ".gz", ".bz2", ".zst")
-LONGEST_LINE = 2**16
+LONGEST_LINE, MOST_TITLE_LINES, MOST_SKIPPED = 2**16, 50, 2**17
+NOT_TEXT = "it is not UTF-8 text. Save it as CSV UTF-8."
+_SPACED = re.compile(r"[-+]?\d{1,3}(\s\d{3})+(\.\d*)?")
+"""A number whose thousands are parted by spaces."""
 _EMPTY = {
     "",
     "-",
@@ -37,27 +35,51 @@ _EMPTY = {
     "none",
     "unknown",
 }
-_UNIX_S = re.compile(r"\d{9,10}(\.\d*)?")
 
 
 class Rows:
-    """A table's `header`, as `column_name` spells it, and in a loop the rows that are not empty."""
+    """A table's `header`, as `column_name` spells it, and in a loop the rows that are not empty.
+
+    Attributes:
+        line: That of the latest row.
+        as_written: The rows with none left out, checked or lengthened.
+    """
 
     def __init__(
-        self, file: io.TextIOWrapper, recognised: Callable[[list[str]], bool], wanted: str
+        self, file: io.TextIOBase, recognised: Callable[[list[str]], bool], wanted: str
     ) -> None:
-        lines = _lines(file)
+        lines = itertools.chain.from_iterable(_blocks_of_lines(file))
         first = list(itertools.islice(lines, MOST_TITLE_LINES))
         if first and "\0" in first[0]:
-            raise InputError("it is not UTF-8 text. Save it as CSV UTF-8.")
-        self._above, self._delimiter, self.header = find_header(first, recognised, wanted)
-        rest = itertools.chain(first[self._above :], lines)
-        self._reader = csv.reader(rest, delimiter=self._delimiter, skipinitialspace=True)
+            raise InputError(NOT_TEXT)
+        self.line, self.delimiter, self.header = _find_header(first, recognised, wanted)
+        self._column, self._skipped = 0, set[str]()
+        rest = self._unskipped(itertools.chain(first[self.line :], lines))
+        self.as_written = csv.reader(rest, delimiter=self.delimiter, skipinitialspace=True)
+
+    def skip(self, column: int, cell: str) -> None:
+        """Later rows with this cell need not be given. Every call names the same column."""
+        if len(self._skipped) >= MOST_SKIPPED:
+            self._skipped.clear()
+        self._column = column
+        self._skipped.add(cell)
+
+    def _unskipped(self, lines: Iterable[str]) -> Iterator[str]:
+        """Splitting a line as far as one cell takes a fraction of the time that parsing it does."""
+        skipped, delimiter, column = self._skipped, self.delimiter, self._column
+        for number, line in enumerate(lines, self.line + 1):
+            if skipped and '"' not in line:
+                cells = line.split(delimiter, column + 1)
+                if len(cells) > (column or 1) and cells[column] in skipped:
+                    continue
+            self.line = number
+            yield f"{line}\n"
+            column = self._column
 
     def __iter__(self) -> Iterator[list[str]]:
         """Rows are as long as the header or longer. It may recur, as in files that were joined."""
         width = len(self.header)
-        for row in self._reader:
+        for row in self.as_written:
             if len(row) == 1 and row[0].strip():
                 raise InputError(
                     f"line {self.line} has one cell, {reprlib.repr(row[0])}, and the header "
@@ -71,11 +93,6 @@ class Rows:
     def _is_header(self, row: list[str]) -> bool:
         return column_name(row[0]) == self.header[0] and list(map(column_name, row)) == self.header
 
-    @property
-    def line(self) -> int:
-        """That of the latest row."""
-        return self._above + self._reader.line_num
-
     def require_aligned(self, row: list[str]) -> None:
         if "".join(row[len(self.header) :]).strip():
             raise InputError(
@@ -85,12 +102,25 @@ class Rows:
 
     def number(self, row: list[str], column: int) -> float:
         """NaN for an empty cell. Where commas do not part the cells, one is a decimal mark."""
+        if math.isfinite(value := _plain(row[column])):
+            return value
         if (cell := row[column].strip()).lower() in _EMPTY:
             return math.nan
-        return number_in(cell, self._delimiter != "," and "," in cell, self.place(column))
+        return number_in(cell, self.delimiter != "," and "," in cell, self.place(column))
 
     def place(self, column: int) -> str:
         return f"line {self.line}: {self.header[column]}"
+
+
+@contextmanager
+def rows_of(
+    file: io.TextIOBase, recognised: Callable[[list[str]], bool], wanted: str
+) -> Iterator[Rows]:
+    """The header is the first line whose names are `recognised`. `wanted` describes those."""
+    try:
+        yield Rows(file, recognised, wanted)
+    except csv.Error as error:
+        raise InputError(f"it is not CSV ({error}). Save it as CSV UTF-8.") from error
 
 
 @contextmanager
@@ -99,7 +129,7 @@ def open_rows(
 ) -> Iterator[Rows]:
     """Opens a table that may be compressed, or alone in a zip. Errors in the block name the file.
 
-    The other arguments are those of `find_header`. Bytes that are not UTF-8 are replaced.
+    The other arguments are those of `rows_of`. Bytes that are not UTF-8 are replaced.
     """
     import pyarrow  # It takes a tenth of a second.
 
@@ -112,53 +142,69 @@ def open_rows(
             else:
                 stream = pyarrow.input_stream(os.fspath(path))
             text = opened.enter_context(io.TextIOWrapper(stream, "utf-8-sig", "replace"))
-            yield Rows(text, recognised, wanted)
+            yield opened.enter_context(rows_of(text, recognised, wanted))
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(f"it cannot be read ({error}). Check the path.") from error
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
             raise InputError(
                 f"it cannot be read ({error}). Give the whole table as CSV."
             ) from error
-        except csv.Error as error:
-            raise InputError(f"it is not CSV ({error}). Save it as CSV UTF-8.") from error
 
 
-def seconds_at(text: str, place: str, day_first: bool = False) -> float:
-    """The Unix time of a date with its time of day, which is in UTC unless it has an offset."""
-    if _UNIX_S.fullmatch(text := text.strip()):
-        return float(text)
-    fix = "Write it as 2021-04-01T15:28:55Z."
-    try:
-        times = _readings(text, day_first) if re.search(r"\d:\d|\dT\d{4}", text) else set()
-    except (ValueError, OverflowError, dateutil.parser.UnknownTimezoneWarning):
-        times = set()
-    if len(times) != 1:
-        fault = "could be either of two days" if times else "is no date with a time of day"
-        raise InputError(f"{place} is {reprlib.repr(text)}, which {fault}. {fix}")
-    time = times.pop()
-    return time.replace(tzinfo=time.tzinfo or datetime.UTC).timestamp()
+def column_name(heading: str) -> str:
+    spelt = heading.lower().replace("/", " per ").replace("²", "2").replace("^", "")
+    return "_".join(re.findall(r"[^\W_]+", spelt.replace("°", " deg ")))
 
 
-def _readings(text: str, day_first: bool) -> set[datetime.datetime]:
-    try:
-        return {datetime.datetime.fromisoformat(text)}
-    except ValueError:
-        day_first |= bool(re.match(r"\d\d?\.\d\d?\.\d{4}", text))
-    orders = [False] if re.match(r"\d{4}", text) else [True] if day_first else [True, False]
-    # The parser fills in what a text lacks, such as its year, so two fillings must agree.
-    with warnings.catch_warnings(action="error"):
-        first, second = (
-            {dateutil.parser.parse(text, dayfirst=order, default=filling) for order in orders}
-            for filling in (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3))
+def number_in(cell: str, decimal_comma: bool, place: str) -> float:
+    if not decimal_comma and math.isfinite(value := _plain(cell)):
+        return value
+    if decimal_comma and "." in cell:
+        raise InputError(
+            f"{place} is {reprlib.repr(cell)}, and the file has decimal commas. Use one decimal "
+            "mark, and no separator of thousands."
         )
-    return first & second
+    text = (cell.replace(",", ".") if decimal_comma else cell).replace("\N{MINUS SIGN}", "-")
+    text = "".join(text.split()) if _SPACED.fullmatch(text) else text
+    if math.isfinite(value := _plain(text)):
+        return value
+    given = reprlib.repr(cell) if cell else "empty"
+    raise InputError(f"{place} is {given}. Give a plain number such as -1234.5, in that unit.")
 
 
-def _lines(file: io.TextIOWrapper) -> Iterator[str]:
-    while line := file.readline(LONGEST_LINE):
-        if len(line) == LONGEST_LINE:
+def _plain(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _find_header(
+    lines: list[str], recognised: Callable[[list[str]], bool], wanted: str
+) -> tuple[int, str, list[str]]:
+    """The first line whose names are `recognised`: its number, its delimiter and those names."""
+    for number, line in enumerate(lines, 1):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = [column_name(cell) for cell in cells]
+            if len(header) > 1 and recognised(header):
+                return number, delimiter, header
+    raise InputError(
+        f"it has no header. Begin with the columns' names, {wanted}. "
+        "Part them by commas, semicolons or tabs."
+    )
+
+
+def _blocks_of_lines(file: io.TextIOBase) -> Iterator[list[str]]:
+    """Only a block's first line, which began in the one before, can be too long."""
+    rest = ""
+    while block := file.read(LONGEST_LINE):
+        lines = (rest + block).split("\n")
+        if len(lines[0]) >= LONGEST_LINE:
             raise InputError(f"it has a line of over {LONGEST_LINE:,} characters. Give a CSV file.")
-        yield line
+        rest = lines.pop()
+        yield lines
+    yield [rest] if rest else []
 
 
 def _only_table(names: Iterable[str]) -> str:

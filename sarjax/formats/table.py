@@ -1,14 +1,11 @@
 """Columns of numbers in a CSV file, as programs and spreadsheets save them."""
 
-import csv
 import difflib
 import io
 import itertools
-import math
 import os
 import re
-import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +13,9 @@ import numpy as np
 from sarjax.errors import InputError
 from sarjax.formats.documents import known, naming
 from sarjax.formats.files import read_bytes
+from sarjax.formats.rows import NOT_TEXT, Rows, column_name, number_in, rows_of
 
 MOST_BYTES = 2**25
-MOST_TITLE_LINES = 50
 
 _TOTAL = r"(sub-?)?total[es]?|sum(me|a)?|somme|gesamt(summe)?|итого|всего|[合总總小][计計]"
 _SUMMARY = re.compile(
@@ -26,8 +23,7 @@ _SUMMARY = re.compile(
 )
 _CLOSING_SUMMARY = re.compile(rf"(?i)({_TOTAL})\b.*")
 """The labels of a row that sums up others. The second counts in the last row only."""
-_SPACED = re.compile(r"[-+]?\d{1,3}(\s\d{3})+(\.\d*)?")
-"""A number whose thousands are parted by spaces."""
+_NO_LABEL = re.compile(r"[-+.,\deE ]*")
 FEWEST_SUMMED = 4
 """Fewer rows can add up to the next by chance, as 0, 1 and 2 do."""
 
@@ -68,32 +64,31 @@ def read_table(path: str | os.PathLike[str], names: Sequence[str]) -> Table:
     contents = read_bytes(path, MOST_BYTES, "Give fewer rows.")
     with naming(path):
         try:
-            return _table(io.StringIO(contents.decode("utf-8-sig"), None).readlines(), names)
+            text = io.StringIO(contents.decode("utf-8-sig"), None)
         except UnicodeDecodeError as error:
-            raise InputError("it is not UTF-8 text. Save it as CSV UTF-8.") from error
-        except csv.Error as error:
-            raise InputError(f"it is not CSV ({error}). Save it as CSV UTF-8.") from error
+            raise InputError(NOT_TEXT) from error
+        wanted = f"from: {', '.join(names)}"
+        with rows_of(text, lambda found: bool({*found} & {*names}), wanted) as rows:
+            return _table(rows, names)
 
 
-def _table(lines: list[str], names: Sequence[str]) -> Table:
-    wanted = f"from: {', '.join(names)}"
-    above, delimiter, header = find_header(lines, lambda found: bool({*found} & {*names}), wanted)
-    header = [name if _resembles(name, names) else "" for name in header]
+def _table(file: Rows, names: Sequence[str]) -> Table:
+    header = [name if _resembles(name, names) else "" for name in file.header]
     for name in filter(None, header):
         if header.count(known(name, names, "column")) > 1:
             raise InputError(f"the column {name} is given twice. Keep one.")
-    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
-    rows = [(above + reader.line_num, row) for row in reader if "".join(row).strip()]
+    rows = [(file.line, row) for row in file.as_written if "".join(row).strip()]
     if rows and _repeats_units(header, rows[0][1]):
         del rows[0]
     if not rows:
         raise InputError("it has no rows under its header. Add them.")
     # Spreadsheets part cells by semicolons where they write decimal commas.
-    comma = delimiter == ";" and any("," in cell for _, row in rows for cell in row)
+    comma = file.delimiter == ";" and any("," in cell for _, row in rows for cell in row)
     columns: dict[str, list[float]] = {name: [] for name in header if name}
     for line, row in rows:
-        for label in (cell.strip() for cell in row if len(cell) < 80):
-            refuse_summary(label, line, row is rows[-1][1])
+        if not _NO_LABEL.fullmatch("".join(row)):
+            for label in (cell.strip() for cell in row if len(cell) < 80):
+                refuse_summary(label, line, row is rows[-1][1])
         # Beside a column that is not read, even an empty extra cell could hide a split number.
         if len(row) > len(header) and ("" in header or "".join(row[len(header) :]).strip()):
             raise InputError(
@@ -123,22 +118,6 @@ def _ends_in_sums(columns: np.ndarray) -> bool:
     return bool(telling and np.allclose(last, sums, rtol=1e-3, atol=1e-9))
 
 
-def find_header(
-    lines: list[str], recognised: Callable[[list[str]], bool], wanted: str
-) -> tuple[int, str, list[str]]:
-    """The first line whose names are `recognised`: its number, its delimiter and those names."""
-    for number, line in enumerate(lines[:MOST_TITLE_LINES], 1):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [column_name(cell) for cell in cells]
-            if len(header) > 1 and recognised(header):
-                return number, delimiter, header
-    raise InputError(
-        f"it has no header. Begin with the columns' names, {wanted}. "
-        "Part them by commas, semicolons or tabs."
-    )
-
-
 def refuse_summary(label: str, line: int, last: bool = False) -> None:
     """Objects to the label of a row that sums up others."""
     if _SUMMARY.fullmatch(label) or (last and _CLOSING_SUMMARY.match(label)):
@@ -149,28 +128,6 @@ def _resembles(heading: str, names: Sequence[str]) -> bool:
     """A misspelling or another unit is an error, where skipping it would lose a motion unseen."""
     subjects = [name.split("_")[0] for name in names]
     return bool(difflib.get_close_matches(heading.split("_")[0], subjects, cutoff=0.7))
-
-
-def column_name(heading: str) -> str:
-    spelt = heading.lower().replace("/", " per ").replace("²", "2").replace("^", "")
-    return "_".join(re.findall(r"[^\W_]+", spelt.replace("°", " deg ")))
-
-
-def number_in(cell: str, decimal_comma: bool, place: str) -> float:
-    if decimal_comma and "." in cell:
-        raise InputError(
-            f"{place} is {reprlib.repr(cell)}, and the file has decimal commas. Use one decimal "
-            "mark, and no separator of thousands."
-        )
-    text = (cell.replace(",", ".") if decimal_comma else cell).replace("\N{MINUS SIGN}", "-")
-    text = "".join(text.split()) if _SPACED.fullmatch(text) else text
-    try:
-        if math.isfinite(value := float(text)):
-            return value
-    except ValueError:
-        pass
-    given = reprlib.repr(cell) if cell else "empty"
-    raise InputError(f"{place} is {given}. Give a plain number such as -1234.5, in that unit.")
 
 
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@])""")

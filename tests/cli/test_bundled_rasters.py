@@ -10,7 +10,7 @@ from products import write_tiff
 
 from sarjax.boxes import Boxes
 from sarjax.cli.detect import detect_files
-from sarjax.cli.evaluate import evaluate_predictions
+from sarjax.cli.evaluate_predictions import evaluate_predictions
 from sarjax.detection.metrics import match
 from sarjax.formats.coco import write_detections
 from sarjax.formats.image_file import write_image

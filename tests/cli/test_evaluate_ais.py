@@ -157,6 +157,30 @@ def test_archives_are_read_as_they_are_downloaded():
             sarjax.evaluate_ais(detections(), name)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_skipping_far_times_loses_no_report_and_no_line_number(seed, monkeypatch):
+    monkeypatch.setattr("sarjax.formats.rows.LONGEST_LINE", 97)
+    monkeypatch.setattr("sarjax.formats.rows.MOST_SKIPPED", 3)
+    random, noon = np.random.default_rng(seed), int(TIME.timestamp())
+    columns = random.permutation(["mmsi", "time", "lon", "lat", "name"]).tolist()
+    times = noon + random.choice([-9000, -1801, -1800, 0, 1800, 1801, 5000, 7200, 9001], 300)
+    names = random.choice(["A", "", f'"B,{noon - 9000},"', '"two\nlines"'], 300)
+    with Path("ais.csv").open("w", newline="\r\n") as file:
+        print(*columns, sep=",", file=file)
+        for mmsi, (time, name) in enumerate(zip(times, names, strict=True)):
+            row = {"mmsi": mmsi, "time": time, "lon": 5, "lat": 6, "name": name}
+            print(*map(row.get, columns), sep=",", file=file)
+    near = (abs(times - noon) <= 1800) | (abs(times - noon - 7200) <= 1800)
+    ais = read_ais("ais.csv", [noon + 7200, noon])
+    assert ais.names.astype(int).tolist() == np.flatnonzero(near).tolist()
+    assert ais.values["time_s"].tolist() == times[near].tolist()
+    text = Path("ais.csv").read_text()
+    with pytest.raises(sarjax.InputError, match=f"line {len(text.splitlines()) + 1} has one cell"):
+        read_ais(table(f"{text}{noon - 9000}"), [noon])
+    with pytest.raises(sarjax.InputError, match="a line of over 97 characters"):
+        read_ais(table(text + "x" * 97), [noon])
+
+
 def test_codes_for_what_is_not_available_and_stations_are_left_out():
     rows = ["Class A,1,91,181,0,0,0,9,50", "Class B,2,5,6,102.3,360,511,0,"]
     rows += ["Base Station,3,5,6,,,,,", "Class A,992190001,5,6,,,,,"]

@@ -11,7 +11,7 @@ from agreement import TRAINING, assert_same
 from flax import nnx
 from small import TWO_BOATS, as_typed
 
-from sarjax.cli.evaluate import evaluate_run
+from sarjax.cli.evaluate_model import evaluate_run
 from sarjax.cli.main import main
 from sarjax.errors import InputError
 from sarjax.formats.weights import read_cascade

@@ -102,7 +102,7 @@ def test_the_best_f1_is_at_its_own_threshold_and_equal_scores_pass_together():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_precision_and_recall_follow_pycocotools_matches_at_every_threshold(seed, monkeypatch):
-    monkeypatch.setattr("sarjax.detection.metrics._STRIP", 7)
+    monkeypatch.setattr("sarjax.detection.overlaps.STRIP", 7)
     random, truth, found = np.random.default_rng(seed), [], []
     for _ in range(3):
         corners = random.uniform(0, 60, (20, 2))

@@ -77,7 +77,7 @@ def test_slant_range_is_laid_on_the_ground():
     pixels, boxes = imaged([(60, 0)], (step[0], step[1] / math.sin(incidence)), sensor.cell_pixels)
     raster = ArrayRaster(pixels)
     raster.radar, raster.grid = sensor.radar, Grid((0.0, sensor.range_m), step, pixels.shape)
-    sizes = sizes_of(raster, boxes, incidence)
+    sizes = sizes_of(raster.described(None, incidence), boxes)
     assert sizes["length_m"] == pytest.approx([LENGTH_M], rel=0.06)
     assert sizes["axis_deg"] == pytest.approx([60], abs=4)
     assert sizes["shift_s"] == pytest.approx([sensor.range_m / sensor.radar.velocity_mps], abs=0.1)

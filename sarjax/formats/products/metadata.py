@@ -19,6 +19,7 @@ from sarjax.formats.rasters.limits import (
     parsed_xml,
     require_modules,
 )
+from sarjax.formats.times import in_utc
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Metadata:
     def time(self, path: str) -> datetime.datetime:
         text = self.text(path)
         try:
-            return datetime.datetime.fromisoformat(text).replace(tzinfo=datetime.UTC)
+            return in_utc(datetime.datetime.fromisoformat(text))
         except ValueError:
             raise self._unlike(path, "a time") from None
 

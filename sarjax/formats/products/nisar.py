@@ -17,6 +17,7 @@ from sarjax.formats.products.product import Product
 from sarjax.formats.products.safe import chosen
 from sarjax.formats.rasters.hdf5 import Matrix, guarded
 from sarjax.formats.rasters.limits import refuse_absurd, refuse_long
+from sarjax.formats.times import in_utc
 from sarjax.physics.radar import SPEED_OF_LIGHT
 
 GROUPS = "science/LSAR/RSLC", "science/SSAR/RSLC"
@@ -120,4 +121,4 @@ def _positive(stored: Any) -> float:
 def _epoch(times: Any) -> datetime.datetime:
     """From units such as `seconds since 2026-01-01T00:00:00`."""
     text = np.asarray(times.attrs["units"]).astype(str).item().removeprefix("seconds since ")
-    return datetime.datetime.fromisoformat(text).replace(tzinfo=datetime.UTC)
+    return in_utc(datetime.datetime.fromisoformat(text))

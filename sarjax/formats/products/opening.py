@@ -16,9 +16,9 @@ from sarjax.formats.products.arrays import Matrix, OwnImage, Picture
 from sarjax.formats.products.metadata import has_extra, require_extra
 from sarjax.formats.products.options import ProductOptions
 from sarjax.formats.products.product import Product
-from sarjax.formats.rasters.limits import installed, require_modules
+from sarjax.formats.rasters.limits import TIFF, installed, require_modules
 
-TIFF, NITF, MATRIX = (".tif", ".tiff", ".gtiff"), (".nitf", ".ntf", ".sicd"), (".npy", ".mat")
+NITF, MATRIX = (".nitf", ".ntf", ".sicd"), (".npy", ".mat")
 HDF5 = ".h5", ".hdf5"
 _GEO_TAGS = {33550, 33922, 34264, 42112, 42113}
 """A TIFF's scale, tie points and transform, and GDAL's metadata and no-data value."""

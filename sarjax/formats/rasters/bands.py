@@ -12,6 +12,7 @@ from rasterio.enums import ColorInterp
 from sarjax.errors import InputError
 from sarjax.formats.rasters.dataset import Raster
 from sarjax.formats.rasters.snap import snap_bands, snap_element
+from sarjax.formats.times import in_utc
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _COLOUR = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -120,11 +121,6 @@ class Band:
         self.values = next((kind for kind, names in _WORDS.items() if names & words), None)
         if self.raster.is_complex or self._quadrature:
             self.values = "complex"
-
-
-def in_utc(time: datetime.datetime) -> datetime.datetime:
-    """A time that names no zone is in UTC already."""
-    return time.replace(tzinfo=time.tzinfo or datetime.UTC).astimezone(datetime.UTC)
 
 
 def _words(text: str) -> list[str]:

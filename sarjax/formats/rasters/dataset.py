@@ -16,10 +16,9 @@ from rasterio.enums import MaskFlags
 from rasterio.windows import Window
 
 from sarjax.errors import InputError
-from sarjax.formats.rasters.limits import MOST_BLOCK_BYTES, refuse_absurd, refuse_long
+from sarjax.formats.rasters.limits import MOST_BLOCK_BYTES, TIFF, refuse_absurd, refuse_long
 from sarjax.formats.rasters.virtual import is_virtual, local_copy
 
-TIFF = (".tif", ".tiff", ".gtiff")
 DRIVERS = (
     *("GTiff", "PNG", "JPEG", "JP2OpenJPEG", "BMP", "GIF", "WEBP", "PNM", "NITF", "HFA"),
     *("netCDF", "HDF5", "HDF5Image", "COSAR", "SAR_CEOS", "CEOS", "GFF", "VICAR", "LAN"),

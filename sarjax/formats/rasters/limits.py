@@ -5,6 +5,9 @@ from xml.etree import ElementTree
 
 from sarjax._backend.memory import free_host_bytes, size_text
 from sarjax.errors import InputError
+from sarjax.formats.markup import xml_root
+
+TIFF = (".tif", ".tiff", ".gtiff")
 
 MOST_PIXELS, LONGEST_SIDE = 2**32, 2**20
 MOST_BLOCK_BYTES = 2**28
@@ -43,21 +46,11 @@ def refuse_long(size_bytes: int, name: str) -> None:
         raise InputError(f"{name} is over the limit of {limit} MiB. {GET_AGAIN}")
 
 
-class _WithoutDoctype(ElementTree.TreeBuilder):
-    """Entities, which can swell or name other files, are declared there. No product has one."""
-
-    def doctype(self, *_: object) -> None:
-        raise ElementTree.ParseError("it has a DOCTYPE, which is not read")
-
-
 def parsed_xml(text: bytes, name: str) -> ElementTree.Element:
     refuse_long(len(text), name)
     if text.count(b"<") > MOST_TAGS:
         raise InputError(f"{name} is over the limit of {MOST_TAGS:,} tags. {GET_AGAIN}")
-    try:
-        return ElementTree.fromstring(text, ElementTree.XMLParser(target=_WithoutDoctype()))
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{name} is not usable XML: {error}. {GET_AGAIN}") from error
+    return xml_root(text, name, GET_AGAIN)
 
 
 def installed(*modules: str) -> bool:
