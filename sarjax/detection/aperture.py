@@ -124,11 +124,17 @@ def _power_by_pulse(
     chirp = np.exp(1j * np.pi * span * offset**2).astype(np.complex64)
     spectra = scipy.fft.fft(lines, count)
     echoes, first = scipy.fft.ifft(spectra * chirp[None]), (count - rows) // 2
-    power, spectrum = (np.median(np.abs(v), axis=0).astype(float) ** 2 for v in (echoes, spectra))
+    power, spectrum = (_median_size(each) ** 2 for each in (echoes, spectra))
     delays = np.round(-span * offset).astype(int) % count
     weights = scipy.fft.rfft(np.bincount(delays, spectrum, count)) * scipy.fft.rfft(taper**2, count)
     steady = scipy.fft.irfft(weights, count)
     return np.roll(power, first), np.roll(steady * power.sum() / steady.sum(), first)
+
+
+def _median_size(lines: Complex[np.ndarray, "columns pulses"]) -> Float[np.ndarray, " pulses"]:
+    """Over columns. NumPy sorts short rows far faster than its `median` partitions them."""
+    ranked = np.sort(np.ascontiguousarray(np.abs(lines).T))
+    return ranked[:, [(len(lines) - 1) // 2, len(lines) // 2]].mean(1, dtype=float)
 
 
 def _after_an_end(power: np.ndarray, steady: np.ndarray, reach: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from sarjax._backend.memory import batch_size
 from sarjax.boxes import Boxes
 from sarjax.detection import THRESHOLD
 from sarjax.detection.cfar import Cfar
-from sarjax.detection.chips import Cut, cut_chips
+from sarjax.detection.chips import Chip, Cut, cut_chips
 from sarjax.detection.metrics import LOWEST_SCORE
 from sarjax.detection.preprocessing import (
     Downsampled,
@@ -228,7 +228,7 @@ class Cascade:
         self, proposals: Proposals, preprocessing: Preprocessing, threshold: float = THRESHOLD
     ) -> Boxes:
         """The second stage alone. After `propose`, it gives the ships that `detect` does."""
-        chips: Any = proposals.chips
+        chips = proposals.chips
         cut = Cut(list(chips), list(chips[..., : len(CHANNELS)]), proposals.frames)
         scored = self._scored(proposals.regions, cut, preprocessing, threshold)
         ships = _distinct(scored, proposals.inside, preprocessing.radar, threshold)
@@ -272,7 +272,7 @@ class Cascade:
         shown = _stacked([cut.shown[index] for index in kept], size, len(CHANNELS))
         return ships[kept].with_fields(chips=shown)
 
-    def _classified(self, chips: Sequence[Array], side: int) -> tuple[np.ndarray, np.ndarray]:
+    def _classified(self, chips: Sequence[Chip], side: int) -> tuple[np.ndarray, np.ndarray]:
         """Each chip's best box, and its score in each state."""
         assert self._classify is not None
         if not chips:
@@ -292,7 +292,7 @@ def _cut(raster: Raster, known: Preprocessing, regions: Boxes) -> Cut:
     return cut_chips(raster, regions.boxes, known.chips, known.radar, known.range_m)
 
 
-def _stacked(chips: list[Array], size: int, channels: int) -> np.ndarray:
+def _stacked(chips: list[Chip], size: int, channels: int) -> np.ndarray:
     return np.array(jax.device_get(chips), np.float32).reshape(-1, size, size, channels)
 
 

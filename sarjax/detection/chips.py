@@ -15,6 +15,8 @@ from sarjax.imaging.features import CHANNELS, ChipSettings, chip, chip_frame, pa
 from sarjax.imaging.image import Grid, Image
 from sarjax.physics.radar import Radar
 
+Chip = Float[Array | np.ndarray, "size size _channels"]
+
 AT_ONCE = 32
 """The regions whose patches are chosen in one call. It is fixed, so that the call compiles once."""
 
@@ -22,8 +24,8 @@ AT_ONCE = 32
 class Cut(NamedTuple):
     """Some regions' chips, which stay on the device."""
 
-    chips: list[Float[Array, "size size channels"]]
-    shown: list[Float[Array, "size size 3"]]
+    chips: list[Chip]
+    shown: list[Chip]
     """Their SAR, TFD and RID for a reader. This RID follows the ship, whatever a network takes."""
     frames: Float[np.ndarray, "regions 4"]
     """The box of the raster that each chip shows."""
@@ -61,7 +63,7 @@ def cut_chips(
 
     # About their centres, where float32 is exact enough in a scene of any size.
     centres = np.tile((regions[:, :2] + regions[:, 2:]) / 2, 2)
-    chips, shown, frames = [], [], np.empty((len(regions), 4))
+    chips, shown, frames = list[Chip](), list[Chip](), np.empty((len(regions), 4))
     for first in range(0, len(regions), AT_ONCE):
         some = np.resize((regions - centres)[first : first + AT_ONCE], (AT_ONCE, 4))
         patches, about = jax.device_get(_framed(some.astype(np.float32), settings))

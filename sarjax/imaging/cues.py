@@ -5,8 +5,6 @@ network is told the radar's scales, and is given the region's motion in metres a
 estimates are plain ones that run on the device. `detection.motion` has the precise ones.
 """
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -53,21 +51,15 @@ def cues(
     gain, aperture_s = radar.doppler_gain(range_m), radar.aperture_s(range_m)
     height_m, width_m = shown[0] * radar.azimuth_step_m, shown[1] * radar.range_step_m
     resolution_m, lever_s = radar.azimuth_resolution_m(range_m), range_m / radar.velocity_mps
-    scales = zip(
-        (height_m, width_m, resolution_m, aperture_s, lever_s), SCALES.values(), strict=True
-    )
+    own = jnp.array([height_m, width_m, resolution_m, aperture_s, lever_s])
     # A staring beam lights every ship at the same Doppler, whatever its radial speed.
     per_cycle = -radar.wavelength_m * radar.prf_hz / (2 * gain) if gain else 0.0
     ship, sea = _centroids(pixels, inside) if gain else (0.0, 0.0)
     # A speed v along the flight moves the image by v T from one half to the other.
     drift_mps = _shift(*halves) * height_m / aperture_s
-    speeds = per_cycle * ship, per_cycle * (ship - sea), drift_mps
-    unbounded = (
-        *(jnp.log(a / b) for a, b in scales),
-        math.asinh(2 * gain),
-        *map(jnp.arcsinh, speeds),
-    )
-    return [*(jnp.tanh(value / SPAN) for value in unbounded), 2 * jnp.asarray(recorded) - 1]
+    speeds = jnp.array([2 * gain, per_cycle * ship, per_cycle * (ship - sea), drift_mps])
+    unbounded = jnp.concatenate([jnp.log(own / jnp.array([*SCALES.values()])), jnp.arcsinh(speeds)])
+    return [*jnp.tanh(unbounded / SPAN), 2 * jnp.asarray(recorded) - 1]
 
 
 def _centroids(pixels: Array, inside: Array) -> tuple[Array, Array]:
