@@ -250,7 +250,9 @@ class Search:
                 cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
             unknown = "its radar is not known, so states are unknown"
             note = unknown if bare else "no bundled cascade suits its radar"
-            judge = None if bare or not cascade.judges_any_radar else cascade.moving_probability
+            # Where a mode shows radial speed, the closed forms alone tell states better.
+            judged = not bare and cascade.judges_any_radar and raster.radar.spotlight
+            judge = cascade.moving_probability if judged else None
             return dataclasses.replace(choice_of(WITHOUT_PHASE), note=note, judge=judge)
         if self.method == "cfar-first":
             return Choice(cascade.with_cfar(self.cfar), f"cfar+{choice.name}")

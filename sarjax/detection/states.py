@@ -109,11 +109,12 @@ def pooled(own: Values, detectors: Values, motion: Motion) -> Values:
     """The probability from our log odds and a detector's probability, which is NaN if it has none.
 
     A network looks at the same Doppler, so their log odds are averaged and not added. It counts
-    alone where there is no radial speed to measure, and not at all where a recording's end cut the
-    aperture, since that looks to it like motion.
+    alone in a staring spotlight whose drift was not measured, and not at all where a recording's
+    end cut the aperture, since that looks like motion.
     """
     theirs = special.logit(np.clip(detectors, FIRMEST, 1 - FIRMEST))
-    both = np.where(np.isnan(motion.unambiguous_mps), theirs, (own + theirs) / 2)
+    alone = np.isnan(motion.unambiguous_mps) & np.isnan(motion.drift_mps)
+    both = np.where(alone, theirs, (own + theirs) / 2)
     return special.expit(np.where(np.isnan(theirs) | (motion.recorded < 1), own, both))
 
 
