@@ -1,4 +1,4 @@
-"""The bundled cascade: every preset, with the motion channels, sized for two cores.
+"""The start of the bundled cascade: six presets, with the motion channels, sized for two cores.
 
 sarjax train --config cascade_start --workdir runs/cascade_start
 sarjax train --config cascade_stripmap --workdir runs/cascade_stripmap
@@ -6,7 +6,6 @@ sarjax train --config cascade --workdir runs/cascade
 
 Score: mAP50 0.952 on short_cpi, 0.966 on long_cpi, 0.971 on ultra_long_cpi, 0.979 on
     gaofen3_spotlight, 0.694 on radarsat1 and 0.778 on sentinel1_stripmap, from one seed.
-    sarjax/weights/cascade.md has the rest.
 Time: 80 minutes, after 57 for the first two commands, on two cores of an AMD EPYC.
 """
 

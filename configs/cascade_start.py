@@ -1,4 +1,4 @@
-"""Pretraining for the bundled cascade, on two stripmap radars, sized for two cores.
+"""Pretraining for cascade.py, on two stripmap radars, sized for two cores.
 
 sarjax train --config cascade_start --workdir runs/cascade_start
 

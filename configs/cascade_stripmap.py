@@ -1,4 +1,4 @@
-"""The bundled cascade's second pretraining run, with more weight on RADARSAT-1.
+"""The second pretraining run for cascade.py, with more weight on RADARSAT-1.
 
 sarjax train --config cascade_stripmap --workdir runs/cascade_stripmap
 

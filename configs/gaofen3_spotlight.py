@@ -2,7 +2,7 @@
 
 sarjax train --config gaofen3_spotlight --workdir runs/gaofen3_spotlight
 
-Not run by itself. The bundled cascade, which trains on it, scores mAP50 0.979: see cascade.py.
+Not run by itself. sarjax/weights/cascade.md has the bundled cascade's score on it.
 """
 
 from ml_collections import ConfigDict

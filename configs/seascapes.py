@@ -1,4 +1,4 @@
-"""The bundled `simulated` weights: YOLOv8n on seascapes alone, for two cores.
+"""YOLOv8n on seascapes alone, for two cores.
 
 sarjax train --config seascapes --workdir runs/seascapes
 

@@ -2,7 +2,7 @@
 
 sarjax train --config sentinel1_stripmap --workdir runs/sentinel1_stripmap
 
-Not run by itself. The bundled cascade, which trains on it, scores mAP50 0.778: see cascade.py.
+Not run by itself. sarjax/weights/cascade.md has the bundled cascade's score on it.
 """
 
 from ml_collections import ConfigDict

@@ -2,8 +2,8 @@
 
 sarjax train --config sentinel1_tuned --workdir runs/sentinel1_tuned
 
-Score: mAP50 0.694 and mAP50:95 0.554 on simulated Sentinel-1 products, where the bundled cascade
-    has 0.644 and 0.505. experiments/through_readers.py measures it.
+Score: mAP50 0.694 and mAP50:95 0.554 on simulated Sentinel-1 products, from the run of cascade.py,
+    which has 0.644 and 0.505. experiments/through_readers.py measures it.
 Time: 12 minutes on two CPU cores.
 """
 

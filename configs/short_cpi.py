@@ -2,7 +2,7 @@
 
 sarjax train --config short_cpi --workdir runs/short_cpi
 
-Not run by itself. The bundled cascade, which trains on it, scores mAP50 0.952: see cascade.py.
+Not run by itself. sarjax/weights/cascade.md has the bundled cascade's score on it.
 """
 
 from ml_collections import ConfigDict

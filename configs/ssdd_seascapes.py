@@ -1,8 +1,9 @@
-"""The bundled `ssdd` weights: the `simulated` ones, trained on with SSDD and seascapes together.
+"""The `simulated` weights, trained on with SSDD and seascapes together, for two cores.
 
 sarjax train --config ssdd_seascapes --config.data.root=SSDD --workdir runs/ssdd_seascapes
 
-Score: mAP50 0.952 on SSDD's test split and 0.799 on a sample of HRSID's, from one seed.
+Score: mAP50 0.952 on SSDD's test split and 0.799 on a sample of HRSID's, from one seed, when it
+    starts from the run of seascapes.py.
 Time: 38 minutes on two cores of an AMD EPYC.
 """
 

@@ -1,4 +1,10 @@
-"""The `simulated` weights, trained on with SSDD and seascapes together, for a GPU."""
+"""The bundled `ssdd` weights: the `simulated` ones, trained on with SSDD and seascapes together.
+
+sarjax train --config ssdd_seascapes_gpu --config.data.root=SSDD --workdir runs/ssdd_seascapes_gpu
+
+Score: mAP50 0.987 on SSDD's test split and 0.811 on a sample of HRSID's, from one seed.
+Time: 6 minutes on an NVIDIA H200 with 16 cores, which other runs shared, after 3 to compile.
+"""
 
 from ml_collections import ConfigDict
 

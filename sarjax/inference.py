@@ -249,7 +249,7 @@ class Search:
             if self.given is not None or self.method == "cfar-first":
                 cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
             unknown = "its radar is not known, so states are unknown"
-            note = unknown if bare else "no bundled cascade suits its radar"
+            note = unknown if bare else "no bundled cascade screens for its radar"
             # Where a mode shows radial speed, the closed forms alone tell states better.
             judged = not bare and cascade.judges_any_radar and raster.radar.spotlight
             judge = cascade.moving_probability if judged else None

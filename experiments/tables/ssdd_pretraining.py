@@ -1,4 +1,4 @@
-"""What simulation is worth on real data: SSDD with a tenth of its labels, from three starts."""
+"""What simulation is worth on real data: SSDD with a tenth of its labels, from two starts."""
 
 from _afn import CONFIGS, SEEDS
 
@@ -9,11 +9,9 @@ TENTH = {
     "cpu": {"epochs": 80, "schedule.accumulate": 1},
     "full": {"epochs": 1000, "schedule.accumulate": 1},
 }
-MIXED = {"data.train_fraction": 0.1, "epochs": 48}
 NOTE = (
     "YOLOv8n. With a tenth of the images it trains for {epochs} epochs, and updates at every step. "
-    "The pretrained start is the bundled cascade's first stage, which has seen no real image. "
-    "The row with seascapes is the config ssdd_seascapes for 48 epochs, from the simulated weights."
+    "The pretrained start is the bundled cascade's first stage, which has seen no real image."
 )
 
 
@@ -22,7 +20,6 @@ def get_table(budget: str) -> Table:
     variants = [
         Variant("A tenth, from scratch", config, tenth, "ssdd"),
         Variant("A tenth, pretrained", config, tenth | {"initial_weights": "cascade"}, "ssdd"),
-        Variant("A tenth, with seascapes", "ssdd_seascapes", MIXED, "ssdd", seeds=(0, 1)),
         Variant("All labels, from scratch", config, data="ssdd"),
     ]
     note = NOTE.format(epochs=tenth["epochs"])

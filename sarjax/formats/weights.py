@@ -54,7 +54,7 @@ def read_model(weights: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
         >>> import sarjax
         >>> model, record = sarjax.read_model("ssdd")
         >>> type(model).__name__, record["name"]
-        ('Detector', 'ssdd_seascapes')
+        ('Detector', 'ssdd_seascapes_gpu')
     """
     networks, description = read_weights(path := weights_path(weights))
     try:
@@ -81,7 +81,7 @@ def read_cascade(weights: str | os.PathLike[str] = DEFAULT) -> tuple[Cascade, di
         >>> import sarjax
         >>> cascade, record = sarjax.read_cascade()
         >>> cascade.classes, record["classifying"]["steps"]
-        (('static', 'moving'), 4096)
+        (('static', 'moving'), 6144)
     """
     read_preprocessing(weights)  # Refuses other weights before their networks are read.
     return read_model(weights)

@@ -7,14 +7,17 @@ import numpy as np
 import PIL.Image
 import pytest
 from products import write_tiff
+from scipy import special
 
 from sarjax.boxes import Boxes
 from sarjax.cli.detect import detect_files
 from sarjax.cli.evaluate_predictions import evaluate_predictions
 from sarjax.detection.metrics import match
+from sarjax.detection.raster import as_raster
 from sarjax.formats.coco import write_detections
 from sarjax.formats.image_file import write_image
 from sarjax.formats.products.options import ProductOptions
+from sarjax.formats.weights import read_cascade
 from sarjax.imaging.image import Grid, Image
 from sarjax.inference import detect
 from sarjax.physics.presets import PRESETS
@@ -54,6 +57,15 @@ def test_a_raster_and_an_unlike_radar_get_them_by_default(tmp_path):
     assert report.found[0][1] == "ssdd" and "no bundled cascade" in report.remarks[0][0]
     np.testing.assert_allclose(middles(report), [[120, 160]], atol=10)
     assert ">TFD<" in (tmp_path / "complex/report.html").read_text(encoding="utf-8")
+    # It is a staring spotlight, so the second stage's log odds are averaged with the drift's.
+    raster = as_raster(Image(pixels, grid, radar))
+    plain = detect(raster, weights="ssdd")
+    both = plain.moving_probability, read_cascade()[0].moving_probability(raster, plain.boxes)
+    assert abs(both[0] - both[1]) > 0.01
+    expected = special.expit(special.logit(both).mean())
+    assert [ship.moving_probability for ship in report.ships] == pytest.approx(
+        [expected], abs=0.005
+    )
     bare = detect(pixels)
     assert (bare.weights.tolist(), bare.state.tolist()) == (["ssdd"], ["unknown"])
     np.testing.assert_allclose(bare.boxes.reshape(2, 2).mean(0), [120, 160], atol=10)

@@ -15,7 +15,7 @@ from small import TWO_BOATS
 
 import sarjax
 from sarjax.cli.main import main
-from sarjax.configs import short_cpi
+from sarjax.configs import mixed, short_cpi
 from sarjax.data.stream import SPLITS, TRUTH
 from sarjax.errors import InputError
 from sarjax.physics.hulls import CLASSES
@@ -164,3 +164,17 @@ def test_a_config_dict_gives_the_data_of_its_name_and_regimes_share_a_batch():
 def test_a_mistake_is_named(config, options, words):
     with pytest.raises(InputError, match=words):
         sarjax.dataset(config, **options)
+
+
+def test_a_regime_with_no_screening_gives_chips_and_no_tiles():
+    changed = mixed.get_config()
+    changed.regimes.long_cpi.screening = None
+    config = sarjax.load_config(changed)
+    sensors = {
+        name: [s.acquisition.sensor for s in run.sources] for name, run in config.runs.items()
+    }
+    assert sensors["screening"] == [sarjax.PRESETS[f"{n}_cpi"] for n in ("short", "ultra_long")]
+    assert len(sensors["classifying"]) == 3
+    changed.regimes.short_cpi.screening = changed.regimes.ultra_long_cpi.screening = None
+    with pytest.raises(sarjax.InputError, match="every regime's screening is None"):
+        sarjax.load_config(changed)

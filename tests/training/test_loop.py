@@ -20,12 +20,13 @@ from tiny_run import SCHEDULE, Tiny, batches, logged, run
 
 from sarjax._backend.packing import Layout
 from sarjax.data.batches import targets_of
-from sarjax.detection.losses import detection_loss
+from sarjax.detection.losses import LossSettings, detection_loss
 from sarjax.errors import InputError
 from sarjax.models.layers import MOMENTUM
 from sarjax.models.operations import convolve
 from sarjax.training import checkpoints
 from sarjax.training.optimiser import learning_rates
+from sarjax.training.step import statistics_momentum, step_function
 
 
 @pytest.fixture(scope="module")
@@ -239,3 +240,22 @@ def test_a_missing_foreign_damaged_or_newer_checkpoint_is_refused(tmp_path, whol
 def test_an_interval_of_no_steps_is_refused(tmp_path, field):
     with pytest.raises(InputError, match=field):
         run(tmp_path, **{field: 0})
+
+
+@pytest.mark.slow
+def test_a_step_moves_nothing_between_the_host_and_the_device(whole):
+    model, batch = Tiny(), batches(0)
+    layout = Layout.of(model)
+    step = step_function(
+        layout, SCHEDULE, LossSettings(), statistics_momentum(model, layout), False
+    )
+    state, on_host = (
+        jax.device_put(jax.tree.map(np.array, state_of(whole[0]))),
+        jax.device_get(batch),
+    )
+    with jax.transfer_guard("disallow"):
+        for _ in range(3):
+            state, _ = step(state, batch)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="Disallowed host-to-device"):
+            step(state, on_host)
+    assert state.step == SCHEDULE.steps + 3

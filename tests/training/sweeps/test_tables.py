@@ -39,7 +39,7 @@ def test_the_committed_tables_follow_from_the_committed_results(path, tmp_path):
 @pytest.mark.slow
 def test_tables_share_their_common_runs():
     names = "afn_methods", "afn_presets", "ssdd_pretraining", "afn_ablation"
-    assert len({trial.name for name in names for trial in trials(name)}) == 4 + 1 + 4 + 7
+    assert len({trial.name for name in names for trial in trials(name)}) == 4 + 1 + 2 + 7
 
     names = "modalities", "attention", "aligned", "methods", "cost"
     fusion = {trial.name: trial for name in names for trial in trials(f"fusion_{name}")}
