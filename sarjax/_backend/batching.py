@@ -21,11 +21,25 @@ def accumulate(
     total: Result,
     function: Callable[[Any], Any],
     batch: Any,
+    needed: jax.Array | None = None,
 ) -> Result:
-    """Add `function` of each item to `total`. `add` takes one result or a batch of them."""
+    """Add `function` of each item to `total`. `add` takes one result or a batch of them.
+
+    A CPU skips the items that are not `needed`, which must be those that add nothing.
+    """
     if not on_cpu():
         return add(total, jax.vmap(function)(batch))
-    return jax.lax.scan(lambda total, item: (add(total, function(item)), None), total, batch)[0]
+
+    def step(total: Result, pair: tuple[Any, jax.Array | None]) -> tuple[Result, None]:
+        item, wanted = pair
+
+        def added(total: Result) -> Result:
+            return add(total, function(item))
+
+        skip = wanted is not None
+        return jax.lax.cond(wanted, added, lambda same: same, total) if skip else added(total), None
+
+    return jax.lax.scan(step, total, (batch, needed))[0]
 
 
 def stored(value: jax.Array) -> jax.Array:

@@ -88,6 +88,15 @@ def to_doppler(
     return (fourier.fft(padded * jnp.asarray(reramp)[None]) * jnp.asarray(divide)[None]).T
 
 
+def to_spectrum(
+    samples: Complex[Array, "pulse sample"], radar: Radar, block: Block
+) -> Complex[Array, "doppler frequency"]:
+    """`to_doppler` and an FFT along range. As one transform, they need no transposes."""
+    if block.spot is None and not radar.steered:
+        return fourier.fft2(samples)
+    return to_doppler(fourier.fft(samples), radar, block)
+
+
 def to_lines(
     spectrum: Complex[Array, "doppler column"], radar: Radar, block: Block
 ) -> Complex[Array, "line column"]:

@@ -16,11 +16,14 @@ import numpy as np
 from jaxtyping import Array
 
 from sarjax._backend import fourier
-from sarjax.imaging.azimuth import doppler_hz, to_doppler, to_lines
+from sarjax.imaging.azimuth import doppler_hz, to_doppler, to_lines, to_spectrum
 from sarjax.imaging.image import Grid, Image
-from sarjax.physics.echo import Block, Echo
+from sarjax.physics.echo import Block, Echo, Gridded
 from sarjax.physics.phasor import fraction, phasor
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar
+
+NEGLIGIBLE_CELLS = 1 / 600
+"""A shift in range by this part of a resolution cell is an error of -50 dB."""
 
 
 def reference_range_m(radar: Radar, block: Block) -> float:
@@ -46,16 +49,16 @@ def focused_grid(radar: Radar, block: Block) -> Grid:
     return Grid(origin, (radar.azimuth_step_m, radar.range_step_m), (lines, block.shape[1]))
 
 
-def focus(echo: Echo, columns: slice = slice(None)) -> Image:
+def focus(echo: Echo | Gridded, columns: slice = slice(None)) -> Image:
     """Focus raw data into an SLC, with no window, over the whole sampled band.
 
     The convolution is circular: see `margins` for the padding that prevents wrap-around.
 
     Args:
-        echo: One block of data, in any mode.
+        echo: One block of data, in any mode. A simulated one that is still `Gridded` skips the
+            scaling, and two FFTs, if no column migrates measurably unlike the reference.
         columns: The range columns to compress in azimuth and return.
     """
-    chex.assert_shape(echo.samples, echo.block.shape)
     radar, block = echo.radar, echo.block
     grid, reference = focused_grid(radar, block), reference_range_m(radar, block)
     (first, lines), samples = block.lines, block.shape[1]
@@ -66,23 +69,31 @@ def focus(echo: Echo, columns: slice = slice(None)) -> Image:
     d = np.sqrt(1 - sine2)
     frequency = np.fft.fftfreq(samples, 1 / radar.sample_rate_hz)
     coupling = 2 * reference * sine2 / (c * f0 * d**3)
-    raw, kr = _with_chirp_to_scale(echo, frequency, coupling.max())
-    km = 1 / (1 / kr - coupling)
-    ranges = grid.range_m[columns]
-
-    # Scale every chirp so that all ranges migrate as the reference does:
-    # pi Km (1 / D - 1) (tau - 2 Rref / (c D))^2, with tau counted to a chirp's centre.
+    ranges, stretch = grid.range_m[columns], 1 / d - 1
     first_delay = 2 * block.near_range_m / c - radar.pulse_s / 2
-    # Delays count modulo the line, as a spotlight's migration can be longer than that.
-    line_s = samples / radar.sample_rate_hz
-    start = jnp.asarray(fraction((first_delay - 2 * reference / (c * d)) / line_s))
-    delay = start[:, None] + jnp.asarray(np.arange(samples) / samples)[None]
-    rate = jnp.asarray(km * (1 / d - 1) / 2 * line_s**2)
-    scaling = phasor(rate[:, None] * (delay - jnp.round(delay)) ** 2)
+    unlike = np.abs(ranges - reference).max() * stretch.max() / radar.range_resolution_m
+
+    if isinstance(echo, Gridded) and unlike < NEGLIGIBLE_CELLS:
+        spectrum = echo.shaped(to_spectrum(echo.lines, radar, block))
+        quadratic, left = (1 / radar.chirp_rate_hz_per_s - coupling) / 2, np.zeros(doppler.size)
+    else:
+        echo = echo.echo() if isinstance(echo, Gridded) else echo
+        chex.assert_shape(echo.samples, block.shape)
+        raw, kr = _with_chirp_to_scale(echo, frequency, coupling.max())
+        km = 1 / (1 / kr - coupling)
+        # Scale every chirp so that all ranges migrate as the reference does:
+        # pi Km (1 / D - 1) (tau - 2 Rref / (c D))^2, with tau counted to a chirp's centre.
+        # Delays count modulo the line, as a spotlight's migration can be longer than that.
+        line_s = samples / radar.sample_rate_hz
+        start = jnp.asarray(fraction((first_delay - 2 * reference / (c * d)) / line_s))
+        delay = start[:, None] + jnp.asarray(np.arange(samples) / samples)[None]
+        rate = jnp.asarray(km * stretch / 2 * line_s**2)
+        scaling = phasor(rate[:, None] * (delay - jnp.round(delay)) ** 2)
+        spectrum = fourier.fft(to_doppler(raw, radar, block) * scaling, axis=1)
+        quadratic, left = d / (2 * km), 2 * km * (1 - d) / (c * d) ** 2
 
     # Compress in range, to third order, and remove the migration that is now common to all.
-    advance = 2 * reference * (1 / d - 1) / c + 2 * grid.origin_m[1] / c - first_delay
-    quadratic = d / (2 * km)
+    advance = 2 * reference * stretch / c + 2 * grid.origin_m[1] / c - first_delay
     cubic = reference * sine2 / (c * f0**2 * d**5)
     compression = _phase(frequency, [np.zeros(doppler.size), advance, quadratic, cubic])
     # A point's spectrum is thinner where its azimuth rate is higher, as a matched filter's is.
@@ -92,12 +103,11 @@ def focus(echo: Echo, columns: slice = slice(None)) -> Image:
     shift_s = grid.origin_m[0] / radar.velocity_mps - first / radar.prf_hz
     per_metre = 2 * (d - 1) / wavelength
     constant = reference * per_metre + doppler * shift_s + 1 / 8
-    azimuth = _phase(ranges - reference, [constant, per_metre, -2 * km * (1 - d) / (c * d) ** 2])
+    azimuth = _phase(ranges - reference, [constant, per_metre, -left])
     gain = [(radar.azimuth_rate_hz_per_s(r) * radar.aperture_s(r) ** 2) ** -0.5 for r in ranges]
     azimuth *= jnp.asarray(gain)[None]
 
-    spectrum = fourier.fft(to_doppler(raw, radar, block) * scaling, axis=1) * compression
-    compressed = fourier.ifft(spectrum, axis=1)[:, columns] * azimuth
+    compressed = fourier.ifft(spectrum * compression, axis=1)[:, columns] * azimuth
     kept = Grid((grid.origin_m[0], float(ranges[0])), grid.step_m, (lines, ranges.size))
     return Image(to_lines(compressed, radar, block), kept, radar)
 

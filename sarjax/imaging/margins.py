@@ -9,7 +9,7 @@ from scipy.fft import next_fast_len
 from sarjax.imaging.azimuth import chirp_mismatch, even_fast_length
 from sarjax.imaging.chirp_scaling import focus, focused_grid
 from sarjax.imaging.image import Grid, Image
-from sarjax.physics.echo import Block, Echo, FoldedBlock, Spot
+from sarjax.physics.echo import Block, Echo, FoldedBlock, Gridded, Spot
 from sarjax.physics.radar import Radar
 
 GUARD = 16
@@ -119,7 +119,7 @@ def fast_shape(shape: tuple[int, int]) -> tuple[int, int]:
     return next_fast_len(shape[0], real=True), next_fast_len(shape[1], real=True)
 
 
-def focus_onto(echo: Echo, grid: Grid) -> Image:
+def focus_onto(echo: Echo | Gridded, grid: Grid) -> Image:
     """Focus a block, and keep the part of it that `grid` covers."""
     whole = focused_grid(echo.radar, echo.block)
     row, column = (

@@ -1,26 +1,22 @@
 """Raw echoes of point scatterers: `sqrt(rcs) exp(-j 4 pi R / lambda)` times the delayed pulse.
 
-The sum over scatterers is a non-uniform FFT (NUFFT) along range. Each scatterer is spread over a
-few samples of an oversampled range line. The line's spectrum, divided by the kernel's and
-multiplied by the pulse's, is the echo's. So the cost is pulses x scatterers, plus FFTs.
+The sum over scatterers is a non-uniform FFT (NUFFT) along range, whose spectrum is then multiplied
+by the pulse's. So the cost is pulses x scatterers, plus FFTs.
 """
 
-import functools
 import math
 from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jax.typing import DTypeLike
-from jaxtyping import Array, Complex, Float, Int
+from jaxtyping import Array, Complex, Float
 
 from sarjax._backend import fourier
 from sarjax._backend.batching import accumulate, stored
+from sarjax.physics import gridding
 from sarjax.physics.geometry import (
     Sight,
     crossing_pulse,
@@ -28,7 +24,8 @@ from sarjax.physics.geometry import (
     landing,
     lit_pulses,
     passing_pulses,
-    sight,
+    poses,
+    sight_from,
 )
 from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import Radar, Sensor
@@ -38,11 +35,8 @@ from sarjax.physics.ship import Ship
 REACH_M = 220.0
 """By default, how far along the flight a scatterer may be from its ship's track."""
 
-TAPS = 4
-OVERSAMPLING = 2
-SHARPNESS = 2.3 * TAPS
-"""The NUFFT's kernel is the exponential of a semicircle (Barnett, Magland and af Klinteberg, 2019).
-Four taps on a twice-oversampled line leave an error below -60 dB."""
+RUN_IMPULSES = 12_288
+"""A ship's pulses are taken in runs of about so many impulses, whose taps stay in a CPU's cache."""
 
 STEERED_EDGE = 1.55
 """Half-width in pulses of a uniform steered beam's edges, which is about the least that the pulses
@@ -125,6 +119,21 @@ class Echo(struct.PyTreeNode):
     block: Block = struct.field(pytree_node=False)
 
 
+class Gridded(struct.PyTreeNode):
+    """A simulated echo before its transforms along range, as the NUFFT's lines."""
+
+    lines: Complex[Array, "pulse place"]
+    radar: Radar = struct.field(pytree_node=False)
+    block: Block = struct.field(pytree_node=False)
+
+    def shaped(self, spectra: Complex[Array, "row place"]) -> Complex[Array, "row frequency"]:
+        """The echo's range spectra from the lines', before or after a transform along azimuth."""
+        return gridding.in_band(spectra, pulse_spectrum(self.radar, self.block.shape[1]))
+
+    def echo(self) -> Echo:
+        return Echo(fourier.ifft(self.shaped(fourier.fft(self.lines))), self.radar, self.block)
+
+
 def pulse_spectrum(radar: Radar, samples: int) -> np.ndarray:
     """`rect(f / B) exp(-j pi f^2 / Kr)` with its leading edge at time zero, scaled so that it
     compresses to `sinc(B t)`. The two bins at the band's edges count by the part of them inside.
@@ -153,14 +162,14 @@ def _edge(radar: Radar, block: Block) -> float:
     return STEERED_EDGE if radar.steered and radar.integration_s is not None else 0.0
 
 
-def echo(
+def gridded_echo(
     sensor: Sensor,
     block: Block,
     ships: Ship,
     sea: Sea,
     pointing_hz: Float[Array, ""],
     reach_m: float = REACH_M,
-) -> Echo:
+) -> Gridded:
     """Simulate the raw echo of a fleet. Energy outside the block is tapered off, never wrapped.
 
     Args:
@@ -175,22 +184,41 @@ def echo(
     radar, (pulses, samples) = sensor.radar, block.shape
     lit, prf_hz = pulses_per_ship(sensor, block, reach_m), block.prf_hz(radar)
     edge_pulses, folded = _edge(radar, block), isinstance(block, FoldedBlock)
+    places = gridding.places_for(samples, radar.bandwidth_hz / radar.sample_rate_hz)
+    count, scatterers = ships.scatterers.amplitude.shape
+    run = 16 * math.ceil(lit / math.ceil(lit * scatterers / RUN_IMPULSES) / 16)
+    runs = math.ceil(lit / run)
 
-    def impulses(ship: Ship) -> tuple[Array, Array, Array, Array]:
+    def in_runs(ship: Ship) -> tuple[Array, Array]:
         centre = block.crossing_row(sensor, ship, pointing_hz)
         first = jnp.round(centre).astype(int) - lit // 2
-        row = (first if folded else jnp.clip(first, 0, pulses - lit)) + jnp.arange(lit)
+        first = first if folded else jnp.clip(first, 0, pulses - lit)
+        row = first + jnp.arange(runs * run)
         pulse = row.astype(centre.dtype) + block.first_pulse
-        seen = sight(sensor, ship, sea, pointing_hz, pulse, prf_hz, edge_pulses)
-        amplitude = stored(seen.amplitude * _held(sensor, block, seen))
-        cosine, sine = cosine_and_sine(seen.turns)
-        column = _column(sensor, block, seen.range)
-        return row % pulses, column, amplitude * cosine, amplitude * sine
+        terms = poses(sensor, ship, sea, pulse, prf_hz, consecutive=True)
+        return (row % pulses).reshape(runs, 1, run), terms.reshape(-1, runs, 1, run).swapaxes(0, 1)
 
-    lines = empty_lines(block.shape, ships.speed.dtype)
-    lines = accumulate(lambda lines, sums: spread(lines, *sums), lines, impulses, ships)
-    spectra = line_spectra(lines, pulse_spectrum(radar, samples))
-    return Echo(fourier.ifft(spectra), radar, block)
+    rows, terms = (jax.lax.collapse(part, 0, 2) for part in jax.vmap(in_runs)(ships))
+    points = jax.tree.map(lambda values: stored(values)[:, :, None], ships.scatterers)
+
+    def impulses(item: tuple[Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+        (ship, turn), row, own_terms = item
+        own = jax.tree.map(lambda values: values[ship], points)
+        seen = sight_from(sensor, own, own_terms, pointing_hz, prf_hz, edge_pulses)
+        since = turn * run + jnp.arange(run)[None]
+        amplitude = stored(jnp.where(since < lit, seen.amplitude * _held(sensor, block, seen), 0))
+        cosine, sine = cosine_and_sine(seen.turns)
+        place = _column(sensor, block, seen.range) * (places / samples)
+        return row, place, amplitude * cosine, amplitude * sine
+
+    lines = accumulate(
+        lambda lines, found: gridding.spread(lines, *found),
+        gridding.empty_lines(pulses, places, ships.speed.dtype),
+        impulses,
+        (jnp.asarray(np.argwhere(np.ones((count, runs)))), rows, terms),
+        needed=jnp.repeat(ships.present, runs),
+    )
+    return Gridded(gridding.periodic(lines), radar, block)
 
 
 def _column(sensor: Sensor, block: Block, relative_range: Array) -> Array:
@@ -218,76 +246,3 @@ def _held(sensor: Sensor, block: Block, seen: Sight) -> Array:
 def _ramp(x: Array) -> Array:
     x = jnp.clip(x, 0.0, 1.0)
     return x * x * (3 - 2 * x)
-
-
-def empty_lines(shape: tuple[int, int], dtype: DTypeLike) -> Float[Array, "pulse place 2"]:
-    """Zeroed oversampled range lines, as real and imaginary parts, with a tail for the taps."""
-    return jnp.zeros((shape[0], OVERSAMPLING * shape[1] + TAPS, 2), dtype)
-
-
-def spread(
-    lines: Float[Array, "pulse place 2"],
-    row: Int[Array, "*ships lit"],
-    column: Float[Array, "*ships lit scatterer"],
-    real: Float[Array, "*ships lit scatterer"],
-    imaginary: Float[Array, "*ships lit scatterer"],
-) -> Float[Array, "pulse place 2"]:
-    """The NUFFT's gridding: add impulses at fractional columns, modulo the line's length."""
-    stride = lines.shape[1]
-    period = stride - TAPS
-    place = stored(OVERSAMPLING * column - TAPS / 2)
-    first = jnp.ceil(place)
-    index = 2 * (
-        row[..., None] * stride
-        + (first - period * jnp.floor((first + 0.5) / period)).astype(row.dtype)
-    )
-    updates = _taps(*(stored(part).ravel() for part in (first - place, real, imaginary)))
-    layout = jax.lax.ScatterDimensionNumbers((1,), (), (0,))
-    flat = jax.lax.scatter_add(lines.ravel(), index.reshape(-1, 1), updates, layout, mode="clip")
-    return flat.reshape(lines.shape)
-
-
-def line_spectra(
-    lines: Float[Array, "pulse place 2"], shaping: Complex[np.ndarray, " frequency"]
-) -> Complex[Array, "pulse frequency"]:
-    """The NUFFT's transform: the impulses' spectra at the true sample rate, times `shaping`."""
-    samples, whole = shaping.size, jax.lax.complex(lines[..., 0], lines[..., 1])
-    folded = whole[:, :-TAPS] + jnp.pad(whole[:, -TAPS:], [(0, 0), (0, whole.shape[1] - 2 * TAPS)])
-    spectra = fourier.fft(folded)
-    positive = (samples + 1) // 2
-    in_band = jnp.concatenate([spectra[:, :positive], spectra[:, positive - samples :]], axis=1)
-    return in_band * (shaping / _kernel_spectrum(samples)).astype(in_band.dtype)[None]
-
-
-@jax.custom_jvp
-def _taps(offset: Array, real: Array, imaginary: Array) -> Float[Array, "impulse taps"]:
-    """Each impulse's taps, with real and imaginary parts in turn."""
-    tap, part = np.divmod(np.arange(2 * TAPS)[None], 2)
-    weights = _kernel(offset[:, None] + (tap - TAPS / 2), jnp)
-    return weights * jnp.where(part == 0, real[:, None], imaginary[:, None])
-
-
-@_taps.defjvp
-def _taps_change(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-    """Tap by tap, so that a gradient adds four vectors rather than sums along an axis of four."""
-    (offset, real, imaginary), (moved, real_change, imaginary_change) = primals, tangents
-    kernel, columns = functools.partial(_kernel, xp=jnp), []
-    for tap in range(TAPS):
-        distance = offset + (tap - TAPS / 2)
-        weight, slope = map(stored, jax.jvp(kernel, (distance,), (jnp.ones_like(offset),)))
-        columns.append(weight * real_change + slope * real * moved)
-        columns.append(weight * imaginary_change + slope * imaginary * moved)
-    return _taps(*primals), jnp.stack(columns, axis=-1)
-
-
-def _kernel(distance: Any, xp: ModuleType) -> Any:
-    # The floor keeps the gradient finite at the kernel's ends, where it is next to nothing.
-    height = xp.sqrt(xp.maximum(1 - (2 * distance / TAPS) ** 2, 1e-3))
-    return xp.exp(SHARPNESS * (height - 1))
-
-
-def _kernel_spectrum(samples: int) -> np.ndarray:
-    nodes, weights = np.polynomial.legendre.leggauss(32)
-    distance = nodes * TAPS / 2
-    waves = np.cos(2 * np.pi * np.outer(np.fft.fftfreq(samples, OVERSAMPLING), distance))
-    return waves @ (weights * _kernel(distance, np)) * TAPS / 2

@@ -13,11 +13,11 @@ from flax import struct
 from jaxtyping import Array, Float
 
 from sarjax._backend.batching import stored
-from sarjax.physics.motion import Vector, into_body_axes, into_turned_axes, oscillation
+from sarjax.physics.motion import into_body_axes, into_turned_axes, oscillation
 from sarjax.physics.phasor import cosine_and_sine
 from sarjax.physics.radar import FASTEST_SHIP_MPS, Radar, Sensor
 from sarjax.physics.sea import Sea
-from sarjax.physics.ship import Ship
+from sarjax.physics.ship import Scatterers, Ship
 
 PATTERN_NULLS = 2
 """The antenna pattern is kept to its second null, which includes the first azimuth ambiguities."""
@@ -27,18 +27,18 @@ EDGE_M = 1e-3
 
 
 class Sight(struct.PyTreeNode):
-    """The range history and amplitude of one ship's scatterers."""
+    """The range history and amplitude of one ship's scatterers, by pulse and scatterer."""
 
-    flown: Float[Array, "pulse 1"]
+    flown: Array
     """The radar's along-track position, `V t`."""
-    range: Float[Array, "pulse scatterer"]
+    range: Float[Array, "*samples"]
     """Slant range, less that of the scene's centre at closest approach."""
-    turns: Float[Array, "pulse scatterer"]
+    turns: Float[Array, "*samples"]
     """The echo's phase `-2 R / lambda` plus the scatterer's own, modulo whole turns."""
-    ahead: Float[Array, "pulse scatterer"]
+    ahead: Float[Array, "*samples"]
     """How far along the track the scatterer is ahead of the radar."""
-    range_rate: Float[Array, "pulse scatterer"]
-    amplitude: Float[Array, "pulse scatterer"]
+    range_rate: Float[Array, "*samples"]
+    amplitude: Float[Array, "*samples"]
     """The root of the cross-section at this aspect, times the two-way illumination."""
 
 
@@ -111,12 +111,8 @@ def sight(
     pointing_hz: Float[Array, ""],
     pulse: Float[Array, " pulse"],
     prf_hz: float,
-    edge_pulses: float = 0.0,
 ) -> Sight:
-    """One ship's range history at the times `pulse / prf_hz`.
-
-    A scatterer at `d` from a track that is at `u` from the radar is further than the track by
-    `n / (|u + d| + |u|)`, with `n = d.d + 2 u.d`. That form has no cancellation in float32.
+    """One ship's range history at the times `pulse / prf_hz`, as `[pulse, scatterer]`.
 
     Args:
         sensor: The radar and its geometry.
@@ -125,22 +121,53 @@ def sight(
         pointing_hz: True Doppler centroid minus the nominal one.
         pulse: Pulse numbers, counted from t = 0. They may be fractional.
         prf_hz: The rate at which they are counted.
-        edge_pulses: Half-width of the smoothing of a uniform beam's edges, or 0 for none.
     """
+    points = jax.tree.map(lambda values: stored(values)[None], ship.scatterers)
+    terms = poses(sensor, ship, sea, pulse, prf_hz)
+    return sight_from(sensor, points, terms[..., None], pointing_hz, prf_hz)
+
+
+def poses(
+    sensor: Sensor,
+    ship: Ship,
+    sea: Sea,
+    pulse: Float[Array, " pulse"],
+    prf_hz: float,
+    consecutive: bool = False,
+) -> Float[Array, "term pulse"]:
+    """What a ship's scatterers share of `sight`. The waves are cheaper for `consecutive` pulses."""
     chex.assert_rank([ship.speed, pulse], [0, 1])
-    radar, points = sensor.radar, jax.tree.map(stored, ship.scatterers)
     pose, change = jax.jvp(
-        lambda pulse: _pose(sensor, ship, sea, pulse, prf_hz),
+        lambda pulse: _pose(sensor, ship, sea, pulse, prf_hz, consecutive),
         (pulse,),
         (jnp.full_like(pulse, prf_hz),),
     )
-    pose, change = jax.tree.map(stored, (pose, change))
-    body = tuple(stored(points.position[None, :, axis]) for axis in range(3))
+    rates = change.range, change.shift, *change.look
+    return stored(jnp.stack([pulse, *pose[:4], *pose.look, *pose.flight, *rates]))
+
+
+def sight_from(
+    sensor: Sensor,
+    points: Scatterers,
+    terms: Float[Array, "term _ _"],
+    pointing_hz: Float[Array, ""],
+    prf_hz: float,
+    edge_pulses: float = 0.0,
+) -> Sight:
+    """`sight` from its `poses`, with pulses along one of two axes and `points` along the other.
+
+    A scatterer at `d` from a track that is at `u` from the radar is further than the track by
+    `n / (|u + d| + |u|)`, with `n = d.d + 2 u.d`. That form has no cancellation in float32.
+    `edge_pulses` is the half-width of the smoothing of a uniform beam's edges, or 0 for none.
+    """
+    radar, (pulse, *shared, range_rate, shift_rate, x_rate, y_rate, z_rate) = sensor.radar, terms
+    pose = _Pose(shared[0], shared[1], shared[2], shared[3], tuple(shared[4:7]), tuple(shared[7:]))
+    body = tuple(points.position[..., axis] for axis in range(3))
     n = 2 * _dot(pose.look, body) + (pose.shift + _dot(body, body))
     track = sensor.range_m + pose.range
     distance = jnp.sqrt(track**2 + n)
     offset = n / (distance + track)
-    rate = (track * change.range + _dot(change.look, body) + change.shift / 2) / distance
+    rate = (track * range_rate + _dot((x_rate, y_rate, z_rate), body) + shift_rate / 2) / distance
     turns = -2 / radar.wavelength_m * offset
     ahead = pose.ahead + _dot(pose.flight, body)
 
@@ -148,26 +175,26 @@ def sight(
         aspect, lit = ahead / sensor.range_m, jnp.ones(())
     else:
         aspect = ahead / distance - beam_sine(radar, pointing_hz, 0.0)
-        sine = beam_sine(radar, pointing_hz, pulse[:, None] / prf_hz)
+        sine = beam_sine(radar, pointing_hz, pulse / prf_hz)
         off = _apertures_off_beam(sensor, ahead, distance, sine)
         if edge_pulses:
             lit = _rounded_beam(radar, off, prf_hz, edge_pulses)
         else:
             lit = illumination(radar, off)
-    beat = 2 / radar.wavelength_m * points.fade_length[None] * aspect
-    swing, _ = cosine_and_sine(beat + points.fade_phase[None] / (2 * jnp.pi))
+    beat = 2 / radar.wavelength_m * points.fade_length * aspect
+    swing, _ = cosine_and_sine(beat + points.fade_phase / (2 * jnp.pi))
     mean = points.amplitude / jnp.sqrt(1 + points.fade_depth**2 / 2)
     return Sight(
-        flown=radar.velocity_mps / prf_hz * pulse[:, None],
+        flown=radar.velocity_mps / prf_hz * pulse,
         range=pose.range + offset,
-        turns=pose.turns + (turns - jnp.round(turns)) + points.phase[None] / (2 * jnp.pi),
+        turns=pose.turns + (turns - jnp.round(turns)) + points.phase / (2 * jnp.pi),
         ahead=ahead,
         range_rate=rate,
-        amplitude=lit * mean[None] * (1 + points.fade_depth[None] * swing),
+        amplitude=lit * mean * (1 + points.fade_depth * swing),
     )
 
 
-def doppler_offset_hz(sensor: Sensor, seen: Sight) -> Float[Array, "pulse scatterer"]:
+def doppler_offset_hz(sensor: Sensor, seen: Sight) -> Float[Array, "*samples"]:
     """`-2 R' / lambda`, from the nominal Doppler centroid.
 
     Under a steered beam, that is the centroid of the place where the energy is imaged.
@@ -219,26 +246,29 @@ def _apertures_off_beam(sensor: Sensor, ahead: Array, distance: Array, sine: Arr
 
 
 class _Pose(NamedTuple):
-    """The terms of the geometry that a ship's scatterers share, with a row per pulse."""
+    """The terms of the geometry that a ship's scatterers share, at each pulse."""
 
     range: Array
     turns: Array
     ahead: Array
     shift: Array
     """The part of `n` that comes from surge, sway and heave."""
-    look: Vector
-    flight: Vector
+    look: tuple[Array, ...]
+    flight: tuple[Array, ...]
     """From the radar to the ship, and the direction of flight, in body axes. Turning these two
     into the ship's axes spares turning every scatterer out of them."""
 
 
-def _pose(sensor: Sensor, ship: Ship, sea: Sea, pulse: Array, prf_hz: float) -> _Pose:
+def _pose(
+    sensor: Sensor, ship: Ship, sea: Sea, pulse: Array, prf_hz: float, consecutive: bool
+) -> _Pose:
     ahead, ground, track, turns = _track(sensor, ship, pulse, prf_hz)
-    surge, sway, heave, *angles = oscillation(ship, sea, pulse / prf_hz)
+    step = 1 / prf_hz if consecutive else None
+    surge, sway, heave, *angles = oscillation(ship, sea, pulse / prf_hz, step)
     zero, shift = jnp.zeros_like(ahead), (surge, sway, heave)
     look = into_turned_axes((ahead, ground, zero - sensor.altitude_m), 2, ship.heading)
     flight = into_turned_axes((zero + 1, zero, zero), 2, ship.heading)
-    pose = _Pose(
+    return _Pose(
         range=track,
         turns=turns,
         ahead=ahead + _dot(flight, shift),
@@ -246,7 +276,6 @@ def _pose(sensor: Sensor, ship: Ship, sea: Sea, pulse: Array, prf_hz: float) -> 
         look=into_body_axes((look[0] + surge, look[1] + sway, look[2] + heave), *angles),
         flight=into_body_axes(flight, *angles),
     )
-    return jax.tree.map(lambda value: value[:, None], pose)
 
 
 def _dot(a: tuple[Array, ...], b: tuple[Array, ...]) -> Array:

@@ -1,9 +1,13 @@
 """A ship's six-degree-of-freedom (6-DOF) motion over time."""
 
+import math
+
 import chex
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Complex, Float
 
+from sarjax._backend.batching import stored
 from sarjax.physics.phasor import cosine_and_sine, phasor
 from sarjax.physics.sea import SWELL_WAVES, Sea, swell_waves, wave_amplitudes
 from sarjax.physics.seakeeping import encounter_ratio, response
@@ -36,8 +40,13 @@ def wave_response(
     return operators * elevation[None], frequency * encounter_ratio(frequency, bearing, ship.speed)
 
 
-def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Array, "6 time"]:
-    """Surge, sway and heave in metres, and roll, pitch and yaw in radians, at times in seconds."""
+def oscillation(
+    ship: Ship, sea: Sea, time: Float[Array, " time"], step: float | None = None
+) -> Float[Array, "6 time"]:
+    """Surge, sway and heave in metres, and roll, pitch and yaw in radians, at times in seconds.
+
+    If the times are evenly spaced, giving their `step` saves work.
+    """
     chex.assert_rank([ship.speed, time], [0, 1])
     total = jnp.zeros((6, time.size), time.dtype)
     if (terms := ship.oscillations) is not None:
@@ -46,14 +55,29 @@ def oscillation(ship: Ship, sea: Sea, time: Float[Array, " time"]) -> Float[Arra
         total += jnp.sum(terms.amplitude[..., None] * cosine, axis=1)
     if (seaway := ship.seaway) is not None:
         shares, encounter = wave_response(ship, seaway, sea)
-        turns = jnp.outer(encounter / (2 * jnp.pi), time - seaway.waves.epoch)
-        cosine, sine = cosine_and_sine(turns)
-        # TF32, a GPU's default, would err by radians of phase in a metre of heave.
-        total += jnp.matmul(shares.real, cosine, precision="highest")
-        total -= jnp.matmul(shares.imag, sine, precision="highest")
+        total += _sum_of_waves(shares, encounter / (2 * jnp.pi), time - seaway.waves.epoch, step)
     if ship.recording is not None:
         total += ship.recording(time)
     return total
+
+
+def _sum_of_waves(shares: Array, frequency_hz: Array, time: Array, step: float | None) -> Array:
+    """Evenly spaced times are taken in runs, which differ only by each wave's phase at their start.
+    That leaves about the square root of the sines and cosines to work out.
+    """
+    offsets, real, imaginary = time, shares.real, shares.imag
+    if step is not None:
+        run = min(2 * math.isqrt(time.size), time.size)
+        offsets = jnp.asarray(step * np.arange(run), time.dtype)
+        starts = cosine_and_sine(jnp.outer(time[::run], frequency_hz))
+        cosine, sine = (stored(part)[None] for part in starts)
+        real, imaginary = (stored(part)[:, None] for part in (real, imaginary))
+        real, imaginary = real * cosine - imaginary * sine, real * sine + imaginary * cosine
+    cosine, sine = cosine_and_sine(jnp.outer(frequency_hz, offsets))
+    # TF32, a GPU's default, would err by radians of phase in a metre of heave.
+    total = jnp.dot(real, cosine, precision="highest")
+    total -= jnp.dot(imaginary, sine, precision="highest")
+    return total.reshape(len(shares), -1)[:, : time.size]
 
 
 def into_turned_axes(vector: Vector, axis: int, angle: Array) -> Vector:

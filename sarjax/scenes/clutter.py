@@ -9,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
+from numpy.polynomial import chebyshev
 
 from sarjax import boxes
 from sarjax._backend import fourier
+from sarjax._backend.batching import stored
+from sarjax._backend.threefry import random_words
 from sarjax.boxes import Boxes
 from sarjax.imaging.image import doppler_offsets_hz, doppler_ramp
 from sarjax.physics.geometry import illumination
@@ -27,13 +30,14 @@ NEGLIGIBLE = 3e-3
 
 SHAPES = (0.1, 1000.0)
 _LOG_SHAPES = np.log(np.geomspace(*SHAPES, 161))
-_DEVIATES = np.linspace(-6.0, 6.0, 241)
+_FURTHEST, _DEGREE = 6.0, 28
+"""Of the series that maps a Gaussian deviate to a Gamma one. It is good to 0.1 % at any shape."""
 
 
 def white(key: PRNGKeyArray, shape: tuple[int, ...]) -> Complex[Array, "..."]:
     """Circular Gaussian noise of unit power, by Box and Muller's method."""
     # Random bits are most of the cost, so one word gives both: 22 bits of radius, 10 of phase.
-    bits = jax.random.bits(key, shape, jnp.uint32)
+    bits = random_words(key, shape)
     radius, turn = ((bits >> 10).astype(float) + 0.5) / 2**22, (bits & 1023).astype(float) / 1024
     return jnp.sqrt(-jnp.log(radius)) * phasor(turn)
 
@@ -141,8 +145,8 @@ def texture(
     gap = jnp.zeros((across.size, rows - passed.size), drawn.dtype)
     spectrum = jnp.concatenate([drawn[:, :rising], gap, drawn[:, rising:]], axis=1)
     gaussian = fourier.irfft(fourier.ifft(spectrum, norm="forward").T, columns, norm="forward")
-    quantiles = _look_up(jnp.asarray(_log_quantiles()), _LOG_SHAPES, jnp.log(shape))
-    return jnp.exp(_look_up(quantiles, _DEVIATES, gaussian))
+    series = stored(_look_up(jnp.asarray(_log_quantiles()), _LOG_SHAPES, jnp.log(shape)))
+    return jnp.exp(_chebyshev(series, jnp.clip(gaussian / _FURTHEST, -1, 1)))
 
 
 def sea_and_noise(
@@ -174,9 +178,20 @@ def _root(power: ArrayLike) -> Array:
 
 @functools.cache
 def _log_quantiles() -> np.ndarray:
-    """The logarithm of the unit-mean Gamma quantile, by shape and standard normal deviate."""
-    shape = np.exp(_LOG_SHAPES)[:, None]
-    return np.log(scipy.special.gammaincinv(shape, scipy.special.ndtr(_DEVIATES)) / shape)
+    """The logarithm of the unit-mean Gamma quantile at each shape, as a Chebyshev series in the
+    standard normal deviate. A CPU sums that in vectors, as it cannot look up a table.
+    """
+    shape, nodes = np.exp(_LOG_SHAPES), chebyshev.chebpts1(_DEGREE + 1)
+    quantiles = scipy.special.gammaincinv(shape, scipy.special.ndtr(_FURTHEST * nodes)[:, None])
+    return chebyshev.chebfit(nodes, np.log(quantiles / shape), _DEGREE).T
+
+
+def _chebyshev(series: Array, x: Array) -> Array:
+    """By Clenshaw's recurrence."""
+    twice, last, before = 2 * x, series[-1], jnp.zeros(())
+    for coefficient in series[-2:0:-1]:
+        last, before = coefficient + twice * last - before, last
+    return series[0] + x * last - before
 
 
 def _look_up(table: Array, axis: np.ndarray, value: Array) -> Array:

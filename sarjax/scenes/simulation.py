@@ -16,7 +16,7 @@ from sarjax.errors import InputError
 from sarjax.imaging.features import ChipSettings, chip
 from sarjax.imaging.image import Image, doppler_offsets_hz
 from sarjax.imaging.margins import focus_onto
-from sarjax.physics.echo import Block, Echo, echo
+from sarjax.physics.echo import Block, Echo, Gridded, gridded_echo
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.clutter import clutter_level, drifted, sea_and_noise
 from sarjax.scenes.labels import label
@@ -46,8 +46,12 @@ class Layers(struct.PyTreeNode):
 
 def raw_echo(acquisition: Acquisition, scene: Scene, block: Block | None = None) -> Echo:
     """The ships' echo, without clutter or noise, which join after focusing."""
-    sensor, block, reach = acquisition.sensor, block or acquisition.block, acquisition.reach_m
-    return echo(sensor, block, scene.ships, scene.sea, scene.pointing_hz, reach)
+    return _gridded(acquisition, scene, block or acquisition.block).echo()
+
+
+def _gridded(acquisition: Acquisition, scene: Scene, block: Block) -> Gridded:
+    sensor, reach = acquisition.sensor, acquisition.reach_m
+    return gridded_echo(sensor, block, scene.ships, scene.sea, scene.pointing_hz, reach)
 
 
 def layers(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
@@ -68,7 +72,7 @@ def layers(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
 
 
 def _whole_band(acquisition: Acquisition, scene: Scene, key: PRNGKeyArray) -> Layers:
-    image = focus_onto(raw_echo(acquisition, scene, acquisition.smallest_block), acquisition.grid)
+    image = focus_onto(_gridded(acquisition, scene, acquisition.smallest_block), acquisition.grid)
     labels, clutter = label(acquisition, scene), scene.clutter
     if clutter is None:
         return Layers(image, None, labels)

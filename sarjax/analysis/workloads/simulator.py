@@ -14,7 +14,7 @@ from sarjax.analysis.workloads.timing import Workload, bare_ffts
 from sarjax.data.config import Regime
 from sarjax.imaging.chirp_scaling import focus
 from sarjax.imaging.features import chip
-from sarjax.physics.echo import Block, Echo, echo
+from sarjax.physics.echo import Block, Echo, gridded_echo
 from sarjax.physics.geometry import PATTERN_NULLS
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar, Sensor
 from sarjax.physics.sea import Sea
@@ -77,7 +77,7 @@ def focus_workload() -> Workload:
 
 @jax.jit
 def _echo(fleet: Ship, sea: Sea, pointing_hz: jax.Array) -> Echo:
-    return echo(AIRBORNE, BLOCK, fleet, sea, pointing_hz)
+    return gridded_echo(AIRBORNE, BLOCK, fleet, sea, pointing_hz).echo()
 
 
 def _peer_parameters() -> Any:
