@@ -94,11 +94,15 @@ def evened(items: np.ndarray) -> np.ndarray:
 
 def each_in_parallel(function: Callable[..., Tree], *batches: Any) -> Tree:
     """`batching.each`, with every device working by itself on its share of `evened` batches."""
-    loop = mapped(function)
+    return in_parallel(mapped(function), *batches)
+
+
+def in_parallel(function: Callable[..., Tree], *batches: Any) -> Tree:
+    """`function` of each device's share of `evened` batches."""
     if jax.device_count() == 1:
-        return loop(*batches)
+        return function(*batches)
     specs: dict[str, Any] = {"in_specs": _SPLIT, "out_specs": _SPLIT}
-    return jax.shard_map(loop, mesh=_sharding(_SPLIT).mesh, check_vma=False, **specs)(*batches)
+    return jax.shard_map(function, mesh=_sharding(_SPLIT).mesh, check_vma=False, **specs)(*batches)
 
 
 def _constrained(tree: Tree, spec: PartitionSpec) -> Tree:

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from sarjax._backend.process import cores
+from sarjax._backend.process import VECTOR_BITS, VECTOR_OPTION, cores
 
 Result = TypeVar("Result")
 
@@ -38,14 +38,17 @@ def can_deadlock() -> bool:
 
 
 def repeatable_jit(
-    function: Callable[..., Result], static_argnums: Sequence[int]
+    function: Callable[..., Result], static_argnums: Sequence[int], optimised: bool = True
 ) -> Callable[..., Result]:
     """`jit`, giving the same bits at every call unless it is itself being traced.
 
     On a CPU, chance decides whether threads share an FFT's lines, and so how some are rounded.
+    A small program that is not `optimised` compiles several times sooner.
     """
     nested = jax.jit(function, static_argnums=static_argnums)
-    options = {"xla_cpu_multi_thread_eigen": False}
+    options = {"xla_cpu_multi_thread_eigen": False, VECTOR_OPTION: VECTOR_BITS}
+    if not optimised:
+        options["xla_backend_optimization_level"] = 0
     outermost = jax.jit(function, static_argnums=static_argnums, compiler_options=options)
 
     def call(*arguments: Any) -> Result:

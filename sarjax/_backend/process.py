@@ -18,6 +18,9 @@ from sarjax._backend import compilation_cache
 _FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 _FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
 
+VECTOR_OPTION, VECTOR_BITS = "xla_cpu_prefer_vector_width", 512
+"""XLA's default of 256 leaves half of each AVX-512 register unused. Other processors ignore it."""
+
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _NEVER = -1

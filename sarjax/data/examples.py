@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from sarjax import boxes
 from sarjax._backend import fourier
@@ -19,7 +19,7 @@ from sarjax.detection.letterbox import WHITE
 from sarjax.imaging.cues import SIGNED
 from sarjax.imaging.detected import log_scaled, multilook, to_8bit
 from sarjax.imaging.doppler import Beam
-from sarjax.imaging.features import ChipSettings, chip, chip_frame, into_chip
+from sarjax.imaging.features import ChipSettings, chip_frame, chips_of, into_chip
 from sarjax.imaging.image import Image, doppler_offsets_hz, power
 from sarjax.physics.ship import STATES
 from sarjax.scenes.simulation import Simulation
@@ -70,6 +70,10 @@ class Tiles:
     def memory_bytes(self, count: int, at_once: int) -> int:
         """Estimated peak memory for `count` tiles, each of which takes no more while it is cut."""
         return BYTES_PER_TILE_PIXEL * max(count, at_once) * self.side**2
+
+    def of_scenes(self, keys: PRNGKeyArray, simulations: Simulation, count: int) -> Batch:
+        """`count` tiles from each of a batch of scenes."""
+        return each(lambda key, simulation: self(key, simulation, count), keys, simulations)
 
     def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
         intensity, keys = power(simulation.image.pixels), jax.random.split(key, count)
@@ -147,7 +151,36 @@ class Chips:
     def memory_bytes(self, count: int, at_once: int) -> int:
         return self.settings.memory_bytes(count, at_once)
 
+    def of_scenes(
+        self,
+        keys: PRNGKeyArray,
+        simulations: Simulation,
+        count: int,
+        taken: Int[Array, " scenes"] | None = None,
+        most: int | None = None,
+    ) -> Batch:
+        """`count` chips from each of a batch of scenes. Or only as many as are `taken`, and at
+        `most` so many in all, followed by rows that are not valid.
+        """
+        images, recorded, regions, ships = each(
+            lambda key, simulation: self._planned(key, simulation, count), keys, simulations
+        )
+        wanted = None
+        if taken is not None:
+            wanted = jnp.arange(count)[None] < taken[:, None]
+            ships = ships.replace(valid=ships.valid & wanted[..., None])
+        chips = chips_of(images, regions, self.settings, recorded, wanted, most)
+        batch = jax.vmap(as_batch)(chips, ships)
+        return batch | {name: batch[name][:, :, 0] for name in ships.fields}
+
     def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
+        one = jax.tree.map(lambda array: array[None], (key, simulation))
+        return jax.tree.map(lambda array: array[0], self.of_scenes(*one, count))
+
+    def _planned(
+        self, key: PRNGKeyArray, simulation: Simulation, count: int
+    ) -> tuple[Image, Array, Array, Boxes]:
+        """The image to cut, the share of its aperture that is left, the regions and their ships."""
         image, labels, settings = simulation.image, simulation.labels, self.settings
         regions, ship, valid = self._regions(key, image, labels, count)
         box = into_chip(labels.boxes[ship], chip_frame(regions, settings), settings)
@@ -157,9 +190,7 @@ class Chips:
         recorded = jnp.ones(())
         if self.negatives and "radar" in settings.extras and image.radar.mode == "stripmap":
             image, recorded = _cut_short(jax.random.fold_in(key, 2**19), image)
-        chips = each(lambda region: chip(image, region, settings, recorded), regions)
-        batch = as_batch(chips, ships)
-        return batch | {name: batch[name][:, 0] for name in truth}
+        return image, recorded, regions, ships
 
     def _regions(
         self, key: PRNGKeyArray, image: Image, labels: Boxes, count: int

@@ -5,6 +5,7 @@ import functools
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Integer
 
 from sarjax._backend import devices
+from sarjax._backend.batching import each, switched
 from sarjax._backend.fourier import repeatable_jit
 from sarjax._backend.memory import require_memory
 from sarjax.data.batches import Batch, Dataset
@@ -23,7 +25,7 @@ from sarjax.formats.files import cached_arrays
 from sarjax.scenes.acquisition import Acquisition
 from sarjax.scenes.distribution import Distribution
 from sarjax.scenes.draw import ship_counts
-from sarjax.scenes.simulation import Layers, combine
+from sarjax.scenes.simulation import Layers, Simulation, combine
 
 ROUND = 64
 """The passes over one example are so many batches apart."""
@@ -104,16 +106,21 @@ class _Fresh(Dataset):
         first, slot = sampling.first_scene(index), index % sampling.slots
         places = (first + np.arange(sampling.scenes, dtype=np.int64)) % len(split)
         scenes = devices.evened((split.start + places).astype(np.int32))
+        examples, rows, taken = sampling.examples, self.source.rows, None
         if cutter.ships_only:
-            scenes = _with_ships(self.stream, split, sampling.examples, scenes)
+            scenes, taken = _with_ships(self.stream, split, examples, rows, scenes)
+            if sampling.reuse > 1:  # Each visit takes a few ships of every scene in the pool.
+                taken = None
+            else:
+                drawn = self.stream.distribution
+                examples = min(drawn.static_ships[1] + drawn.moving_ships[1], rows)
         layers = None
         if sampling.reuse > 1:
             if slot not in self._pool or self._pool[slot][0] != first:
                 self._pool.pop(slot, None)  # Frees the old scenes before the new ones are made.
                 self._pool[slot] = first, _layers(self.stream, scenes)
             layers = self._pool[slot][1]
-        shape = sampling.examples, self.source.rows
-        return _cut(self.stream, cutter, *shape, layers, scenes, np.int32(index))
+        return _cut(self.stream, cutter, examples, rows, layers, scenes, taken, np.int32(index))
 
 
 class _Cached(Dataset):
@@ -171,11 +178,13 @@ def _require_room(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> 
     )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), optimised=False)
 def _with_ships(
-    stream: Stream, split: range, least: int, scenes: Integer[Array, " scenes"]
-) -> Integer[Array, " scenes"]:
-    """The scenes, with each that has under `least` ships replaced by one far on in the split."""
+    stream: Stream, split: range, least: int, rows: int, scenes: Integer[Array, " scenes"]
+) -> tuple[Integer[Array, " scenes"], Integer[Array, " scenes"]]:
+    """The scenes, with each that has under `least` ships replaced by one far on in the split. And
+    how many chips each gives, if all their ships are taken in turn until there are `rows`.
+    """
 
     def count(scene: Array) -> Array:
         return ship_counts(stream.keys(scene)[0], stream.distribution)[:2].sum()
@@ -183,7 +192,10 @@ def _with_ships(
     stride = len(split) // CANDIDATES
     first = split.start + (scenes - split.start) % stride
     candidates = first[:, None] + stride * jnp.arange(CANDIDATES)[None]
-    return first + stride * jnp.minimum(jax.vmap(jax.vmap(count))(candidates), least).argmax(1)
+    counts = jax.vmap(jax.vmap(count))(candidates)
+    chosen = jnp.minimum(counts, least).argmax(1)
+    ships = counts[jnp.arange(len(scenes)), chosen]
+    return first + stride * chosen, jnp.clip(rows - (jnp.cumsum(ships) - ships), 0, ships)
 
 
 @functools.partial(repeatable_jit, static_argnums=(0,))
@@ -199,18 +211,36 @@ def _cut(
     rows: int,
     pooled: Layers | None,
     scenes: Array,
+    taken: Array | None,
     index: Array,
 ) -> Batch:
-    """A scene that is not pooled is simulated here, and freed as soon as it has been cut."""
+    """A scene that is not pooled is simulated here. A CPU frees it as soon as it has been cut, and
+    skips one from which nothing is `taken`. An accelerator cuts all its scenes together.
+    """
 
-    def cut(layers: Layers | None, scene: Array) -> Batch:
+    def simulated(layers: Layers | None, scene: Array) -> tuple[Array, Simulation]:
         sea_key, cut_key = jax.random.split(jax.random.fold_in(stream.keys(scene)[2], index))
         parts = (stream.layers(scene), None) if layers is None else (layers, sea_key)
-        batch = cutter(cut_key, combine(stream.acquisition, *parts), examples)
-        return batch | {"scene": jnp.full(examples, scene)}
+        return cut_key, combine(stream.acquisition, *parts)
 
-    by_scene = devices.each_in_parallel(cut, pooled, scenes)
-    batch = jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2)[:rows], by_scene)
+    def together(layers: Layers | None, scenes: Array, taken: Array | None) -> Batch:
+        limits = () if taken is None else (taken, rows)
+        batch = cutter.of_scenes(*each(simulated, layers, scenes), examples, *limits)
+        return batch | {"scene": jnp.repeat(scenes[:, None], examples, 1)}
+
+    def alone(item: tuple[Layers | None, Array, Array | None]) -> Batch:
+        batch = together(*jax.tree.map(lambda array: array[None], item))
+        return jax.tree.map(lambda array: array[0], batch)
+
+    def in_turn(*items: Any) -> Batch:
+        if taken is None:
+            return each(alone, items)
+        return switched((items[2] == 0).astype(int), [alone], items, [1], len(items[2]))
+
+    by_scene = devices.in_parallel(in_turn if devices.on_cpu() else together, pooled, scenes, taken)
+    batch = jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), by_scene)
+    if taken is None:
+        batch = jax.tree.map(lambda array: array[:rows], batch)
     if not cutter.ships_only:
         return batch
     # A scene whose ships all land outside its image gives way to the batch's other chips.

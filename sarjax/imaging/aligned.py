@@ -15,8 +15,9 @@ from sarjax._backend.batching import stored
 from sarjax.imaging.image import power
 from sarjax.physics.phasor import cosine_and_sine
 
-Resize = Callable[[Array], Array]
-"""From a real map of a patch, with azimuth last, to a chip's rows and columns."""
+Resize = Callable[[Callable[[Array], list[Array]]], list[Array]]
+"""Takes a function from range cells at baseband, with azimuth last, to real maps of them. Gives
+those maps of the patch, resampled onto a chip's rows and columns."""
 
 SMOOTHING = 3.0
 """The standard deviation of the motion maps' local means, in a chip's pixels."""
@@ -56,22 +57,28 @@ def motion_maps(
         band: That spectrum's width, in cycles a pixel.
         target: Weights of the pixels whose centroid splits the aperture, or None for zero.
         intensity: Their power in the chip.
-        resize: Resamples a map of the patch onto the chip.
+        resize: Resamples maps of the patch onto the chip.
     """
     lag, peak = min(max(round(0.5 / band), 1), MOST_LAG), intensity.max()
-    products = jnp.roll(pixels, -((lag + 1) // 2), 1) * jnp.roll(pixels, lag // 2, 1).conj()
+
+    def lagged(cells: Array) -> Array:
+        return jnp.roll(cells, -((lag + 1) // 2), 1) * jnp.roll(cells, lag // 2, 1).conj()
+
     centre = jnp.zeros(())
     if target is not None:
-        total = (products * target).sum() / peak
+        total = (lagged(pixels) * target).sum() / peak
         centre = jnp.arctan2(total.imag, total.real + 1e-9) / (2 * np.pi * lag)
-    late, early = _sub_apertures(pixels, band, centre)
-    # Their spectra are half a band apart, which puts fringes on their product.
-    beat = np.exp(1j * np.pi * band * np.arange(pixels.shape[1]))
-    cross = late * early.conj() * jnp.asarray(beat)[None]
-    # With an odd lag, a product lies between two pixels.
-    centred = (products.imag + jnp.roll(products.imag, lag % 2, 1)) / 2
-    maps = centred, cross.real, cross.imag, power(late), power(early)
-    moment, real, imaginary, later, earlier = (resize(values) / peak for values in maps)
+
+    def maps(cells: Array) -> list[Array]:
+        late, early = _sub_apertures(cells, band, centre)
+        # Their spectra are half a band apart, which puts fringes on their product.
+        beat = np.exp(1j * np.pi * band * np.arange(cells.shape[1]))
+        cross, turned = late * early.conj() * jnp.asarray(beat)[None], lagged(cells).imag
+        # With an odd lag, a product lies between two pixels.
+        centred = (turned + jnp.roll(turned, lag % 2, 1)) / 2
+        return [centred, cross.real, cross.imag, power(late), power(early)]
+
+    moment, real, imaginary, later, earlier = (values / peak for values in resize(maps))
 
     level = intensity / peak
     floor = SEA * jnp.exp(jnp.log(level + 1e-12).mean()) + SIDELOBES
@@ -84,12 +91,12 @@ def motion_maps(
     return channels, (later, earlier)
 
 
-def complex_maps(pixels: Complex[Array, "range azimuth"], resize: Resize) -> list[Array]:
+def complex_maps(resize: Resize) -> list[Array]:
     """The real and imaginary parts, with the fourth root of the power, and at most one.
 
     Where a chip is coarser than the image, this keeps the middle of the spectrum.
     """
-    parts = resize(pixels.real), resize(pixels.imag)
+    parts = resize(lambda cells: [cells.real, cells.imag])
     level = parts[0] ** 2 + parts[1] ** 2
     peak = jnp.where(level.max() > 0, level.max(), 1)
     gain = (level / peak + 1e-8) ** -0.25 / jnp.sqrt(peak)

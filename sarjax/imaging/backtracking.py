@@ -4,6 +4,7 @@ The signal is periodic, because its Doppler spectrum is sampled. The short-time 
 (STFT) has a Hamming window, is zero-padded to twice its length, and has zero Doppler in the middle.
 """
 
+import functools
 from typing import Any
 
 import chex
@@ -19,6 +20,9 @@ from sarjax.imaging.image import Image, power
 from sarjax.physics.phasor import cosine_and_sine, fraction
 from sarjax.physics.radar import Radar
 
+SPARSE_HOP = 24
+"""From so many samples between frames, their own transforms are quicker than lag products."""
+
 
 class Patch(struct.PyTreeNode):
     """A fixed-size window of an SLC, at a position that may be traced."""
@@ -30,20 +34,30 @@ class Patch(struct.PyTreeNode):
     radar: Radar = struct.field(pytree_node=False)
 
 
-def cut_patch(image: Image, corner: Int[Array, " 2"], shape: tuple[int, int]) -> Patch:
-    """The pixels from the row and column `corner` on, with zeros beyond the image's edges."""
-    rows, columns = corner[0] + jnp.arange(shape[0]), corner[1] + jnp.arange(shape[1])
-    # Cut with azimuth last, as transforms along it want.
-    pixels = (
-        image.pixels.at[rows[None], columns[:, None]]
-        .get(mode="fill", fill_value=0, wrap_negative_indices=False)
-        .T
-    )
+def cut_patch(image: Image, corner: Int[Array, " axes"], shape: tuple[int, int]) -> Patch:
+    """The pixels from the row and column `corner` on, with zeros beyond the image's edges.
+
+    For a batch of images, `corner` starts with the number of one.
+    """
+    pixels, offset = nearest_window(image, corner, shape)
+    for axis in (0, 1):  # That leaves azimuth last in memory, as transforms along it want.
+        places = offset[axis] + jnp.arange(shape[axis])
+        pixels = pixels.at[places].get(mode="fill", fill_value=0, wrap_negative_indices=False).T
     azimuth, slant = (
         image.grid.origin_m[axis] + image.grid.step_m[axis] * (corner[axis] + shape[axis] // 2)
-        for axis in (0, 1)
+        for axis in (-2, -1)
     )
     return Patch(pixels, azimuth, slant, image.radar)
+
+
+def nearest_window(
+    image: Image, corner: Int[Array, " axes"], shape: tuple[int, int]
+) -> tuple[Complex[Array, "azimuth range"], Int[Array, " 2"]]:
+    """A window within the image that holds all of `cut_patch`'s pixels, and the corner in it."""
+    sizes = np.minimum((1, *shape)[-len(corner) :], image.pixels.shape)
+    start = jnp.clip(corner, 0, image.pixels.shape - sizes).astype(corner.dtype)
+    pixels = jax.lax.dynamic_slice(image.pixels, start, sizes.tolist(), allow_negative_indices=False)
+    return pixels.reshape(sizes[-2:]), (corner - start)[-2:]
 
 
 def slow_time_s(radar: Radar, range_m: float, rows: int) -> np.ndarray:
@@ -105,68 +119,103 @@ def still_turns(
     return turns - drift * azimuth_m / radar.velocity_mps * u
 
 
-def lit_sample(patch: Patch, range_m: float, window: int, nominal: int) -> Int[Array, ""]:
-    """The row of a stripmap's `backtrack`, nearest to `nominal`, about which a whole window lies
-    within the aperture of the patch's ship. Its Doppler centroid moves that by `-f_dc / Ka`.
+def row_products(
+    patch: Patch, tall: Float[Array, "1 azimuth"], wide: Float[Array, "range 1"], peak: Array
+) -> Complex[Array, ""]:
+    """A sum whose phase is the Doppler centroid, less a stationary point's, of the patch times the
+    mask `tall * wide`. It is weighted by power over `peak`, so that the sea round a small ship does
+    not pull it to zero.
     """
-    radar, rows = patch.radar, patch.pixels.shape[0]
-    pixels = jax.lax.stop_gradient(baseband(patch))
-    intensity = power(pixels)
-    peak = jnp.where(intensity.max() > 0, intensity.max(), 1)
-    # Weighted by power, so that the sea round a small ship does not pull its centroid to zero.
-    lag = jnp.sum(pixels[:, 1:] * pixels[:, :-1].conj() / peak * (intensity[:, 1:] / peak))
-    shift = -rows * jnp.angle(lag) / (2 * np.pi)
+
+    def weighted(values: Array, scale: Array | float) -> Array:
+        later = values[:, 1:]
+        return later * values[:, :-1].conj() * scale * (power(later) * scale)
+
+    mask = weighted(baseband(patch.replace(pixels=tall.T + 0j)), 1.0)[0]
+    sums = jnp.matmul(weighted(patch.pixels.T, 1 / peak), mask, precision="highest")
+    return jax.lax.stop_gradient(jnp.sum(sums * wide[:, 0] ** 4))
+
+
+def lit_sample(
+    products: Complex[Array, ""], radar: Radar, range_m: float, rows: int, window: int
+) -> Int[Array, ""]:
+    """How far from a stationary point's mid-aperture, in rows of a stripmap's `backtrack`, a whole
+    window lies within the aperture of the ship with these `row_products`. Its Doppler centroid
+    moves its aperture by `-f_dc / Ka`.
+    """
+    shift = -rows * jnp.angle(products) / (2 * np.pi)
     spare = max(rows * radar.doppler_bandwidth_hz(range_m) / radar.prf_hz - window, 0) / 2
-    return nominal + jnp.round(shift - jnp.clip(shift, -spare, spare)).astype(int)
+    return jnp.round(shift - jnp.clip(shift, -spare, spare)).astype(int)
 
 
 def spectrum_at(
-    signal: Complex[Array, "time range"], window: int, centre: int | Int[Array, ""]
-) -> Complex[Array, "range doppler"]:
+    signal: Complex[Array, "time range"], window: int, centre: Int[ArrayLike, "*frames"]
+) -> Complex[Array, "range *frames doppler"]:
     """Range-instantaneous Doppler (RID): each range cell's spectrum about sample `centre`."""
     chex.assert_rank(signal, 2)
-    frame = signal.T[:, (centre - window // 2 + np.arange(window)) % len(signal)]
-    return fourier.fft(frame * jnp.asarray(_weights(window))[None], 2 * window)
+    samples = jax.lax.broadcast_to_rank(np.arange(window) - window // 2, jnp.ndim(centre) + 1)
+    frames = signal.T[:, (jnp.expand_dims(centre, -1) + samples) % len(signal)]
+    return fourier.fft(frames * jax.lax.broadcast_to_rank(_weights(window), frames.ndim), 2 * window)
 
 
 def spectrogram(
     signal: Complex[Array, "time range"], window: int, hop: int
 ) -> Float[Array, "frame doppler"]:
-    """Time-frequency distribution (TFD): the STFT's power every `hop` samples, summed over range.
+    """Time-frequency distribution (TFD): the STFT's power every `hop` samples, summed over range."""
+    return spectrogram_from(range_sums(signal, window, hop), window, hop)
 
-    The sum is taken first, in the products `R(t, l) = sum_r s(t + l, r) s*(t, r)`, which leaves
-    one transform for a frame rather than one for each of its range cells:
+
+def range_sums(signal: Complex[Array, "time range"], window: int, hop: int) -> Array:
+    """The part of a `spectrogram` that is a sum over range cells.
+
+    Where frames overlap much, that is the products `R(t, l) = sum_r s(t + l, r) s*(t, r)`, which
+    leave one transform for a frame rather than one for each of its range cells:
 
         P(c, f) = sum_l exp(-j 2 pi f l) sum_a w(a) w(a + l) R(c + a, l)
     """
     chex.assert_rank(signal, 2)
-    frames, spans = -(-len(signal) // hop), -(-window // hop)
-    products = _rows(_lag_products(signal, window), -(window // 2), (frames + spans - 1) * hop)
+    if hop < SPARSE_HOP:
+        return _lag_products(signal, window)
+    return stored(power(spectrum_at(signal, window, np.arange(0, len(signal), hop)))).sum(axis=0)
+
+
+def spectrogram_from(sums: Array, window: int, hop: int) -> Float[Array, "frame doppler"]:
+    """The rest of a `spectrogram`, from its `range_sums`."""
+    if hop >= SPARSE_HOP:
+        return sums
+    frames, spans = -(-len(sums) // hop), -(-window // hop)
+    products = _rows(sums, -(window // 2), (frames + spans - 1) * hop)
     weights = np.pad(_weights(window), (0, spans * hop))
     pairs = np.stack([weights[a] * weights[a : a + window] for a in range(spans * hop)])
     pairs[:, 1:] *= 2  # The negative lags are the conjugates of these.
-    products, pairs = products.reshape(-1, hop, window), pairs.reshape(spans, 1, hop, window)
+    products, pairs = products.reshape(-1, hop, 2, window), pairs.reshape(spans, 1, hop, 1, window)
     lags = sum(products[span : span + frames] * jnp.asarray(pairs[span]) for span in range(spans))
-    return jnp.maximum(fourier.fft(jnp.sum(lags, axis=1), 2 * window).real, 0)
+    lags = jnp.sum(stored(jnp.asarray(lags)), axis=1)
+    return jnp.maximum(fourier.fft(jax.lax.complex(lags[:, 0], lags[:, 1]), 2 * window).real, 0)
 
 
-def _lag_products(signal: Complex[Array, "time range"], lags: int) -> Complex[Array, "time lag"]:
-    """From matrix products of each run of `lags` samples with itself and the next."""
+def _lag_products(signal: Complex[Array, "time range"], lags: int) -> Float[Array, "time 2 lag"]:
+    """Real and imaginary parts, from matrix products of each run of `lags` samples with itself and
+    the next. A CPU multiplies real matrices three times as fast as complex ones.
+    """
     runs = -(-len(signal) // lags)
-    longer = _rows(signal, 0, (runs + 1) * lags).T.reshape(-1, runs + 1, lags)
-    both = jnp.concatenate([longer[:, :-1], longer[:, 1:]], axis=2)
+    longer = _rows(signal.T, 0, (runs + 1) * lags, axis=1).reshape(-1, runs + 1, lags).swapaxes(0, 1)
+    plain = jnp.concatenate([longer.real, longer.imag], axis=1)
+    turned = jnp.concatenate([-longer.imag, longer.real], axis=1)
+    left, right = jnp.concatenate([plain, turned], 2)[:-1], jnp.concatenate([plain[:-1], plain[1:]], 2)
     # TF32, a GPU's default, is too coarse: the spectrogram is a difference of these products.
-    gram = jnp.einsum("rna,rnb->nab", longer[:, :-1].conj(), both, precision="highest")
+    gram = jnp.einsum("nra,nrb->nab", left, right, precision="highest").reshape(runs, 2, -1)
     # Reading with rows that are one longer turns the diagonals into columns.
-    skewed = jnp.pad(gram.reshape(runs, -1), [(0, 0), (0, lags)]).reshape(runs * lags, -1)
-    return skewed[: len(signal), :lags]
+    skewed = jnp.pad(gram, [(0, 0), (0, 0), (0, lags)]).reshape(runs, 2, lags, -1)[..., :lags]
+    return skewed.swapaxes(1, 2).reshape(-1, 2, lags)[: len(signal)]
 
 
-def _rows(values: Array, first: int, count: int) -> Array:
+def _rows(values: Array, first: int, count: int, axis: int = 0) -> Array:
     """`count` rows from `first` on, wrapping around."""
-    head = values.T[:, first % len(values) :][:, :count]
-    laps, rest = divmod(count - head.shape[1], len(values))
-    return jnp.concatenate([head, *[values.T] * laps, values.T[:, :rest]], axis=1).T
+    part, length = functools.partial(jax.lax.slice_in_dim, values, axis=axis), values.shape[axis]
+    head = part(first % length, min(first % length + count, length))
+    laps, rest = divmod(count - head.shape[axis], length)
+    return jnp.concatenate([head, *[values] * laps, part(0, rest)], axis)
 
 
 def _weights(window: int) -> np.ndarray:

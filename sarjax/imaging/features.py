@@ -7,28 +7,32 @@ range-instantaneous Doppler image (RID). The extras are optional.
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from sarjax import boxes
-from sarjax._backend.batching import stored
+from sarjax._backend.batching import stored, switched
 from sarjax.errors import InputError
 from sarjax.imaging.aligned import complex_maps, motion_maps
 from sarjax.imaging.backtracking import (
+    Patch,
     backtrack,
     baseband,
-    cut_patch,
     lit_sample,
-    spectrogram,
+    range_sums,
+    row_products,
+    spectrogram_from,
     spectrum_at,
 )
 from sarjax.imaging.cues import CUES, cues
 from sarjax.imaging.image import Image, power
+from sarjax.imaging.strips import Window, resampling
 from sarjax.physics.radar import Radar
 
 CHANNELS = ("SAR", "TFD", "RID")
@@ -42,6 +46,9 @@ PAPER_WINDOW = 128
 
 DYNAMIC_RANGE_DB = (60.0, 30.0, 50.0)
 """Per channel, how far below its peak the logarithm levels off."""
+
+GROUP_PIXELS = 2**23
+"""An accelerator cuts chips of one patch size in groups of up to so many pixels."""
 
 BYTES_PER_PATCH_PIXEL, BYTES_PER_CHIP_VALUE = 80, 12
 """A float32 chip is held up to three times, as a batch is gathered and flipped."""
@@ -108,8 +115,9 @@ class ChipSettings:
 
     def memory_bytes(self, count: int, at_once: int) -> int:
         """Estimated peak memory for `count` chips, of which `at_once` are cut together."""
-        working = BYTES_PER_PATCH_PIXEL * math.prod(self.patches[-1])
-        return at_once * working + BYTES_PER_CHIP_VALUE * count * self.size**2 * len(self.channels)
+        largest = math.prod(self.patches[-1])
+        working = BYTES_PER_PATCH_PIXEL * min(at_once * largest, max(largest, GROUP_PIXELS))
+        return working + BYTES_PER_CHIP_VALUE * count * self.size**2 * len(self.channels)
 
 
 def chip_frame(
@@ -176,92 +184,118 @@ def chip(
         (64, 64, 3)
     """
     chex.assert_shape([image.pixels, region], [(None, None), (4,)])
-    branches = [functools.partial(_chip, settings, patch) for patch in settings.patches]
-    return jax.lax.switch(
-        patch_index(region, settings), branches, image, region, jnp.asarray(recorded)
-    )
+    one = image.replace(pixels=image.pixels[None])
+    branches = [functools.partial(_chip, settings, patch, one) for patch in settings.patches]
+    item = jnp.zeros((), int), region, jnp.asarray(recorded)
+    return jax.lax.switch(patch_index(region, settings), branches, item)
+
+
+def chips_of(
+    images: Image,
+    regions: Float[Array, "image region 4"],
+    settings: ChipSettings,
+    recorded: Float[Array, " image"] | None = None,
+    wanted: Bool[Array, "image region"] | None = None,
+    most: int | None = None,
+) -> Float[Array, "image region size size channels"]:
+    """The `chip` of each region of a batch of images, cut only at the patch size that it needs.
+
+    Regions that are not `wanted` give zeros. `most` is a bound on the number that are.
+    """
+    count, each = regions.shape[:2]
+    regions, image = regions.reshape(-1, 4), jnp.arange(count * each) // each
+    index = jax.vmap(lambda region: patch_index(region, settings))(regions)
+    if wanted is not None:
+        index, most = jnp.where(wanted.ravel(), index, len(settings.patches)), most or len(index)
+    branches = [functools.partial(_chip, settings, patch, images) for patch in settings.patches]
+    if len(branches) > 1:
+        # Redone for a gradient, which would keep every patch size's arrays for every region.
+        branches = list(map(jax.checkpoint, branches))
+    items = image, regions, jnp.ones(len(regions)) if recorded is None else recorded[image]
+    at_once = [max(GROUP_PIXELS // math.prod(patch), 1) for patch in settings.patches]
+    chips = switched(index, branches, items, at_once, most)
+    return chips.reshape(count, each, *chips.shape[1:])
 
 
 def _chip(
-    settings: ChipSettings, shape: tuple[int, int], image: Image, region: Array, recorded: Array
+    settings: ChipSettings, shape: tuple[int, int], images: Image, item: tuple[Array, Array, Array]
 ) -> Array:
-    (rows, columns), size = shape, settings.size
+    (rows, columns), size, (number, region, recorded) = shape, settings.size, item
     corner = jnp.round(boxes.centre(region)[::-1]).astype(int) - jnp.array([rows, columns]) // 2
-    patch = cut_patch(image, corner, shape)
-    to_patch = jnp.tile(corner[::-1], 2)
+    cut, to_patch = Window(images, jnp.append(number, corner), shape), jnp.tile(corner[::-1], 2)
     x0, y0, x1, y1 = chip_frame(region, settings) - to_patch
+    across, down = resampling(columns, x0, x1, size), resampling(rows, y0, y1, size)
+    left, top, right, bottom = region - to_patch
+    tall = _taper(top, bottom, rows, settings.margin[0])[None]
+    wide = _taper(left, right, columns, settings.margin[1])[:, None]
 
-    mask = _mask(region - to_patch, shape, settings.margin)
-    masked = patch.replace(pixels=(patch.pixels.T * mask.T).T)
-    signal = backtrack(masked)
-    radar, range_m = image.radar, image.grid.middle_range_m
+    radar, range_m = images.radar, images.grid.middle_range_m
     window = window_length(radar, range_m, rows)
     # Frames closer than the chip's columns would only be averaged away by the resize.
     hop = max(window // 16, rows // size)
-    bins, middle = 2 * window, hop * round(rows / 2 / hop)
     follows = settings.rid_follows_ship and not radar.spotlight
-    instant = lit_sample(masked, range_m, window, middle) if follows else middle
+    typical, peak = cut.levels()
 
-    def resize(values: Array) -> Array:
-        return _resample(values, (x0, x1), (y0, y1), size).T
+    def resized(values: Array, across: Array) -> Array:
+        return _product(across.T, _product(values, down))
 
-    # Bin `bins / 2` is centred on the patch's row `rows / 2`.
-    d0, d1 = ((y - 0.5) * bins / rows + 0.5 for y in (y0, y1))
-    maps = (
-        resize(_filled(power(patch.pixels.T))),
-        _resample(spectrogram(signal, window, hop).T, (d0, d1), (0.5, rows / hop + 0.5), size),
-        _resample(power(spectrum_at(signal, window, instant)).T, (d0, d1), (x0, x1), size),
-    )
-    channels = [_scaled(*pair) for pair in zip(maps, DYNAMIC_RANGE_DB, strict=True)]
+    def shown(strip: Patch, across: Array, wide: Array) -> tuple[Array, Array | None]:
+        level = power(strip.pixels.T)
+        # No-data pixels are filled, so that an image's edge sets no scale.
+        intensity = resized(jnp.where(level > 0, level, typical), across)
+        return intensity, row_products(strip, tall, wide, peak) if follows else None
+
+    intensity, products = cut.summed(shown, across, wide)
+    instant = hop * round(rows / 2 / hop)
+    if products is not None:
+        instant += lit_sample(products, radar, range_m, rows, window)
+
+    def backtracked(strip: Patch, across: Array, wide: Array) -> tuple[Array, Array]:
+        signal = backtrack(strip.replace(pixels=(strip.pixels.T * (wide * tall)).T))
+        spectra = power(spectrum_at(signal, window, instant))
+        return range_sums(signal, window, hop), _product(spectra.T, across)
+
+    sums, spectra = cut.summed(backtracked, across * (wide > 0), wide)
+    frames = spectrogram_from(sums, window, hop)
+    # Bin `window` is centred on the patch's row `rows / 2`.
+    d0, d1 = ((y - 0.5) * 2 * window / rows + 0.5 for y in (y0, y1))
+    doppler = resampling(2 * window, d0, d1, size).T
+    frames = _product(frames.T, resampling(len(frames), 0.5, rows / hop + 0.5, size))
+    maps = jnp.stack([intensity.T, _product(doppler, frames), _product(doppler, spectra)])
+    channels = list(jax.vmap(_scaled)(maps, jnp.array(DYNAMIC_RANGE_DB)))
+
+    def resize(maps_of: Callable[[Array], list[Array]]) -> list[Array]:
+        def of_strip(strip: Patch, across: Array) -> list[Array]:
+            return [resized(values, across) for values in maps_of(baseband(strip))]
+
+        return [values.T for values in cut.summed(of_strip, across)]
+
     if "motion" in settings.extras:
         band = min(radar.doppler_bandwidth_hz(range_m) / radar.prf_hz, 1.0)
         # A spotlight lights every ship at the same times, however it moves.
-        target = None if radar.spotlight else mask.T
-        pixels = baseband(patch)
-        motion, halves = motion_maps(pixels, band, target, maps[0], resize)
+        pixels, target = baseband(cut.patch()), None if radar.spotlight else wide * tall
+        motion, halves = motion_maps(pixels, band, target, intensity.T, resize)
         channels += motion
     if "radar" in settings.extras:
-        shown = jnp.stack([y1 - y0, x1 - x0])
-        flat = cues(radar, range_m, shown, pixels, mask.T, halves, recorded)
+        sides = jnp.stack([y1 - y0, x1 - x0])
+        flat = cues(radar, range_m, sides, pixels, wide * tall, halves, recorded)
         channels += [jnp.full((size, size), value) for value in flat]
     if "complex" in settings.extras:
-        channels += complex_maps(baseband(patch), resize)
+        channels += complex_maps(resize)
     return jnp.stack(channels, axis=-1)
 
 
-def _filled(intensity: Array) -> Array:
-    """Fill no-data pixels with the geometric mean, so that an image's edge sets no scale."""
-    valid = intensity > 0
-    mean = jnp.log(jnp.where(valid, intensity, 1)).sum() / jnp.maximum(valid.sum(), 1)
-    return jnp.where(valid, intensity, jnp.exp(mean))
+def _taper(low: Array, high: Array, count: int, margin: int) -> Array:
+    """One from `low` to `high`, falling smoothly to zero over the margin."""
+    place = jnp.arange(count) + 0.5
+    near = 1 - jnp.clip(jnp.maximum(low - place, place - high) / margin, 0, 1)
+    return stored(near**2 * (3 - 2 * near))
 
 
-def _mask(region: Array, shape: tuple[int, int], margins: tuple[int, int]) -> Array:
-    """One inside the region, falling smoothly to zero over the margin."""
-
-    def taper(low: Array, high: Array, count: int, margin: int) -> Array:
-        place = jnp.arange(count) + 0.5
-        near = 1 - jnp.clip(jnp.maximum(low - place, place - high) / margin, 0, 1)
-        return stored(near**2 * (3 - 2 * near))
-
-    x0, y0, x1, y1 = region
-    (rows, columns), (above, beside) = shape, margins
-    return jnp.outer(taper(y0, y1, rows, above), taper(x0, x1, columns, beside))
+_product = functools.partial(jnp.matmul, precision="highest")
 
 
-Span = tuple[Array | float, Array | float]
-
-
-def _resample(values: Array, rows: Span, columns: Span, size: int) -> Array:
-    """Bilinear resize of a part of `values`, averaging where it shrinks."""
-    start, stop = jnp.asarray([rows[0], columns[0]]), jnp.asarray([rows[1], columns[1]])
-    scale = size / (stop - start)
-    return jax.image.scale_and_translate(
-        values, (size, size), (0, 1), scale, -start * scale, "linear", precision="highest"
-    )
-
-
-def _scaled(values: Array, dynamic_range_db: float) -> Array:
+def _scaled(values: Array, dynamic_range_db: Array) -> Array:
     """Logarithm, then min-max. A constant map becomes zeros."""
     peak = values.max()
     level = jnp.log(values / jnp.where(peak > 0, peak, 1) + 10 ** (-dynamic_range_db / 10))

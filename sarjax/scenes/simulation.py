@@ -1,7 +1,6 @@
 """From a scene's parameters to its image, labels and tensors, as one pure function."""
 
 import functools
-from collections.abc import Callable
 
 import chex
 import jax
@@ -10,10 +9,9 @@ from flax import struct
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
 from sarjax._backend import fourier
-from sarjax._backend.batching import each
 from sarjax.boxes import Boxes
 from sarjax.errors import InputError
-from sarjax.imaging.features import ChipSettings, chip
+from sarjax.imaging.features import ChipSettings, chips_of
 from sarjax.imaging.image import Image, doppler_offsets_hz
 from sarjax.imaging.margins import focus_onto
 from sarjax.physics.echo import Block, Echo, Gridded, gridded_echo
@@ -144,8 +142,5 @@ def simulate(
     if chips is None:
         return simulation
     regions = simulation.labels.boxes if regions is None else regions
-    cut: Callable[[Array], Array] = functools.partial(chip, simulation.image, settings=chips)
-    if len(chips.patches) > 1:
-        # Redone for a gradient, which would keep every patch size's arrays for every region.
-        cut = jax.checkpoint(cut)
-    return simulation.replace(chips=each(cut, regions))
+    one = simulation.image.replace(pixels=simulation.image.pixels[None])
+    return simulation.replace(chips=chips_of(one, regions[None], chips)[0])
