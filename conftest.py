@@ -1,6 +1,5 @@
 """Settings for the tests and the doctests: strict broadcasting, checked annotations, one cache."""
 
-import gc
 import os
 import tempfile
 from unittest import mock
@@ -35,8 +34,7 @@ def pytest_configure():
 
     if process.runs_on_cpu() and process.xla_accepts(_QUICK_COMPILATION):
         os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILATION)
-    # Tracing makes millions of objects, and the collector would go over them again and again.
-    gc.set_threshold(50_000, 20, 20)
+    process.collect_less_often()
 
 
 def pytest_unconfigure():

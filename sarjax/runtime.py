@@ -14,9 +14,10 @@ def tune_process() -> None:
         >>> import sarjax
         >>> sarjax.tune_process()
     """
+    process.collect_less_often()
     process.cache_compilations()
     if process.runs_on_cpu():
-        process.choose_fusions()
+        process.choose_flags()
         process.keep_freed_memory()
 
 

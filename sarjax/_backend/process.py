@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import importlib.metadata
 import importlib.util
 import mmap
@@ -16,10 +17,11 @@ from sarjax._backend import compilation_cache
 
 # Use YNNPACK for reductions alone. A training step is slower with its other kernels.
 _FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
-_FUSION_FLAG = f"--{_FUSION_OPTION}=reduce"
 
 VECTOR_OPTION, VECTOR_BITS = "xla_cpu_prefer_vector_width", 512
 """XLA's default of 256 leaves half of each AVX-512 register unused. Other processors ignore it."""
+
+_FLAGS = f"--{_FUSION_OPTION}=reduce --{VECTOR_OPTION}={VECTOR_BITS}"
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -62,12 +64,19 @@ def cache_compilations() -> None:
             jax.config.update("jax_compilation_cache_max_size", compilation_cache.MOST_BYTES)
 
 
-def choose_fusions() -> None:
-    """Add the fusion flag to XLA_FLAGS, unless the user has chosen or XLA does not know it."""
+def collect_less_often() -> None:
+    """Importing and tracing make millions of objects, which the collector would go over and over."""
+    if gc.get_threshold()[0]:  # Zero turns it off.
+        gc.set_threshold(*map(max, gc.get_threshold(), (50_000, 20, 20)))
+
+
+def choose_flags() -> None:
+    """Add sarjax's flags to XLA_FLAGS, unless the user has chosen or XLA does not know them."""
     flags = os.environ.get("XLA_FLAGS", "").strip()
     names_a_file = bool(flags) and not flags.startswith("--")
-    if not names_a_file and _FUSION_OPTION not in flags and xla_accepts(_FUSION_FLAG):
-        os.environ["XLA_FLAGS"] = f"{flags} {_FUSION_FLAG}".strip()
+    chosen = _FUSION_OPTION in flags or VECTOR_OPTION in flags
+    if not names_a_file and not chosen and xla_accepts(_FLAGS):
+        os.environ["XLA_FLAGS"] = f"{flags} {_FLAGS}".strip()
 
 
 def xla_accepts(flag: str) -> bool:

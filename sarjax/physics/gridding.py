@@ -50,10 +50,12 @@ def spread(
     """
     stride = lines.shape[1]
     period = stride - TAPS
-    start = stored(place - TAPS / 2)
+    # The rows are stored with the places, or a CPU would look up each impulse's by itself.
+    both = jnp.broadcast_arrays(place - TAPS / 2, row.astype(place.dtype))
+    start, rows = stored(jnp.stack(both)).reshape(2, -1)
     first = jnp.ceil(start)
     wrapped = first - period * jnp.floor((first + 0.5) / period)
-    index = 2 * (row * stride + wrapped.astype(row.dtype))
+    index = 2 * (rows.astype(row.dtype) * stride + wrapped.astype(row.dtype))
     updates = _taps(*(stored(part).ravel() for part in (first - start - 0.5, real, imaginary)))
     layout = jax.lax.ScatterDimensionNumbers((1,), (), (0,))
     flat = jax.lax.scatter_add(lines.ravel(), index.reshape(-1, 1), updates, layout, mode="clip")

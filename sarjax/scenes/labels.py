@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array
 
 from sarjax import boxes
+from sarjax._backend.batching import stored
 from sarjax.boxes import Boxes
 from sarjax.physics.geometry import (
     crossing_pulse,
@@ -113,19 +114,19 @@ def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) ->
         focused *= jnp.clip((scene.kept_band / 2 - jnp.abs(offset - band)) / swept + 0.5, 0, 1)
     shown = focused * inside if cropped else focused
 
-    true_x, true_y = (place[times // 2] for place in pixels(*footprint(sensor, seen)))
-    x0, x1 = _displaced(true_x, x, focused, ship.scatterers.amplitude != 0)
-    y0, y1 = _displaced(true_y, y, focused, ship.scatterers.amplitude != 0)
-    (left, right), (top, bottom) = _central(x, shown), _central(y, shown)
+    true = jnp.stack([place[times // 2] for place in pixels(*footprint(sensor, seen))])
+    landed, real = jnp.stack([x, y]), ship.scatterers.amplitude != 0
+    hull = jax.vmap(lambda *axis: _displaced(*axis, focused, real), out_axes=1)(true, landed)
+    core = jax.vmap(lambda axis: _central(axis, shown), out_axes=1)(landed)
     tall, wide = sensor.cell_pixels
-    low = jnp.minimum(jnp.stack([x0, y0]), jnp.stack([left, top])) - jnp.array([wide, tall])
-    high = jnp.maximum(jnp.stack([x1, y1]), jnp.stack([right, bottom])) + jnp.array([wide, tall])
+    low = jnp.minimum(hull[0], core[0]) - jnp.array([wide, tall])
+    high = jnp.maximum(hull[1], core[1]) + jnp.array([wide, tall])
     box = jnp.concatenate([low, high])
 
     visible = _ratio(shown.sum(), lit.sum())
     valid = visible > LEAST_VISIBLE
     energy = shown.sum() * step / (radar.aperture_s(sensor.range_m) * radar.prf_hz) * tall * wide
-    fields = {"hulls": jnp.stack([x0, y0, x1, y1]), "visible": visible, "energy": energy}
+    fields = {"hulls": hull.ravel(), "visible": visible, "energy": energy}
     box = jnp.where(valid, boxes.clip(box, rows, columns) if cropped else box, 0.0)
     return Boxes(box, ship.moving.astype(int), valid, fields=fields | {"moving": ship.moving})
 
@@ -164,10 +165,10 @@ def _extremes(values: Array, counted: Array) -> tuple[Array, Array]:
     return jnp.where(counted.any(), least, 0), jnp.where(counted.any(), greatest, 0)
 
 
-def _displaced(true: Array, landing: Array, weights: Array, real: Array) -> tuple[Array, Array]:
+def _displaced(true: Array, landing: Array, weights: Array, real: Array) -> Array:
     shift = _ratio(jnp.sum(weights * (landing - true[None])), weights.sum())
     least, greatest = _extremes(true, real)
-    return least + shift, greatest + shift
+    return jnp.stack([least, greatest]) + shift
 
 
 def _central(values: Array, weights: Array) -> Array:
@@ -180,8 +181,8 @@ def _central(values: Array, weights: Array) -> Array:
     below = jnp.floor(place)
     share = _ratio(weights.ravel(), weights.sum())
     index = below.astype(int) + 1
-    histogram = jnp.zeros(BINS + 2, share.dtype).at[index].add(share * (1 - (place - below)))
-    histogram = histogram.at[index + 1].add(share * (place - below))
+    lower, upper = stored(jnp.stack([share * (1 - (place - below)), share * (place - below)]))
+    histogram = jnp.zeros(BINS + 2, share.dtype).at[index].add(lower).at[index + 1].add(upper)
     edges = least + width * (jnp.arange(BINS + 2) - 0.5)
     tails = jnp.array([1 - ENERGY, 1 + ENERGY]) / 2
     return jnp.interp(tails, jnp.cumsum(histogram), edges)

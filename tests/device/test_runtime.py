@@ -59,7 +59,7 @@ def test_a_tuned_process_still_computes_correctly(environment, tmp_path):
     report = json.loads(subprocess.check_output(command, env=environment))
     assert max(report["errors"]) < 1e-5
     assert report["flags_on_import"] == own_flag
-    assert report["flags"] == f"{own_flag} {process._FUSION_FLAG}"
+    assert report["flags"] == f"{own_flag} {process._FLAGS}"
     assert Path(report["cache"]).is_relative_to(tmp_path / "sarjax")
     assert report["bound"] == 2**30 and not cut.exists() and list(cut.parent.glob("*-atime"))
 
@@ -82,7 +82,7 @@ def test_cut_off_entries_of_the_cache_are_written_anew_and_old_ones_can_be_dropp
 
 @pytest.mark.slow
 def test_a_flag_that_xla_does_not_know_is_left_out(environment, monkeypatch):
-    monkeypatch.setattr(process, "_FUSION_FLAG", "--xla_cpu_withdrawn_option=reduce")
+    monkeypatch.setattr(process, "_FLAGS", "--xla_cpu_withdrawn_option=reduce")
     runtime.tune_process()
     assert "XLA_FLAGS" not in environment
 
@@ -97,7 +97,7 @@ def test_an_accepted_flag_is_tried_only_once(environment, monkeypatch):
     monkeypatch.setattr(subprocess, "run", succeed)
     for _ in range(2):
         runtime.tune_process()
-        assert environment.pop("XLA_FLAGS") == process._FUSION_FLAG
+        assert environment.pop("XLA_FLAGS") == process._FLAGS
     assert len(trials) == 1
 
 
@@ -105,6 +105,7 @@ def test_an_accepted_flag_is_tried_only_once(environment, monkeypatch):
     "chosen",
     [
         {"XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type=dot"},
+        {"XLA_FLAGS": "--xla_cpu_prefer_vector_width=256"},
         {"XLA_FLAGS": "flags.txt"},
         {"JAX_PLATFORMS": "cuda"},
     ],
