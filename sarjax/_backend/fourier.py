@@ -38,24 +38,30 @@ def can_deadlock() -> bool:
 
 
 def repeatable_jit(
-    function: Callable[..., Result], static_argnums: Sequence[int], optimised: bool = True
+    function: Callable[..., Result], static_argnums: Sequence[int], effort: int | None = None
 ) -> Callable[..., Result]:
     """`jit`, giving the same bits at every call unless it is itself being traced.
 
     On a CPU, chance decides whether threads share an FFT's lines, and so how some are rounded.
-    A small program that is not `optimised` compiles several times sooner.
+    `effort` lowers LLVM's optimisation level there. At 1, a simulator compiles in two thirds of the
+    time and runs a twentieth slower.
     """
     nested = jax.jit(function, static_argnums=static_argnums)
-    options = {"xla_cpu_multi_thread_eigen": False, VECTOR_OPTION: VECTOR_BITS}
-    if not optimised:
-        options["xla_backend_optimization_level"] = 0
-    outermost = jax.jit(function, static_argnums=static_argnums, compiler_options=options)
+
+    @functools.cache
+    def outermost(lowered: bool) -> Callable[..., Result]:
+        options = {"xla_cpu_multi_thread_eigen": False, VECTOR_OPTION: VECTOR_BITS}
+        if lowered and effort is not None:
+            options["xla_backend_optimization_level"] = effort
+        return jax.jit(function, static_argnums=static_argnums, compiler_options=options)
 
     def call(*arguments: Any) -> Result:
         # Under another `jit`, even an operation on a constant is traced.
         leaves = *jax.tree.leaves(arguments), jax.lax.optimization_barrier(0)
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-        return (nested if traced else outermost)(*arguments)
+        optimising = not jax.config.read("jax_disable_most_optimizations")
+        lowered = optimising and jax.default_backend() == "cpu"
+        return (nested if traced else outermost(lowered))(*arguments)
 
     return call
 

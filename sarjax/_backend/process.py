@@ -29,6 +29,8 @@ _NEVER = -1
 _MADV_HUGEPAGE = 14  # From Linux's mman.h.
 _HUGE_HEAP_BYTES = 2**33
 
+_WORTH_CACHING_S = 0.05  # JAX would compile anew whatever took under a second.
+
 
 def cores() -> int:
     """How many this process may run on."""
@@ -60,6 +62,8 @@ def cache_compilations() -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: JAX runs what is in it.
         compilation_cache.repair(folder)
         jax.config.update("jax_compilation_cache_dir", str(folder))
+        if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", _WORTH_CACHING_S)
         if jax.config.values["jax_compilation_cache_max_size"] < 0:
             jax.config.update("jax_compilation_cache_max_size", compilation_cache.MOST_BYTES)
 

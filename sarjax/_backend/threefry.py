@@ -6,7 +6,6 @@ On a CPU, JAX runs Threefry's rounds as a loop, and each turn rewrites the whole
 import math
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray, UInt32
 
@@ -16,7 +15,9 @@ PARITY = 0x1BD11BDA
 
 def random_words(key: PRNGKeyArray, shape: tuple[int, ...]) -> UInt32[Array, "..."]:
     """Threefry-2x32 with twenty rounds (Salmon and others, 2011) of each element's index."""
-    return _hashed(*jax.random.key_data(key)[:2], jax.lax.iota(np.uint32, math.prod(shape))).reshape(shape)
+    return _hashed(
+        *jax.random.key_data(key)[:2], jax.lax.iota(np.uint32, math.prod(shape))
+    ).reshape(shape)
 
 
 @jax.jit

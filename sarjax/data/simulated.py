@@ -178,7 +178,7 @@ def _require_room(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> 
     )
 
 
-@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), optimised=False)
+@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), effort=0)
 def _with_ships(
     stream: Stream, split: range, least: int, rows: int, scenes: Integer[Array, " scenes"]
 ) -> tuple[Integer[Array, " scenes"], Integer[Array, " scenes"]]:
@@ -198,12 +198,12 @@ def _with_ships(
     return first + stride * chosen, jnp.clip(rows - (jnp.cumsum(ships) - ships), 0, ships)
 
 
-@functools.partial(repeatable_jit, static_argnums=(0,))
+@functools.partial(repeatable_jit, static_argnums=(0,), effort=1)
 def _layers(stream: Stream, scenes: Integer[Array, " scenes"]) -> Layers:
     return devices.each_in_parallel(stream.layers, scenes)
 
 
-@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3))
+@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), effort=1)
 def _cut(
     stream: Stream,
     cutter: Chips | Tiles,

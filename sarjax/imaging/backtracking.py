@@ -20,7 +20,7 @@ from sarjax.imaging.image import Image, power
 from sarjax.physics.phasor import cosine_and_sine, fraction
 from sarjax.physics.radar import Radar
 
-SPARSE_HOP = 24
+SPARSE_HOP = 40
 """From so many samples between frames, their own transforms are quicker than lag products."""
 
 
@@ -56,7 +56,9 @@ def nearest_window(
     """A window within the image that holds all of `cut_patch`'s pixels, and the corner in it."""
     sizes = np.minimum((1, *shape)[-len(corner) :], image.pixels.shape)
     start = jnp.clip(corner, 0, image.pixels.shape - sizes).astype(corner.dtype)
-    pixels = jax.lax.dynamic_slice(image.pixels, start, sizes.tolist(), allow_negative_indices=False)
+    pixels = jax.lax.dynamic_slice(
+        image.pixels, start, sizes.tolist(), allow_negative_indices=False
+    )
     return pixels.reshape(sizes[-2:]), (corner - start)[-2:]
 
 
@@ -153,9 +155,13 @@ def spectrum_at(
 ) -> Complex[Array, "range *frames doppler"]:
     """Range-instantaneous Doppler (RID): each range cell's spectrum about sample `centre`."""
     chex.assert_rank(signal, 2)
-    samples = jax.lax.broadcast_to_rank(np.arange(window) - window // 2, jnp.ndim(centre) + 1)
-    frames = signal.T[:, (jnp.expand_dims(centre, -1) + samples) % len(signal)]
-    return fourier.fft(frames * jax.lax.broadcast_to_rank(_weights(window), frames.ndim), 2 * window)
+    wrapped = _rows(signal.T, -(window // 2), len(signal) + window, axis=1)
+
+    def frame(first: Array) -> Array:
+        samples = jax.lax.dynamic_slice_in_dim(wrapped, first % len(signal), window, axis=1)
+        return fourier.fft(samples * jnp.asarray(_weights(window))[None], 2 * window)
+
+    return jax.vmap(frame, out_axes=1)(centre) if jnp.ndim(centre) else frame(jnp.asarray(centre))
 
 
 def spectrogram(
@@ -176,7 +182,9 @@ def range_sums(signal: Complex[Array, "time range"], window: int, hop: int) -> A
     chex.assert_rank(signal, 2)
     if hop < SPARSE_HOP:
         return _lag_products(signal, window)
-    return stored(power(spectrum_at(signal, window, np.arange(0, len(signal), hop)))).sum(axis=0)
+    spectra = power(spectrum_at(signal, window, np.arange(0, len(signal), hop)))
+    # A CPU does this sum several times as fast as a product.
+    return jnp.tensordot(jnp.ones(len(spectra)), spectra, 1, precision="highest")
 
 
 def spectrogram_from(sums: Array, window: int, hop: int) -> Float[Array, "frame doppler"]:
@@ -199,10 +207,15 @@ def _lag_products(signal: Complex[Array, "time range"], lags: int) -> Float[Arra
     the next. A CPU multiplies real matrices three times as fast as complex ones.
     """
     runs = -(-len(signal) // lags)
-    longer = _rows(signal.T, 0, (runs + 1) * lags, axis=1).reshape(-1, runs + 1, lags).swapaxes(0, 1)
+    longer = (
+        _rows(signal.T, 0, (runs + 1) * lags, axis=1).reshape(-1, runs + 1, lags).swapaxes(0, 1)
+    )
     plain = jnp.concatenate([longer.real, longer.imag], axis=1)
     turned = jnp.concatenate([-longer.imag, longer.real], axis=1)
-    left, right = jnp.concatenate([plain, turned], 2)[:-1], jnp.concatenate([plain[:-1], plain[1:]], 2)
+    left, right = (
+        jnp.concatenate([plain, turned], 2)[:-1],
+        jnp.concatenate([plain[:-1], plain[1:]], 2),
+    )
     # TF32, a GPU's default, is too coarse: the spectrogram is a difference of these products.
     gram = jnp.einsum("nra,nrb->nab", left, right, precision="highest").reshape(runs, 2, -1)
     # Reading with rows that are one longer turns the diagonals into columns.

@@ -37,14 +37,14 @@ def multilook(intensity: Float[ArrayLike, "rows columns"], looks: tuple[int, int
     """The mean intensity over blocks of `looks` pixels. Those at the far edges may be smaller."""
     intensity = jnp.asarray(intensity)
     chex.assert_rank(intensity, 2)
-    for axis, count in enumerate(looks):
-        length = intensity.shape[axis]
-        sizes = np.minimum(count, length - np.arange(0, length, count))
-        widths = [(0, -length % count if other == axis else 0) for other in (0, 1)]
-        shape = (*intensity.shape[:axis], sizes.size, count, *intensity.shape[axis + 1 :])
-        total = jnp.pad(intensity, widths).reshape(shape).sum(axis + 1)
-        intensity = total / np.expand_dims(sizes, 1 - axis)
-    return intensity
+    (rows, columns), (tall, wide) = intensity.shape, looks
+    whole = rows - rows % tall
+    # A CPU adds whole rows several times as fast as it pads an image or reduces across its rows.
+    means = [sum(intensity[row:whole:tall] for row in range(tall)) / tall] if whole else []
+    means += [intensity[whole:].mean(0, keepdims=True)] if whole < rows else []
+    sizes = np.minimum(wide, columns - np.arange(0, columns, wide))
+    blocks = jnp.pad(jnp.concatenate(means), [(0, 0), (0, -columns % wide)])
+    return blocks.reshape(-1, sizes.size, wide).sum(-1) / sizes[None]
 
 
 def multilook_amplitude(

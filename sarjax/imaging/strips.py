@@ -37,33 +37,35 @@ class Window(NamedTuple):
         """The geometric mean power of the pixels that have any, and the peak. Or else ones."""
         pixels, offset = nearest_window(*self)
         rows, columns = (jnp.arange(pixels.shape[axis]) - offset[axis] for axis in (0, 1))
-        rows, columns = ((at >= 0) & (at < n) for at, n in zip((rows, columns), self.shape, strict=True))
+        rows, columns = (
+            (at >= 0) & (at < n) for at, n in zip((rows, columns), self.shape, strict=True)
+        )
         level = jnp.where(rows[:, None] & columns[None], power(pixels), 0)
         count, peak = jnp.where(level > 0, 1.0, 0.0).sum(), level.max()
         mean = jnp.log(jnp.where(level > 0, level, 1)).sum() / jnp.maximum(count, 1)
         return jnp.exp(mean), jnp.where(peak > 0, peak, 1)
 
-    def summed(
-        self, function: Callable[..., Sums], *weights: Float[Array, "range _"]
-    ) -> Sums:
+    def summed(self, function: Callable[..., Sums], *weights: Float[Array, "range _"]) -> Sums:
         """The sum over strips of `function(strip, *their rows of weights)`.
 
-        It must give zeros for the range cells whose weights are all zero. A strip keeps the
+        It must give zeros for the range cells whose weights are all zero, and none is negative. A strip keeps the
         position of the whole patch.
         """
         (rows, columns), whole = self.shape, self.patch()
         width = STRIP if rows < TALL else STRIP // 2
         if not on_cpu() or columns < 2 * width:
             return function(whole, *weights)
-        used = jnp.concatenate(weights, axis=1).any(axis=1)
+        used = sum(each.sum(axis=1) for each in weights) > 0
         first, end = used.argmax(), columns - used[::-1].argmax()
         starts = first + width * jnp.arange(math.ceil(columns / width))
-        padded = [jnp.pad(each, [(0, width), (0, 0)]) for each in weights]
 
         @jax.jit  # So that its shapes and its values take one trace.
         def of_strip(start: Array) -> Any:
-            strip = cut_patch(self.image, self.corner.at[-1].add(start), (rows, width))
-            own = (jax.lax.dynamic_slice_in_dim(each, start, width) for each in padded)
+            # The last may be moved back into the patch, over cells that are already counted.
+            at = jnp.minimum(start, columns - width)
+            new = at + jnp.arange(width)[:, None] >= start
+            strip = cut_patch(self.image, self.corner.at[-1].add(at), (rows, width))
+            own = (jax.lax.dynamic_slice_in_dim(each, at, width) * new for each in weights)
             return function(whole.replace(pixels=strip.pixels), *own)
 
         zeros = jax.tree.map(jnp.zeros_like, of_strip.eval_shape(starts[0]))

@@ -4,6 +4,7 @@ One float32 step in slant range is many wavelengths. So the range to a ship's st
 computed in float64, once per pulse, and its scatterers are float32 offsets from that track.
 """
 
+import functools
 from typing import NamedTuple
 
 import chex
@@ -104,6 +105,7 @@ def crossing_pulse(sensor: Sensor, ship: Ship, pointing_hz: Float[Array, ""]) ->
     return (time + still_ahead(time) / (closing + sweep)) * radar.prf_hz
 
 
+@functools.partial(jax.jit, static_argnames=("sensor", "prf_hz"))
 def sight(
     sensor: Sensor,
     ship: Ship,
@@ -143,7 +145,9 @@ def poses(
         (jnp.full_like(pulse, prf_hz),),
     )
     rates = change.range, change.shift, *change.look
-    return stored(jnp.stack([pulse, *pose[:4], *pose.look, *pose.flight, *rates]))
+    # XLA makes a stack of up to eight arrays in one kernel.
+    halves = (pulse, *pose[:4], *pose.look), (*pose.flight, *rates)
+    return stored(jnp.concatenate([stored(jnp.stack(half)) for half in halves]))
 
 
 def sight_from(

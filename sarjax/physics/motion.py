@@ -3,6 +3,7 @@
 import math
 
 import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
@@ -16,6 +17,7 @@ from sarjax.physics.ship import Seaway, Ship
 Vector = tuple[Array, Array, Array]
 
 
+@jax.jit  # Placing, labelling and the echo then share one trace.
 def wave_response(
     ship: Ship, seaway: Seaway, sea: Sea
 ) -> tuple[Complex[Array, "6 wave"], Float[Array, " wave"]]:
@@ -83,7 +85,7 @@ def _sum_of_waves(shares: Array, frequency_hz: Array, time: Array, step: float |
 def into_turned_axes(vector: Vector, axis: int, angle: Array) -> Vector:
     """A vector's components in axes rotated, right-handed, by `angle` about `axis`."""
     first, second = (axis + 1) % 3, (axis + 2) % 3
-    cosine, sine = jnp.cos(angle), jnp.sin(angle)
+    cosine, sine = stored(jnp.cos(angle)), stored(jnp.sin(angle))
     turned = list(vector)
     turned[first] = cosine * vector[first] + sine * vector[second]
     turned[second] = cosine * vector[second] - sine * vector[first]

@@ -171,13 +171,14 @@ def _displaced(true: Array, landing: Array, weights: Array, real: Array) -> Arra
     return jnp.stack([least, greatest]) + shift
 
 
+@jax.jit
 def _central(values: Array, weights: Array) -> Array:
     """The interval that holds the central `ENERGY`, from a histogram, which unlike a sort is
     cheap and moves smoothly with the values.
     """
     least, greatest = _extremes(values, weights > 0)
     width = (greatest - least + 1e-2) / (BINS - 1)
-    place = jnp.clip((values.ravel() - least) / width, 0, BINS - 1)
+    place = stored(jnp.clip((values.ravel() - least) / width, 0, BINS - 1))
     below = jnp.floor(place)
     share = _ratio(weights.ravel(), weights.sum())
     index = below.astype(int) + 1
