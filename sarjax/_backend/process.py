@@ -69,7 +69,7 @@ def cache_compilations() -> None:
 
 
 def collect_less_often() -> None:
-    """Importing and tracing make millions of objects, which the collector would go over and over."""
+    """Importing and tracing make millions of objects, which every collection would go over."""
     if gc.get_threshold()[0]:  # Zero turns it off.
         gc.set_threshold(*map(max, gc.get_threshold(), (50_000, 20, 20)))
 

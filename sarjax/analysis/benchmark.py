@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from sarjax._backend.process import cores
+from sarjax.analysis.workloads.batches import chip_workload, first_batch_workload, supply_workload
 from sarjax.analysis.workloads.simulator import (
     ACCELERATOR_BATCH,
     echo_workload,
@@ -26,6 +27,9 @@ INSTALL_PEER = "To compare with fastsar, install it: pip install 'fastsar>=0.1.8
 WORKLOADS: tuple[Callable[[], Workload], ...] = (
     focus_workload,
     echo_workload,
+    chip_workload,
+    supply_workload,
+    first_batch_workload,
     *(functools.partial(scene_workload, name) for name in ACCELERATOR_BATCH),
 )
 

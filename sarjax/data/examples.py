@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, Key, PRNGKeyArray
 
 from sarjax import boxes
 from sarjax._backend import fourier
@@ -71,7 +71,7 @@ class Tiles:
         """Estimated peak memory for `count` tiles, each of which takes no more while it is cut."""
         return BYTES_PER_TILE_PIXEL * max(count, at_once) * self.side**2
 
-    def of_scenes(self, keys: PRNGKeyArray, simulations: Simulation, count: int) -> Batch:
+    def of_scenes(self, keys: Key[Array, " scenes"], simulations: Simulation, count: int) -> Batch:
         """`count` tiles from each of a batch of scenes."""
         return each(lambda key, simulation: self(key, simulation, count), keys, simulations)
 
@@ -153,7 +153,7 @@ class Chips:
 
     def of_scenes(
         self,
-        keys: PRNGKeyArray,
+        keys: Key[Array, " scenes"],
         simulations: Simulation,
         count: int,
         taken: Int[Array, " scenes"] | None = None,

@@ -167,7 +167,7 @@ def spectrum_at(
 def spectrogram(
     signal: Complex[Array, "time range"], window: int, hop: int
 ) -> Float[Array, "frame doppler"]:
-    """Time-frequency distribution (TFD): the STFT's power every `hop` samples, summed over range."""
+    """Time-frequency distribution (TFD): the STFT's power each `hop` samples, summed over range."""
     return spectrogram_from(range_sums(signal, window, hop), window, hop)
 
 

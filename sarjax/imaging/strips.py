@@ -48,8 +48,8 @@ class Window(NamedTuple):
     def summed(self, function: Callable[..., Sums], *weights: Float[Array, "range _"]) -> Sums:
         """The sum over strips of `function(strip, *their rows of weights)`.
 
-        It must give zeros for the range cells whose weights are all zero, and none is negative. A strip keeps the
-        position of the whole patch.
+        No weight is negative, and a range cell whose weights are all zero must add nothing. A
+        strip keeps the position of the whole patch.
         """
         (rows, columns), whole = self.shape, self.patch()
         width = STRIP if rows < TALL else STRIP // 2

@@ -13,7 +13,7 @@ from sarjax._backend.batching import each
 from sarjax.analysis.workloads.timing import Workload, bare_ffts
 from sarjax.data.config import Regime
 from sarjax.imaging.chirp_scaling import focus
-from sarjax.imaging.features import chip
+from sarjax.imaging.features import chips_of
 from sarjax.physics.echo import Block, Echo, gridded_echo
 from sarjax.physics.geometry import PATTERN_NULLS
 from sarjax.physics.radar import SPEED_OF_LIGHT, Radar, Sensor
@@ -115,12 +115,12 @@ def scene_workload(name: str) -> Workload:
     regime = full_regime(name)
     count = 1 if devices.on_cpu() else ACCELERATOR_BATCH[name]
 
-    def whole(index: jax.Array) -> object:
-        _, simulation = regime.stream(0)(index)
-        cut = functools.partial(chip, simulation.image, settings=regime.view.chips)
-        return simulation.replace(chips=each(cut, simulation.labels.boxes))
+    @jax.jit
+    def whole(indices: jax.Array) -> object:
+        scenes = each(lambda index: regime.stream(0)(index)[1], indices)
+        return scenes.replace(chips=chips_of(scenes.image, scenes.labels.boxes, regime.view.chips))
 
-    job = functools.partial(jax.jit(functools.partial(each, whole)), jnp.arange(count))
+    job = functools.partial(whole, jnp.arange(count))
     rows, columns = regime.acquisition.grid.shape
     floor = bare_ffts((count, rows, columns))
     return Workload(f"{name} scene, {rows} x {columns}", job, floor, items=count)
