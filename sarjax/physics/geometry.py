@@ -145,9 +145,7 @@ def poses(
         (jnp.full_like(pulse, prf_hz),),
     )
     rates = change.range, change.shift, *change.look
-    # XLA makes a stack of up to eight arrays in one kernel.
-    halves = (pulse, *pose[:4], *pose.look), (*pose.flight, *rates)
-    return stored(jnp.concatenate([stored(jnp.stack(half)) for half in halves]))
+    return stored(jnp.stack([pulse, *pose[:4], *pose.look, *pose.flight, *rates]))
 
 
 def sight_from(

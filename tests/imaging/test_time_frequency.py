@@ -6,7 +6,9 @@ import pytest
 from sarjax.imaging.backtracking import spectrogram, spectrum_at
 
 
-@pytest.mark.parametrize(("rows", "window", "hop"), [(64, 16, 2), (90, 32, 5), (100, 16, 21)])
+@pytest.mark.parametrize(
+    ("rows", "window", "hop"), [(64, 16, 2), (90, 32, 5), (100, 16, 21), (130, 64, 41)]
+)
 def test_both_transforms_against_direct_sums(rows, window, hop):
     signal = np.random.default_rng(0).normal(size=(rows, 3, 2)) @ [1, 1j]
     taps = np.arange(window) - window // 2

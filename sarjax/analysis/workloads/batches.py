@@ -1,4 +1,4 @@
-"""A data set's batches: beside bare FFTs, beside the step that trains on them, and the first one."""
+"""A data set's batches: beside bare FFTs, beside the step that trains on them, and the first."""
 
 import functools
 import itertools
