@@ -35,7 +35,7 @@ def switched(
     shapes = jax.eval_shape(branches[0], jax.tree.map(lambda values: values[0], batch))
     if on_cpu():
         if most is not None:
-            branches.append(lambda _: jax.tree.map(jnp.zeros_like, shapes))
+            branches = [*branches, lambda _: jax.tree.map(jnp.zeros_like, shapes)]
         return each(lambda which, item: jax.lax.switch(which, branches, item), index, batch)
 
     def fill(branch: Callable[[Any], Result], results: Result, places: jax.Array) -> Result:

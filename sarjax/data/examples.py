@@ -174,8 +174,8 @@ class Chips:
         return batch | {name: batch[name][:, :, 0] for name in ships.fields}
 
     def __call__(self, key: PRNGKeyArray, simulation: Simulation, count: int) -> Batch:
-        one = jax.tree.map(lambda array: array[None], (key, simulation))
-        return jax.tree.map(lambda array: array[0], self.of_scenes(*one, count))
+        keys, one = jax.tree.map(lambda array: array[None], (key, simulation))
+        return jax.tree.map(lambda array: array[0], self.of_scenes(keys, one, count))
 
     def _planned(
         self, key: PRNGKeyArray, simulation: Simulation, count: int

@@ -99,28 +99,30 @@ class _Fresh(Dataset):
         self.source, self.split, self.classes = source, SPLITS[split], source.cutter.classes
         self.stream = Stream(source.acquisition, drawn, source.seed)
         self._pool: dict[int, tuple[int, Layers]] = {}
-        _require_room(self.stream, source.sampling, source.cutter)
+        # Without reuse, every ship of a scene gives a chip. With it, each visit takes a few.
+        self._every_ship = source.cutter.ships_only and source.sampling.reuse == 1
+        most = min(drawn.static_ships[1] + drawn.moving_ships[1], source.rows)
+        self._examples = most if self._every_ship else source.sampling.examples
+        sampling = dataclasses.replace(source.sampling, examples=self._examples)
+        _require_room(self.stream, sampling, source.cutter)
 
     def batch(self, index: int) -> Batch:
         sampling, cutter, split = self.source.sampling, self.source.cutter, self.split
         first, slot = sampling.first_scene(index), index % sampling.slots
         places = (first + np.arange(sampling.scenes, dtype=np.int64)) % len(split)
-        scenes = devices.evened((split.start + places).astype(np.int32))
-        examples, rows, taken = sampling.examples, self.source.rows, None
+        scenes: Array | np.ndarray = devices.evened((split.start + places).astype(np.int32))
+        rows, taken = self.source.rows, None
         if cutter.ships_only:
-            scenes, taken = _with_ships(self.stream, split, examples, rows, scenes)
-            if sampling.reuse > 1:  # Each visit takes a few ships of every scene in the pool.
-                taken = None
-            else:
-                drawn = self.stream.distribution
-                examples = min(drawn.static_ships[1] + drawn.moving_ships[1], rows)
+            scenes, counts = _with_ships(self.stream, split, sampling.examples, rows, scenes)
+            taken = counts if self._every_ship else None
         layers = None
         if sampling.reuse > 1:
             if slot not in self._pool or self._pool[slot][0] != first:
                 self._pool.pop(slot, None)  # Frees the old scenes before the new ones are made.
                 self._pool[slot] = first, _layers(self.stream, scenes)
             layers = self._pool[slot][1]
-        return _cut(self.stream, cutter, examples, rows, layers, scenes, taken, np.int32(index))
+        shape = self._examples, rows
+        return _cut(self.stream, cutter, *shape, layers, scenes, taken, np.int32(index))
 
 
 class _Cached(Dataset):

@@ -161,7 +161,7 @@ def spectrum_at(
         samples = jax.lax.dynamic_slice_in_dim(wrapped, first % len(signal), window, axis=1)
         return fourier.fft(samples * jnp.asarray(_weights(window))[None], 2 * window)
 
-    return jax.vmap(frame, out_axes=1)(centre) if jnp.ndim(centre) else frame(jnp.asarray(centre))
+    return (jax.vmap(frame, out_axes=1) if jnp.ndim(centre) else frame)(jnp.asarray(centre))
 
 
 def spectrogram(

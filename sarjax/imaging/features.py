@@ -207,6 +207,7 @@ def chips_of(
     index = jax.vmap(lambda region: patch_index(region, settings))(regions)
     if wanted is not None:
         index, most = jnp.where(wanted.ravel(), index, len(settings.patches)), most or len(index)
+    branches: list[Callable[..., Array]]
     branches = [functools.partial(_chip, settings, patch, images) for patch in settings.patches]
     if len(branches) > 1:
         # Redone for a gradient, which would keep every patch size's arrays for every region.
@@ -246,7 +247,7 @@ def _chip(
         return intensity, row_products(strip, tall, wide, peak) if follows else None
 
     intensity, products = cut.summed(shown, across, wide)
-    instant = hop * round(rows / 2 / hop)
+    instant = jnp.asarray(hop * round(rows / 2 / hop))
     if products is not None:
         instant += lit_sample(products, radar, range_m, rows, window)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from sarjax._backend.batching import accumulate
 from sarjax._backend.devices import on_cpu
@@ -55,7 +55,7 @@ class Window(NamedTuple):
         width = STRIP if rows < TALL else STRIP // 2
         if not on_cpu() or columns < 2 * width:
             return function(whole, *weights)
-        used = sum(each.sum(axis=1) for each in weights) > 0
+        used = jnp.asarray(sum(each.sum(axis=1) for each in weights)) > 0
         first, end = used.argmax(), columns - used[::-1].argmax()
         starts = first + width * jnp.arange(math.ceil(columns / width))
 
@@ -77,7 +77,7 @@ def _add(total: Sums, more: Sums) -> Sums:
 
 
 def resampling(
-    count: int, start: Float[ArrayLike, ""], stop: Float[ArrayLike, ""], size: int
+    count: int, start: Float[Array, ""] | float, stop: Float[Array, ""] | float, size: int
 ) -> Float[Array, "count size"]:
     """Linear resampling of `count` pixels, from `start` to `stop`, that averages where it shrinks.
 

@@ -116,7 +116,7 @@ def _label(acquisition: Acquisition, scene: Scene, ship: Ship, cropped: bool) ->
 
     true = jnp.stack([place[times // 2] for place in pixels(*footprint(sensor, seen))])
     landed, real = jnp.stack([x, y]), ship.scatterers.amplitude != 0
-    hull = jax.vmap(lambda *axis: _displaced(*axis, focused, real), out_axes=1)(true, landed)
+    hull = jax.vmap(_displaced, (0, 0, None, None), 1)(true, landed, focused, real)
     core = jax.vmap(lambda axis: _central(axis, shown), out_axes=1)(landed)
     tall, wide = sensor.cell_pixels
     low = jnp.minimum(hull[0], core[0]) - jnp.array([wide, tall])
