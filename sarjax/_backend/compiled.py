@@ -7,7 +7,16 @@ from typing import Any, TypeVar
 import jax
 from flax import nnx
 
+from sarjax._backend.process import VECTOR_BITS, VECTOR_OPTION
+
 Result = TypeVar("Result")
+
+_KERNELS = "REDUCE", "INDIVIDUAL_DOT", "INDIVIDUAL_CONVOLUTION"
+CPU_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": ",".join(f"LIBRARY_FUSION_TYPE_{k}" for k in _KERNELS),
+    VECTOR_OPTION: VECTOR_BITS,
+}
+"""YNNPACK's convolutions and products, and the widest vectors. Other devices ignore them."""
 
 
 def compiled(
@@ -17,6 +26,7 @@ def compiled(
 
     It keeps the weights as they are now. Networks of one structure share a program. The structure
     is walked once, here, since for a small input that takes as long as the network itself.
+    It has compiler options of its own, so JAX does not let it be called under another `jit`.
     """
     graph, state = nnx.split(network)
     weights, tree = jax.tree.flatten(state)
@@ -30,4 +40,4 @@ def _program(
     def run(weights: list[jax.Array], *arrays: jax.Array) -> Any:
         return function(nnx.merge(graph, tree.unflatten(weights)), *settings, *arrays)
 
-    return jax.jit(run)
+    return jax.jit(run, compiler_options=CPU_OPTIONS)
