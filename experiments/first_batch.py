@@ -1,10 +1,11 @@
 """What the first batch of a new process costs, without and with the cache of compiled programs.
 
-The total is processor time, and the parts are by the clock. Run it on one core to compare them.
+All figures are processor time.
 
     python experiments/first_batch.py
 """
 
+import functools
 import os
 import subprocess
 import sys
@@ -24,11 +25,12 @@ def first_batch() -> None:
     data, seconds = sarjax.dataset("short_cpi", "chips", batch=64), Counter()
     seconds["imports"] = time.process_time()
 
-    def note(event: str, duration: float, **_: object) -> None:
+    def note(sign: int, event: str, *_: object, **__: object) -> None:
         if stage := STAGES.get(event.rpartition("/")[2].removesuffix("_duration")):
-            seconds[stage] += duration
+            seconds[stage] += sign * time.process_time()
 
-    jax.monitoring.register_event_duration_secs_listener(note)
+    jax.monitoring.register_scalar_listener(functools.partial(note, -1))  # As a stage starts.
+    jax.monitoring.register_event_duration_secs_listener(functools.partial(note, 1))
     jax.block_until_ready(data[0])
     total = time.process_time()
     jax.block_until_ready(data[1])
