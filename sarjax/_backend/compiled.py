@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 import jax
 from flax import nnx
 
+from sarjax._backend.process import VECTOR_BITS, VECTOR_OPTION
+
 Result = TypeVar("Result")
 
 _KERNELS = "REDUCE", "INDIVIDUAL_DOT", "INDIVIDUAL_CONVOLUTION"
 CPU_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": ",".join(f"LIBRARY_FUSION_TYPE_{k}" for k in _KERNELS),
-    "xla_cpu_prefer_vector_width": 512,
+    VECTOR_OPTION: VECTOR_BITS,
 }
 """YNNPACK's convolutions and products, and the widest vectors. Other devices ignore them."""
 

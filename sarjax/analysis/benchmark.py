@@ -11,6 +11,7 @@ import jax
 
 from sarjax._backend.process import cores
 from sarjax.analysis.workloads import networks
+from sarjax.analysis.workloads.batches import chip_workload, first_batch_workload, supply_workload
 from sarjax.analysis.workloads.simulator import (
     ACCELERATOR_BATCH,
     echo_workload,
@@ -28,6 +29,9 @@ INSTALL_PEER = "To compare with fastsar, install it: pip install 'fastsar>=0.1.8
 WORKLOADS: tuple[Callable[[], Workload], ...] = (
     focus_workload,
     echo_workload,
+    chip_workload,
+    supply_workload,
+    first_batch_workload,
     *(functools.partial(scene_workload, name) for name in ACCELERATOR_BATCH),
     networks.search_workload,
     networks.network_workload,

@@ -14,7 +14,7 @@ from scipy.fft import next_fast_len
 
 from sarjax._backend import fourier
 from sarjax.imaging.image import doppler_offsets_hz
-from sarjax.physics.echo import Block
+from sarjax.physics.echo import Block, Gridded
 from sarjax.physics.radar import Radar
 
 SPARE_SAMPLES = 16
@@ -86,6 +86,13 @@ def to_doppler(
     deramped = fourier.fft(samples.T * jnp.asarray(deramp)[None], size)
     padded = jnp.pad(deramped, [(0, 0), ((bins - size) // 2,) * 2], "wrap")
     return (fourier.fft(padded * jnp.asarray(reramp)[None]) * jnp.asarray(divide)[None]).T
+
+
+def to_spectrum(echo: Gridded) -> Complex[Array, "doppler frequency"]:
+    """`to_doppler` and an FFT along range. As one transform, they need no transposes."""
+    if echo.block.spot is None and not echo.radar.steered:
+        return echo.spectra(fourier.fft2)
+    return to_doppler(echo.spectra(), echo.radar, echo.block)
 
 
 def to_lines(
