@@ -41,6 +41,8 @@ class Seascapes:
         sea_db: The sea's sigma-nought.
         noise_db: The noise floor, as noise-equivalent sigma-nought (NESZ).
         moving_fraction: Fraction of the ships in open water that are under way.
+        solid_fraction: Fraction of calm scenes in which up to four hulls are mostly even
+            speckle, as those with countless scatterers are.
         land_fraction: Fraction of scenes with a coast or a river.
         harbour_fraction: Fraction of those with quays, piers and cranes.
         berthed_fraction: Fraction of ships in such scenes that are berthed or rafted.
@@ -71,6 +73,7 @@ class Seascapes:
     sea_db: tuple[float, float] = (-30.0, -12.0)
     noise_db: tuple[float, float] = (-32.0, -19.0)
     moving_fraction: float = 0.4
+    solid_fraction: float = 0.0
     land_fraction: float = 0.66
     harbour_fraction: float = 0.65
     berthed_fraction: float = 0.5

@@ -7,14 +7,14 @@ from flax import struct
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from sarjax._backend.batching import stored
-from sarjax.imaging.reflectivity import System
+from sarjax.imaging.reflectivity import System, imaged_points
 from sarjax.physics.draws import Draws, from_db
 from sarjax.physics.sea import Sea
 from sarjax.physics.ship import Ship
 from sarjax.scenes.scene import Wakes
 from sarjax.scenes.seascape.coast import draw_coast
 from sarjax.scenes.seascape.distribution import Seascapes
-from sarjax.scenes.seascape.fields import Map, blurred
+from sarjax.scenes.seascape.fields import Axes, Map, blurred
 from sarjax.scenes.seascape.fleet import LEAST_CONTRAST_DB, Setting, draw_fleet
 from sarjax.scenes.seascape.ground import ground_sigma0
 from sarjax.scenes.seascape.water import water_sigma0
@@ -24,6 +24,8 @@ MARGIN = 16
 """Pixels that are simulated beyond each edge, since the image wraps round."""
 
 HULL_SIGMA0 = 2.0
+SOLID_SHIPS, LEFT_DB = 4, (-30.0, -3.0)
+"""The hulls that may be filled, and the part of their cross-section that their scatterers keep."""
 ROUGH = 0.3
 """The share of scenes in which the waves smear small ships."""
 WAVELENGTHS_M = 0.031, 0.0555
@@ -92,6 +94,15 @@ def draw_seascape(key: PRNGKeyArray, seascapes: Seascapes, side: int) -> Seascap
         lambda: jnp.ones((whole, whole)),
     )
     sigma0 = noise + (1 - ashore) * water + land
+    if seascapes.solid_fraction:
+        share = (draws.chance(seascapes.solid_fraction) & ~rough) * (
+            1 - from_db(draws.uniform(*LEFT_DB))
+        )
+        solid, points = min(SOLID_SHIPS, seascapes.ships[1]), fleet[0].scatterers
+        ships = jax.tree.map(lambda leaf: leaf[:solid], fleet[0])
+        sigma0 += share * jax.vmap(_filled, (None, None, None, 0))(system, sea, whole, ships).sum(0)
+        points = points.replace(amplitude=points.amplitude.at[:solid].mul(jnp.sqrt(1 - share)))
+        fleet = fleet[0].replace(scatterers=points), *fleet[1:]
     return Seascape(system, *fleet, sea, sigma0, setting.levels, coast.inland > 0)
 
 
@@ -120,6 +131,20 @@ def _draw_system(draws: Draws, seascapes: Seascapes, spacing: Array, coarsest_px
         range_m=draws.uniform(*ALTITUDE_M) / jnp.cos(incidence),
         velocity_mps=jnp.asarray(VELOCITY_MPS),
     )
+
+
+def _filled(system: System, sea: Sea, side: int, ship: Ship) -> Map:
+    """A ship's cross-section, spread evenly over its hull where that is imaged."""
+    assert ship.seaway is not None
+    hull = ship.seaway.hull
+    keel = jnp.outer(jnp.array([-0.5, 0.5]), jnp.array([hull.length, 0, 0]))
+    stern, bow = system.pixels(imaged_points(system, ship, sea, keel).position)
+    (x, y), (dx, dy) = (stern + bow) / 2, bow - stern
+    axes = Axes.of(side).moved(x, y).turned(jnp.arctan2(dy, dx))
+    along = 2 * axes.u / jnp.hypot(dx, dy)
+    width = hull.beam / system.spacing_m * jnp.sqrt(jnp.maximum(1 - along**4, 0))
+    inside = jnp.clip(width / 2 - jnp.abs(axes.v), 0, 1)
+    return inside * jnp.sum(ship.scatterers.amplitude**2) / (hull.length * hull.beam)
 
 
 def _wake(system: System, wakes: Wakes, ship: Ship, side: int) -> Map:
