@@ -1,4 +1,4 @@
-"""The bundled `ssdd` weights: the `simulated` ones, trained on with SSDD and seascapes together.
+"""The main run for the bundled `ssdd` weights: from `simulated`, on SSDD and seascapes together.
 
 sarjax train --config ssdd_seascapes_gpu --config.data.root=SSDD --workdir runs/ssdd_seascapes_gpu
 

@@ -1,9 +1,9 @@
-"""The bundled `ssdd` weights: a short last run, in which large hulls are often evenly bright.
+"""The last run for the bundled `ssdd` weights, in which large hulls are often evenly bright.
 
 sarjax train --config ssdd_solid --config.data.root=SSDD --workdir runs/ssdd_solid
 
-Score: TODO
-Time: 6 minutes on two cores of an AMD EPYC.
+Score: not scored by itself. sarjax/weights/ssdd.md has that of its mean with its start.
+Time: 9 minutes on two cores of an AMD EPYC that other work shared.
 """
 
 from ml_collections import ConfigDict
