@@ -2,9 +2,7 @@
 
 sarjax train --config sentinel1_tuned --workdir runs/sentinel1_tuned
 
-Score: mAP50 0.694 and mAP50:95 0.554 on simulated Sentinel-1 products, from the run of cascade.py,
-    which has 0.644 and 0.505. experiments/through_readers.py measures it.
-Time: 12 minutes on two CPU cores.
+Not run from the present bundled weights, so it has no score or time.
 """
 
 from ml_collections import ConfigDict
@@ -14,7 +12,7 @@ from sarjax.configs import _base
 
 def get_config() -> ConfigDict:
     config = _base.all_radars({"sentinel1_stripmap": ((1, 8, 2, 1), (2, 8, 1, 2))})
-    config.update(seed=3, initial_weights="cascade")
+    config.update(seed=3, initial_weights="cascade", extras=("motion", "radar"))
     regime = config.regimes.sentinel1_stripmap
     regime.training_scenes.update(static_ships=(1, 5), moving_ships=(1, 3))
     config.screening.schedule.update(steps=200, learning_rate=0.0005, decay="linear")

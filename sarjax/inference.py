@@ -1,6 +1,5 @@
 """`detect`: choose the detector that suits an input, run it, and measure the ships."""
 
-import dataclasses
 import functools
 import math
 import os
@@ -14,7 +13,7 @@ from flax import nnx
 
 from sarjax.boxes import Boxes
 from sarjax.detection import SPACINGS_M, THRESHOLD
-from sarjax.detection.cascade import Cascade
+from sarjax.detection.cascade import Cascade, one_each
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.detector import Detector
 from sarjax.detection.ground import implied_incidence
@@ -196,6 +195,8 @@ class Search:
         ships = ships.replace(boxes=ships.boxes.astype(float))
         ships = ships[np.argsort(-ships.scores, kind="stable")]
         ships = ships[ships.scores >= np.float32(self.threshold)]
+        if choice.judge is not None:  # A detector of hulls boxes each bright part of a smear.
+            ships = one_each(ships, np.ones(len(ships), bool), raster.radar, self.threshold)
         if raster.land is not None:
             ships = ships[~raster.land.holds(ships.boxes)]
         ships = ships[~across_bursts(raster, ships.boxes)]
@@ -250,10 +251,11 @@ class Search:
                 cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
             unknown = "its radar is not known, so states are unknown"
             note = unknown if bare else "no bundled cascade screens for its radar"
+            finder = choice_of(WITHOUT_PHASE).detector
             # Where a mode shows radial speed, the closed forms alone tell states better.
-            judged = not bare and cascade.judges_any_radar and raster.radar.spotlight
-            judge = cascade.moving_probability if judged else None
-            return dataclasses.replace(choice_of(WITHOUT_PHASE), note=note, judge=judge)
+            if bare or not (cascade.judges_any_radar and raster.radar.spotlight):
+                return Choice(finder, WITHOUT_PHASE, note)
+            return Choice(finder, f"{WITHOUT_PHASE}+{DEFAULT}", note, cascade.moving_probability)
         if self.method == "cfar-first":
             return Choice(cascade.with_cfar(self.cfar), f"cfar+{choice.name}")
         return choice

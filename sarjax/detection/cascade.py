@@ -305,8 +305,12 @@ def _cell_m(raster: Raster) -> np.ndarray:
 def _distinct(found: Boxes, inside: np.ndarray, radar: Radar, threshold: float) -> Boxes:
     """One box for each ship that passes, clipped to `inside`, best first."""
     found = found.replace(boxes=np.clip(found.boxes, *np.tile(inside.reshape(2, 2), 2)))
-    moving = found.classes == STATES.index("moving")
-    found = join_smears(found, moving, LONGEST_M / radar.azimuth_step_m, THRESHOLD)
+    return one_each(found, found.classes == STATES.index("moving"), radar, threshold)
+
+
+def one_each(found: Boxes, smeared: np.ndarray, radar: Radar, threshold: float) -> Boxes:
+    """One box for each ship that passes, best first. Those that may be `smeared` are joined."""
+    found = join_smears(found, smeared, LONGEST_M / radar.azimuth_step_m, THRESHOLD)
     found = found[found.scores >= threshold]
     return found[distinct(found.boxes, found.scores, SAME_SHIP)]
 

@@ -54,7 +54,7 @@ def test_a_raster_and_an_unlike_radar_get_them_by_default(tmp_path):
     grid = Grid((0.0, 1.1e7), (radar.azimuth_step_m, radar.range_step_m), pixels.shape)
     write_image(tmp_path / "long.npz", Image(pixels, grid, radar))
     report = detect_files([tmp_path / "long.npz"], tmp_path / "complex")
-    assert report.found[0][1] == "ssdd" and "no bundled cascade" in report.remarks[0][0]
+    assert report.found[0][1] == "ssdd+cascade" and "no bundled cascade" in report.remarks[0][0]
     np.testing.assert_allclose(middles(report), [[120, 160]], atol=10)
     assert ">TFD<" in (tmp_path / "complex/report.html").read_text(encoding="utf-8")
     # It is a staring spotlight, so the second stage's log odds are averaged with the drift's.
