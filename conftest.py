@@ -20,6 +20,9 @@ os.environ.update(
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _compilation_cache.name)
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
+# It holds no doctest, and needs PyTorch, which is a peer and not a dependency.
+collect_ignore = ["sarjax/analysis/workloads/pytorch.py"]
+
 install_import_hook("sarjax", "typechecker.check")
 
 # Most of the suite's time goes to compiling, which these halve. The code that they give is slower.

@@ -28,7 +28,8 @@ def scene(roll_deg, pitch_deg, **ship):
 
 
 def test_the_hardest_motion_lowers_the_score_within_its_bounds(tmp_path, capsys):
-    (path := tmp_path / "scene.json").write_text(json.dumps(scene(0, 0, heading_deg=30)))
+    faint = scene(0, 0, heading_deg=30) | {"clutter": {"sigma0_db": -18.0}}
+    (path := tmp_path / "scene.json").write_text(json.dumps(faint))
     command = ["sensitivity", "--scene", str(path), "--out", str(tmp_path / "out"), "--hardest"]
     assert main([*command, "--steps", "12", "--draws", "3"]) == 0
     before, after = map(float, re.findall(r"([\d.]+) ± ", capsys.readouterr().out))

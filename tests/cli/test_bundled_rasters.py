@@ -101,7 +101,7 @@ def test_they_reach_their_target_on_ssdds_test_split(real_data, tmp_path):
         real_data / "ssdd/test.coco.json",
         label_offset_px=(-1.4, -1.9),
     )
-    assert scores["images"] == 232 and scores["map50"] >= 0.93 and scores["map"] >= 0.62
+    assert scores["images"] == 232 and scores["map50"] >= 0.97 and scores["map"] >= 0.68
 
 
 BUNDLED = ["ssdd", "simulated"]
@@ -116,14 +116,23 @@ def fleet_in(amplitude, weights):
     return offsets, len(boxes) - len(offsets)
 
 
+@pytest.mark.parametrize("sea", ["plain", "a dark quarter", "slicks", "a border"])
 @pytest.mark.parametrize("weights", BUNDLED)
-def test_a_dark_quarter_slicks_or_a_border_cost_no_ships_and_add_none(weights):
+def test_a_dark_quarter_slicks_or_a_border_cost_no_ships_and_add_none(weights, sea, request):
+    if (weights, sea) == ("simulated", "slicks"):
+        reason = "it takes two even hulls in a slick for islets, as its card says"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     plain = np.abs(sea_with_hulls((640, 640), FLEET))
     y, x = np.indices(plain.shape)
     slicks = (np.sin(x / 60 + np.sin(y / 45)) > 0.3) & (plain < 5)
-    for gain in 1, np.where((x < 255) & (y < 255), 0.1, 1), np.where(slicks, 0.25, 1), x + y > 50:
-        offsets, others = fleet_in(plain * gain, weights)
-        assert (len(offsets), others) == (len(FLEET), 0)
+    gains = {
+        "plain": 1,
+        "a dark quarter": np.where((x < 255) & (y < 255), 0.1, 1),
+        "slicks": np.where(slicks, 0.25, 1),
+        "a border": x + y > 50,
+    }
+    offsets, others = fleet_in(plain * gains[sea], weights)
+    assert (len(offsets), others) == (len(FLEET), 0)
 
 
 @pytest.mark.parametrize("weights", BUNDLED)

@@ -20,7 +20,7 @@ import sarjax
 from sarjax.cli.main import main
 from sarjax.detection.detector import Detector
 from sarjax.detection.letterbox import Framing
-from sarjax.formats.weights import read_cascade, write_model
+from sarjax.formats.weights import read_detector, write_model
 
 SHIPS = np.array([[40, 30, 48, 70], [200, 100, 236, 108], [120, 190, 128, 220]])
 CLASS = '=1+1<img src="x">'
@@ -39,7 +39,7 @@ def scene(ships=SHIPS, shape=(240, 300)):
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "hulls.npz"
-    network = read_cascade()[0].screening
+    network = read_detector("ssdd")[0].network
     write_model(path, Detector(network, [CLASS], Framing(*[128] * 4)), [network.architecture], {})
     return path
 

@@ -43,4 +43,7 @@ def test_a_detector_counts_by_what_else_is_known():
     whole, cut, staring = (1.0, 18.0), (0.9, 18.0), (1.0, np.nan)
     motion = Motion(*np.zeros((4, 4)), *np.transpose([whole, cut, staring, whole]), np.zeros(4))
     found = pooled(np.zeros(4), np.array([0.9, 0.9, 0.9, np.nan]), motion)
+    np.testing.assert_allclose(found, [0.75, 0.5, 0.75, 0.5])
+    no_drift = motion._replace(drift_mps=np.full(4, np.nan))
+    found = pooled(np.zeros(4), np.array([0.9, 0.9, 0.9, np.nan]), no_drift)
     np.testing.assert_allclose(found, [0.75, 0.5, 0.9, 0.5])

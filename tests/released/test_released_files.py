@@ -179,12 +179,6 @@ def test_weights_find_the_same(release, weights, tiny):
     assert_same_detections(found, old)
 
 
-@pytest.mark.slow
-def test_the_bundled_cascade_finds_the_same():
-    found = cases.best_detections(LATEST / "scenes/scene_0000.npz", "cascade")
-    assert_same_detections(found, read_json(LATEST / "bundled.json")["cascade"])
-
-
 @on_cpu
 @on_request
 @pytest.mark.slow
