@@ -57,7 +57,7 @@ def drawn_radar(number: int) -> dict[str, Any]:
 
 
 def drawn_regime(number: int) -> ConfigDict:
-    """That radar with every kind of hull, of which half ride the waves at anchor."""
+    """That radar with every kind of hull, of which three in five ride the waves at anchor."""
     radar = drawn_radar(number)
     regime = _base.regime(
         radar,

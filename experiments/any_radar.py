@@ -1,6 +1,6 @@
 """States on radars that no network has met: by closed forms, by the second stage, and by both.
 
-    python experiments/any_radar.py 12 13 14 15 16 17 18 19 --count 40
+    python experiments/any_radar.py 12 13 14 15 16 17 18 19 --count 24
 
 A number is a radar of configs/_radars.py, and any other word a config. The ships are those that the
 default detector for such radars finds.
@@ -10,9 +10,9 @@ import argparse
 import math
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 import sarjax
+from sarjax.analysis.ais.scores import auc
 from sarjax.configs import _base, _radars
 from sarjax.data.stream import SPLITS
 from sarjax.detection.measure import measure
@@ -37,11 +37,10 @@ def verdicts(regime, cascade, indices: range) -> tuple[np.ndarray, int]:
 
 
 def scores(moving: np.ndarray, probability: np.ndarray) -> str:
-    auc = mannwhitneyu(probability[moving], probability[~moving]).statistic
-    auc /= moving.sum() * (~moving).sum()
+    area = auc(probability[moving], probability[~moving])
     given = states_of(probability) != "unknown"
     right = ((probability > 0.5) == moving)[given].sum() / max(given.sum(), 1)
-    return f"{auc:.2f}; {given.mean():.0%}; {right:.0%}"
+    return f"{area:.2f}; {given.mean():.0%}; {right:.0%}"
 
 
 def main() -> None:

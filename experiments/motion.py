@@ -12,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 import sarjax
+from sarjax.analysis.ais.scores import auc
 from sarjax.data.stream import SPLITS
 from sarjax.detection import THRESHOLD
 from sarjax.detection.metrics import LOWEST_SCORE, match, score
@@ -48,8 +48,7 @@ def simulated(name: str, indices: range) -> str:
         )
     moving, probability, given, off, error = np.concatenate(rows, axis=1)
     moving, given = moving > 0, given > 0
-    auc = mannwhitneyu(probability[moving], probability[~moving]).statistic
-    auc /= moving.sum() * (~moving).sum()
+    area = auc(probability[moving], probability[~moving])
     right = (probability > 0.5) == moving
     scores = score(truths, founds, classes=STATES, threshold=THRESHOLD)
     shown = np.isfinite(off)
@@ -58,7 +57,7 @@ def simulated(name: str, indices: range) -> str:
         within = np.mean(np.abs(off[shown]) <= error[shown])
         speeds = f"{np.median(np.abs(off[shown & moving])):.2f} | {within:.0%}"
     return (
-        f"| `{name}` | {len(indices)}, {len(moving)} | {auc:.2f} "
+        f"| `{name}` | {len(indices)}, {len(moving)} | {area:.2f} "
         f"| {given.mean():.0%}; {right[given].mean():.1%} | {speeds} "
         f"| {scores.map50:.3f}, {scores.map:.3f} |"
     )
