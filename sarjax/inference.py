@@ -13,12 +13,13 @@ from flax import nnx
 
 from sarjax.boxes import Boxes
 from sarjax.detection import SPACINGS_M, THRESHOLD
-from sarjax.detection.cascade import Cascade, one_each
+from sarjax.detection.any_radar import AnyRadar
+from sarjax.detection.cascade import Cascade
 from sarjax.detection.cfar import Cfar
 from sarjax.detection.detector import Detector
 from sarjax.detection.ground import implied_incidence
 from sarjax.detection.land import Masking, NoSea
-from sarjax.detection.measure import Judge, measure
+from sarjax.detection.measure import measure
 from sarjax.detection.metrics import coco_boxes
 from sarjax.detection.raster import ArrayLike, Raster, ShipDetector, as_raster
 from sarjax.detection.repeats import across_bursts, seen_before
@@ -125,8 +126,6 @@ class Choice:
     detector: ShipDetector
     name: str
     note: str = ""
-    judge: Judge | None = None
-    """A second stage that tells the state of what the detector finds."""
 
 
 class Search:
@@ -195,15 +194,13 @@ class Search:
         ships = ships.replace(boxes=ships.boxes.astype(float))
         ships = ships[np.argsort(-ships.scores, kind="stable")]
         ships = ships[ships.scores >= np.float32(self.threshold)]
-        if choice.judge is not None:  # A detector of hulls boxes each bright part of a smear.
-            ships = one_each(ships, np.ones(len(ships), bool), raster.radar, self.threshold)
         if raster.land is not None:
             ships = ships[~raster.land.holds(ships.boxes)]
         ships = ships[~across_bursts(raster, ships.boxes)]
 
         has_states = names == STATES and raster.has_phase and not isinstance(detector, Detector)
         category = np.full(len(ships), "ship") if has_states else np.array(names)[ships.classes]
-        measured = measure(raster, ships, has_states, choice.judge)
+        measured = measure(raster, ships, has_states)
         ships = ships.with_fields(category=category, **measured)
         if has_states:  # The likelier state, also where it is not sure.
             ships = ships.replace(classes=(ships.moving_probability > 0.5).astype(int))
@@ -246,19 +243,23 @@ class Search:
             )
         # A product asks for its radar, unless a spacing stands for that. An array cannot be told.
         bare = not raster.has_radar and (not isinstance(raster, Product) or bool(self.spacing_m))
-        if bare or cascade.suited(raster) is None:
-            if self.given is not None or self.method == "cfar-first":
-                cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
-            unknown = "its radar is not known, so states are unknown"
-            note = unknown if bare else "no bundled cascade screens for its radar"
-            finder = choice_of(WITHOUT_PHASE).detector
-            # Where a mode shows radial speed, the closed forms alone tell states better.
-            if bare or not (cascade.judges_any_radar and raster.radar.spotlight):
-                return Choice(finder, WITHOUT_PHASE, note)
-            return Choice(finder, f"{WITHOUT_PHASE}+{DEFAULT}", note, cascade.moving_probability)
+        name, asked = choice.name, self.given is not None or self.method == "cfar-first"
         if self.method == "cfar-first":
-            return Choice(cascade.with_cfar(self.cfar), f"cfar+{choice.name}")
-        return choice
+            cascade, name = cascade.with_cfar(self.cfar), f"cfar+{name}"
+        if not bare and cascade.suited(raster) is not None:
+            return Choice(cascade, name)
+        unlike = "its radar is unlike the cascade's presets"
+        if asked:
+            if bare or not cascade.judges_any_radar:
+                cascade.preprocessing_for(raster.radar, raster.grid.middle_range_m)  # It objects.
+            return Choice(AnyRadar(cascade), name, unlike)
+        hulls = choice_of(WITHOUT_PHASE).detector
+        if bare:
+            return Choice(hulls, WITHOUT_PHASE, "its radar is not known, so states are unknown")
+        # Only a long aperture smears a ship beyond what a finder of hulls knows.
+        if raster.radar.mode in ("spotlight", "sliding_spotlight"):
+            return Choice(AnyRadar(cascade, hulls), f"{WITHOUT_PHASE}+{DEFAULT}", unlike)
+        return Choice(hulls, WITHOUT_PHASE, unlike)
 
 
 def _spacing(spacing_m: float | Sequence[float]) -> tuple[float, float]:

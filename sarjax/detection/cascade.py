@@ -1,7 +1,6 @@
 """The two-stage detector: screen intensity tiles, backtrack each region, then classify its chip."""
 
 import copy
-import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +25,6 @@ from sarjax.detection.preprocessing import (
     Staring,
     best_preprocessing,
     levelled,
-    margin_for,
 )
 from sarjax.detection.raster import Pair, Raster, as_raster, watched
 from sarjax.detection.suppression import suppress
@@ -44,9 +42,6 @@ SCREENING_THRESHOLD = 0.25
 MOST_PER_TILE = 64
 BYTES_PER_PIXEL, MOST_AT_ONCE = 1000, 16
 """A call takes a fixed number of tiles or chips, so that each network compiles once."""
-
-PATCHES = (160, 160), (480, 288), (1440, 576), (4320, 1728)
-"""For a radar unlike those of the first stage. Each that its ships need is compiled."""
 
 NO_SHIP = 0.01
 """Added to the score of each state. A chip in which neither scores more is as likely one as the
@@ -128,20 +123,14 @@ class Cascade:
     def moving_probability(
         self, raster: Raster, boxes: Float[np.ndarray, "ships 4"]
     ) -> Float[np.ndarray, " ships"]:
-        """The second stage's verdict on ships that any detector found, in the SLC of any radar."""
-        if not self.judges_any_radar:
-            raise InputError(
-                "its second stage is not told the radar. Train with 'radar' in extras."
-            )
-        radar, range_m = raster.radar, raster.grid.middle_range_m
-        margin = margin_for(radar, range_m)
-        settings = dataclasses.replace(self.views[0].chips, patches=PATCHES, margin=margin)
-        probability, size = np.empty(len(boxes)), _at_once(settings.size)
+        """The second stage's verdict on ships that another detector found."""
+        known = self.preprocessing_for(raster.radar, raster.grid.middle_range_m)
+        probability, size = np.empty(len(boxes)), _at_once(known.chips.size)
         order = np.argsort(boxes[:, 1], kind="stable")  # As files are read.
         for first in watched(range(0, len(boxes), size), "classifying", "batch"):
             some = order[first : first + size]
-            chips = cut_chips(raster, boxes[some], settings, radar, range_m).chips
-            by_state = self._classified(chips, settings.size)[1] + NO_SHIP
+            chips = _cut(raster, known, Boxes.of(boxes[some])).chips
+            by_state = self._classified(chips, known.chips.size)[1] + NO_SHIP
             probability[some] = by_state[:, STATES.index("moving")] / by_state.sum(-1)
         return probability
 
@@ -149,6 +138,12 @@ class Cascade:
         """The same second stage, after CFAR."""
         changed = copy.copy(self)
         changed.screening = changed._screen = cfar
+        return changed
+
+    def with_views(self, views: Sequence[Preprocessing]) -> "Cascade":
+        """The same networks, for other radars."""
+        changed = copy.copy(self)
+        changed.views = tuple(views)
         return changed
 
     def preprocessing_for(self, radar: Radar, range_m: float) -> Preprocessing:
@@ -239,9 +234,6 @@ class Cascade:
         screen, step = self._screen, np.array(raster.grid.step_m)
         lowest = np.float32(threshold if self.classifying is None else SCREENING_THRESHOLD)
 
-        def amplitude(corner: Pair, shape: Pair) -> np.ndarray:
-            return np.abs(raster.image(corner, shape).pixels)
-
         def tiled(looks: Pair) -> TileDetector:
             if isinstance(screen, Cfar):
                 return screen.tiled(step, looks)
@@ -249,7 +241,8 @@ class Cascade:
             find = functools.partial(screen, lowest)
             return TileDetector(find, preprocessing.tile, _at_once(preprocessing.tile), looks)
 
-        scales = [tiled(looks).scan(amplitude, raster.inside) for looks in preprocessing.looks]
+        read = raster.unweighted_amplitude
+        scales = [tiled(looks).scan(read, raster.inside) for looks in preprocessing.looks]
         regions = Boxes.concatenate(scales)
         if isinstance(screen, Cfar):  # Labels are padded by a resolution cell.
             padding = np.kron([[-1, 1]], (_cell_m(raster) / step)[::-1])
@@ -266,6 +259,9 @@ class Cascade:
             scores = np.sqrt(ships.scores * np.where(classes, moving, static))
             corner = np.tile(cut.frames[:, :2], 2)
             boxes = corner + within * (np.tile(cut.frames[:, 2:], 2) - corner) / size
+            # A side of a region that is beyond the largest patch stays where it is.
+            beyond = (regions.boxes - cut.frames) * [[-1, -1, 1, 1]] > 0
+            boxes = np.where(beyond, regions.boxes, boxes)
             probability = moving / np.maximum(static + moving, np.finfo(np.float32).tiny)
             ships = Boxes.of(boxes, classes, scores, moving_probability=probability)
         kept = np.flatnonzero(ships.scores >= min(threshold, THRESHOLD))

@@ -1,7 +1,5 @@
 """Measuring detected ships: the columns of detections.csv that their pixels give."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from sarjax.boxes import Boxes
@@ -11,33 +9,24 @@ from sarjax.detection.raster import Raster
 from sarjax.detection.size import sizes_of
 from sarjax.detection.states import log_odds, pooled, states_of, wave_speed_mps
 
-Judge = Callable[[Raster, np.ndarray], np.ndarray]
-
 LEAST_SIZED = 0.05
 """Boxes that score less serve only to draw a precision-recall curve, and there are hundreds."""
 
 
-def measure(
-    raster: Raster, ships: Boxes, classes_are_states: bool, judge: Judge | None = None
-) -> dict[str, np.ndarray]:
+def measure(raster: Raster, ships: Boxes, classes_are_states: bool) -> dict[str, np.ndarray]:
     """Each ship's place, size, motion and state. NaN is unknown.
 
     Args:
         raster: What the ships were found in.
-        ships: In its pixels.
-        classes_are_states: Whether the detector has told moving from static. Its field
-            `moving_probability`, or else its class, is then weighed with what is measured.
-        judge: Gives that probability where the detector has not, in the SLC of a known radar.
+        ships: In its pixels. Their field `moving_probability` is weighed with what is measured.
+        classes_are_states: Whether their classes stand for that field where they lack it.
     """
     sizes = sizes_of(raster, ships.boxes, ships.scores >= LEAST_SIZED)
     count = len(ships)
-    verdicts, motion, odds = np.full(count, np.nan), Motion.unknown(count), np.zeros(count)
-    if classes_are_states:
-        verdicts = np.asarray(ships.fields.get("moving_probability", ships.classes), float)
-    elif judge is not None:
-        likely = ships.scores >= LEAST_SIZED
-        verdicts[likely] = judge(raster, ships.boxes[likely])
-    # In a staring spotlight, a detector has seen all that there is to measure: the blur.
+    motion, odds = Motion.unknown(count), np.zeros(count)
+    verdicts = ships.classes if classes_are_states else np.full(count, np.nan)
+    verdicts = np.asarray(ships.fields.get("moving_probability", verdicts), float)
+    # In a staring spotlight, a detector of states has seen all there is to measure: the blur.
     if raster.has_phase and raster.has_radar and (raster.beam.gain or not classes_are_states):
         motion = motion_of(raster, ships.boxes)
         odds = log_odds(motion, sizes, raster.grid.middle_range_m / raster.radar.velocity_mps)

@@ -237,6 +237,10 @@ class Raster(ABC):
         pixels: Any = window if self.land is None else self.land.hide(window, corner)
         return Image(pixels, grid, radar)
 
+    def unweighted_amplitude(self, corner: Pair, shape: Pair) -> np.ndarray:
+        """The amplitudes of `image`, which a cascade screens."""
+        return np.abs(self.image(corner, shape).pixels)
+
     def baseband(
         self, corner: Pair, shape: Pair, place: tuple[float, float]
     ) -> tuple[Pixels, Beam]:

@@ -41,6 +41,10 @@ TAILS = 12.0
 FIRMEST = 1e-4
 """A detector's own probability is kept this far from 0 and 1."""
 
+THEIR_SHARE, OUR_SHARE, OUR_SHARE_BY_DRIFT = 0.25, 0.75, 0.5
+"""The parts of a detector's log odds and of ours that count, and of ours with no radial speed. They
+are the round numbers nearest a logistic fit to simulated validation scenes."""
+
 _DEVIATES = np.linspace(-3, 3, 25)
 _STEP = 1 / 16
 """Of a speed, the blur that fills the gaps of its grid."""
@@ -108,13 +112,14 @@ def _density(measured: float, expected: np.ndarray, variance: np.ndarray) -> np.
 def pooled(own: Values, detectors: Values, motion: Motion) -> Values:
     """The probability from our log odds and a detector's probability, which is NaN if it has none.
 
-    A network looks at the same Doppler, so their log odds are averaged and not added. It counts
+    A network looks at the same Doppler, so only a share of each is added. It counts
     alone in a staring spotlight whose drift was not measured, and not at all where a recording's
     end cut the aperture, since that looks like motion.
     """
     theirs = special.logit(np.clip(detectors, FIRMEST, 1 - FIRMEST))
-    alone = np.isnan(motion.unambiguous_mps) & np.isnan(motion.drift_mps)
-    both = np.where(alone, theirs, (own + theirs) / 2)
+    staring = np.isnan(motion.unambiguous_mps)
+    both = THEIR_SHARE * theirs + np.where(staring, OUR_SHARE_BY_DRIFT, OUR_SHARE) * own
+    both = np.where(staring & np.isnan(motion.drift_mps), theirs, both)
     return special.expit(np.where(np.isnan(theirs) | (motion.recorded < 1), own, both))
 
 

@@ -84,6 +84,11 @@ class Product(Raster):
         """Whether the user gave any of its radar's parameters."""
         return bool(given(self.opened_with).keys() - {"height_m", "incidence_deg"})
 
+    def unweighted_amplitude(self, corner: Pair, shape: Pair) -> np.ndarray:
+        if self.focusing.tops is not None:  # Its `image` ends at the joins round its middle.
+            return self.amplitude(corner, shape)
+        return super().unweighted_amplitude(corner, shape)
+
     def baseband(
         self, corner: Pair, shape: Pair, place: tuple[float, float]
     ) -> tuple[Pixels, Beam]:
