@@ -55,7 +55,7 @@ def vessel(key: jax.Array, sensor: jax.Array) -> dict[str, jax.Array]:
     ship = Ship(drawn.scatterers, jnp.zeros(2), heading, speed, None, seaway, kind)
     seen = imaged(system, ship, Sea(draws.uniform(2, 8), draws.uniform(0, 2 * np.pi)))
     # A GRD's looks are in range, and so do not lengthen a smear as `intensity`'s would.
-    seen = seen.replace(position=seen.position - seen.origin, defocus=seen.defocus / looks**2)
+    seen = seen.replace(position=seen.position - seen.origin[None], defocus=seen.defocus / looks**2)
     sea = from_db(draws.uniform(-28, -10) / 2)
     power = intensity(
         system,

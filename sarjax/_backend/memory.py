@@ -11,6 +11,9 @@ import jax
 from sarjax._backend.devices import on_cpu
 from sarjax.errors import InputError
 
+NETWORK_BYTES_PER_PIXEL = 1024
+"""What the largest network needs to search an image."""
+
 # For control groups of versions 2 and 1: where they are, their limit, their use, and the entries
 # of memory.stat for cached files, which the kernel gives up when asked.
 _CONTROL_GROUPS = {
@@ -30,14 +33,15 @@ def require_memory(size_bytes: int, advice: str) -> None:
         )
 
 
-def batch_size(bytes_each: int, most: int, on_a_cpu: int = 1) -> int:
-    """How many items a call takes. On an accelerator it is the power of two that fills up to a
-    quarter of its memory. It does not depend on what is in use, so that a program compiles once.
+def batch_size(side: int, most: int, on_a_cpu: int = 1) -> int:
+    """How many square images a network takes in a call. On an accelerator it is the power of two
+    that fills up to a quarter of its memory, whatever is in use, so that a program compiles once.
     """
     if on_cpu():
         return on_a_cpu
     limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or free_host_bytes()
-    return min(most, 2 ** (max(limit // (4 * bytes_each), 1).bit_length() - 1))
+    each = NETWORK_BYTES_PER_PIXEL * side**2
+    return min(most, 2 ** (max(limit // (4 * each), 1).bit_length() - 1))
 
 
 def size_text(size_bytes: int) -> str:

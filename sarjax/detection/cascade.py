@@ -40,7 +40,7 @@ SCREENING_THRESHOLD = 0.25
 """The lowest score of a region that goes on to the second stage."""
 
 MOST_PER_TILE = 64
-BYTES_PER_PIXEL, MOST_AT_ONCE = 1000, 16
+MOST_AT_ONCE = 16
 """A call takes a fixed number of tiles or chips, so that each network compiles once."""
 
 NO_SHIP = 0.01
@@ -281,7 +281,7 @@ class Cascade:
 
 
 def _at_once(side: int) -> int:
-    return batch_size(BYTES_PER_PIXEL * side**2, MOST_AT_ONCE, on_a_cpu=2)
+    return batch_size(side, MOST_AT_ONCE, on_a_cpu=2)
 
 
 def _cut(raster: Raster, known: Preprocessing, regions: Boxes) -> Cut:

@@ -44,8 +44,8 @@ DOUBT = 0.15
 FEW_TILES = 16
 """No more than these are searched in less time than it takes to compile a search of windows."""
 
-BYTES_PER_PIXEL, MOST_PIXELS, CPU_PIXELS = 1024, 64 * SIDE**2, 4 * CHIP_SIDE**2
-"""What the largest network needs on a device, and the most that a call takes there and on a CPU."""
+MOST_PIXELS, CPU_PIXELS = 64 * SIDE**2, 4 * CHIP_SIDE**2
+"""The most that a call takes on an accelerator, and on a CPU."""
 
 
 class Detector:
@@ -150,9 +150,7 @@ def batch_size(side: int, count: int) -> int:
     features stay in its cache. Sizes are powers of four, so that few programs are compiled.
     """
     enough = 4 ** math.ceil(math.log(max(count, 1), 4))
-    most = memory.batch_size(
-        BYTES_PER_PIXEL * side**2, MOST_PIXELS // side**2, CPU_PIXELS // side**2 or 1
-    )
+    most = memory.batch_size(side, MOST_PIXELS // side**2, CPU_PIXELS // side**2 or 1)
     return min(enough, most)
 
 

@@ -42,6 +42,9 @@ GAP, GAP_PER_PIXEL, BEYOND = 0.015, 0.004, 0.5
 """A stretch of the axis is hull if its weight is over these parts of the hull's mean and of a full
 band's. Beyond the box it needs the third part more."""
 
+DECK = 0.75
+"""An end tapers from where the hull's weight is under this part of that of its brighter pixels."""
+
 BLUR_AXIS, BLUR_LENGTH, BLUR_BEAM = 0.13, 0.5, 0.8
 """What a cell adds: to the covariance, in cells squared; to the length; and to the beam squared."""
 
@@ -141,9 +144,12 @@ def fit_hull(
         ends.append(side * reach[np.argmax(np.cumsum(weights[order]) - cost)])
     stern, bow = sorted(ends)
     length = bow - stern + np.linalg.norm(frame[0] @ pixel) - BLUR_LENGTH * cells[0]
-    length = max(length, cells[0] / 2)
-
     weights = weights * ((stern <= along) & (along <= bow))
+    # Motion smears both ends down the rows. One may also be dim, so the sharper shows the smear.
+    deck = along[weights >= DECK * np.quantile(weights[weights > 0], 0.8)]
+    smear = min(deck.min() - stern, bow - deck.max()) * math.cos(axis) ** 2
+    length = max(length - smear, cells[0] / 2)
+
     keel = np.average(across, weights=weights)
     # A filled rectangle's variance is a twelfth of its width squared.
     square = 12 * np.average((across - keel) ** 2, weights=weights) - BLUR_BEAM * cells[1] ** 2

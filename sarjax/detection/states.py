@@ -38,7 +38,7 @@ LEEWAY_DEG, STRAY = 4.0, 0.1
 TAILS = 12.0
 """The degrees of freedom of Student's t, which an error that is itself estimated follows."""
 
-FIRMEST = 1e-4
+FIRMEST = 1e-8
 """A detector's own probability is kept this far from 0 and 1."""
 
 THEIR_SHARE, OUR_SHARE, OUR_SHARE_BY_DRIFT = 0.25, 0.75, 0.5

@@ -12,12 +12,13 @@ from scipy import special
 from sarjax.boxes import Boxes
 from sarjax.cli.detect import detect_files
 from sarjax.cli.evaluate_predictions import evaluate_predictions
+from sarjax.detection.any_radar import AnyRadar
 from sarjax.detection.metrics import match
 from sarjax.detection.raster import as_raster
 from sarjax.formats.coco import write_detections
 from sarjax.formats.image_file import write_image
 from sarjax.formats.products.options import ProductOptions
-from sarjax.formats.weights import read_cascade
+from sarjax.formats.weights import read_cascade, read_detector
 from sarjax.imaging.image import Grid, Image
 from sarjax.inference import detect
 from sarjax.physics.presets import PRESETS
@@ -54,15 +55,16 @@ def test_a_raster_and_an_unlike_radar_get_them_by_default(tmp_path):
     grid = Grid((0.0, 1.1e7), (radar.azimuth_step_m, radar.range_step_m), pixels.shape)
     write_image(tmp_path / "long.npz", Image(pixels, grid, radar))
     report = detect_files([tmp_path / "long.npz"], tmp_path / "complex")
-    assert report.found[0][1] == "ssdd+cascade" and "no bundled cascade" in report.remarks[0][0]
+    assert report.found[0][1] == "ssdd+cascade" and "unlike" in report.remarks[0][0]
     np.testing.assert_allclose(middles(report), [[120, 160]], atol=10)
     assert ">TFD<" in (tmp_path / "complex/report.html").read_text(encoding="utf-8")
-    # It is a staring spotlight, so the second stage's log odds are averaged with the drift's.
+    # It is a staring spotlight, so the second stage's log odds are weighed with the drift's.
     raster = as_raster(Image(pixels, grid, radar))
-    plain = detect(raster, weights="ssdd")
-    both = plain.moving_probability, read_cascade()[0].moving_probability(raster, plain.boxes)
+    verdict = AnyRadar(read_cascade()[0], read_detector("ssdd")[0]).detect(raster)
+    plain = detect(raster, weights=lambda *_: verdict.replace(fields={}))
+    both = plain.moving_probability, verdict.moving_probability
     assert abs(both[0] - both[1]) > 0.01
-    expected = special.expit(special.logit(both).mean())
+    expected = special.expit([0.5, 0.25] @ special.logit(both))[0]
     assert [ship.moving_probability for ship in report.ships] == pytest.approx(
         [expected], abs=0.005
     )

@@ -196,7 +196,10 @@ def test_a_finer_image_is_downsampled_for_a_cascade_that_lacks_its_radar(rows, h
     np.testing.assert_allclose(ships.boxes[:, :2], [[r["x"], r["y"]] for r in rows[6:]], atol=6)
 
 
-def test_a_cascade_that_was_asked_for_refuses_an_unlike_radar(home, tmp_path, capsys):
+def test_a_cascade_that_is_not_told_the_radar_refuses_an_unlike_one(
+    home, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(Cascade, "judges_any_radar", False)
     words = ["detect", str(home / "unlike.npz"), "--weights", "cascade", "--out", str(tmp_path)]
     assert main(words) == 2
     assert "train a cascade" in capsys.readouterr().err and not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 """On painted scenes, where the right box is plain to see."""
 
+import dataclasses
 import functools
 
 import jax
@@ -94,3 +95,15 @@ def test_without_negatives_each_chip_has_another_ship_and_that_ships_truth():
         np.testing.assert_array_equal(batch["moving"], batch["length_m"] == 20)
         for chip, box in zip(batch["image"], batch["box"], strict=True):
             np.testing.assert_allclose(extent(chip[..., 0] > 0.925), box, atol=1.5)
+
+
+def test_an_aperture_that_is_cut_short_keeps_the_share_of_a_points_energy_that_it_states():
+    radar, rows = dataclasses.replace(SENSOR.radar, doppler_centroid_hz=0.0), 256
+    beam = np.sinc(np.fft.fftfreq(rows) * radar.prf_hz * radar.antenna_m / (2 * radar.velocity_mps))
+    grid = Grid((0.0, SENSOR.range_m), (radar.azimuth_step_m, radar.range_step_m), (rows, 1))
+    point = Image(jnp.asarray(np.fft.ifft(beam**2)[:, None]), grid, radar)
+    keys = jax.random.split(jax.random.key(0), 200)
+    images, stated = jax.jit(jax.vmap(lambda key: examples._cut_short(key, point)))(keys)
+    left = np.sum(abs(images.pixels) ** 2, (1, 2)) / np.sum(abs(point.pixels) ** 2)
+    np.testing.assert_allclose(left, stated, atol=0.01)
+    assert 0.05 < np.mean(stated < 1) < 0.2 and stated.min() >= 0.4

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from products import write_safe
+from scipy import ndimage
 
 import sarjax
 from sarjax.detection.ground import ground_at, orbit_incidence
@@ -62,6 +63,16 @@ def test_a_hull_is_measured_at_any_heading_through_a_glint_and_from_any_box(glin
     assert np.median(errors) < (0.1 if glint else 0.06) and errors.max() < 0.2
     assert np.median(beam) == pytest.approx(BEAM_M, rel=0.25)
     assert np.median(turned_deg(axis, axes)) < 2.5 and turned_deg(axis, axes).max() < 8
+
+
+def test_a_smear_down_the_rows_adds_less_than_its_own_length():
+    """The hull's points are each spread over 80 m, as by waves."""
+    lengths = []
+    for seed in range(9):
+        pixels, boxes = imaged([(0, 0)], seed=seed)
+        power = ndimage.uniform_filter1d(abs(pixels) ** 2, 8, axis=0)
+        lengths += [*sizes_of(detected(power**0.5), boxes + np.array([0, -4, 0, 4]))["length_m"]]
+    assert LENGTH_M < np.median(lengths) < LENGTH_M + 60
 
 
 def test_neighbours_whose_boxes_overlap_are_measured_apart():

@@ -42,8 +42,7 @@ def test_drift_settles_a_hull_along_the_flight():
 def test_a_detector_counts_by_what_else_is_known():
     whole, cut, staring = (1.0, 18.0), (0.9, 18.0), (1.0, np.nan)
     motion = Motion(*np.zeros((4, 4)), *np.transpose([whole, cut, staring, whole]), np.zeros(4))
-    found = pooled(np.zeros(4), np.array([0.9, 0.9, 0.9, np.nan]), motion)
-    np.testing.assert_allclose(found, [0.75, 0.5, 0.75, 0.5])
+    own, theirs = np.full(4, -1.0), np.array([*expit([8.0, 8.0, 8.0]), np.nan])
+    np.testing.assert_allclose(pooled(own, theirs, motion), expit([1.25, -1, 1.5, -1]))
     no_drift = motion._replace(drift_mps=np.full(4, np.nan))
-    found = pooled(np.zeros(4), np.array([0.9, 0.9, 0.9, np.nan]), no_drift)
-    np.testing.assert_allclose(found, [0.75, 0.5, 0.9, 0.5])
+    np.testing.assert_allclose(pooled(own, theirs, no_drift), expit([1.25, -1, 8, -1]))

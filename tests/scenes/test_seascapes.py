@@ -3,6 +3,7 @@
 import json
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import PIL.Image
 import pytest
@@ -14,7 +15,11 @@ from scipy import ndimage
 import sarjax
 from sarjax.data.export import BATCH
 from sarjax.errors import InputError
-from sarjax.physics.vessels import HULL_NAMES, VESSELS
+from sarjax.imaging.reflectivity import System
+from sarjax.physics.sea import draw_waves
+from sarjax.physics.ship import Seaway
+from sarjax.physics.vessels import HULL_NAMES, VESSELS, draw_particulars
+from sarjax.scenes.seascape.draw import solidified
 
 SIDE = 96
 SMALL = {"size": SIDE, "seascapes.ships": (1, 5), "seascapes.length_px": (12, 50)}
@@ -123,3 +128,24 @@ def test_a_bad_setting_is_named(settings):
 def test_a_seascape_has_no_chips():
     with pytest.raises(InputError, match="kind='tiles'"):
         sarjax.dataset("seascapes", kind="chips")
+
+
+def test_a_solid_hull_keeps_its_place_and_nearly_its_cross_section():
+    to_pixels = np.array([[0, 0.5], [0.5, 0]], np.float32)
+    system = System(to_pixels, np.full(2, 3.0), 1.0, 1, 0.6, 0.055, 8e5, 7200.0)
+
+    @jax.jit
+    def solid(key):
+        hull = draw_particulars(key, jnp.array(0), jnp.array(100.0))
+        points = sarjax.Scatterers.isotropic(jnp.zeros((4, 3)), jnp.full(4, 25.0))
+        seaway = Seaway(hull, draw_waves(key, 4), jnp.zeros(()))
+        ship = sarjax.Ship(
+            points, jnp.array([20.0, -10]), jnp.array(0.5), jnp.zeros(()), None, seaway
+        )
+        fleet = jax.tree.map(lambda leaf: leaf[None], ship)
+        return solidified(system, sarjax.Sea(*jnp.zeros(2)), SIDE, fleet, 1, jnp.array(0.75))
+
+    fleet, decks = jax.device_get(solid(jax.random.key(0)))
+    assert np.sum(fleet.scatterers.amplitude**2) == pytest.approx(25)
+    assert 0.7 * 75 < decks.sum() * 2**2 <= 75  # Its ends are rounded.
+    np.testing.assert_allclose(ndimage.center_of_mass(decks), [57.5, 42.5], atol=0.6)

@@ -95,14 +95,10 @@ def draw_seascape(key: PRNGKeyArray, seascapes: Seascapes, side: int) -> Seascap
     )
     sigma0 = noise + (1 - ashore) * water + land
     if seascapes.solid_fraction:
-        share = (draws.chance(seascapes.solid_fraction) & ~rough) * (
-            1 - from_db(draws.uniform(*LEFT_DB))
-        )
-        solid, points = min(SOLID_SHIPS, seascapes.ships[1]), fleet[0].scatterers
-        ships = jax.tree.map(lambda leaf: leaf[:solid], fleet[0])
-        sigma0 += share * jax.vmap(_filled, (None, None, None, 0))(system, sea, whole, ships).sum(0)
-        points = points.replace(amplitude=points.amplitude.at[:solid].mul(jnp.sqrt(1 - share)))
-        fleet = fleet[0].replace(scatterers=points), *fleet[1:]
+        solid = draws.chance(seascapes.solid_fraction) & ~rough
+        share = solid * (1 - from_db(draws.uniform(*LEFT_DB)))
+        ships, decks = solidified(system, sea, whole, fleet[0], seascapes.ships[1], share)
+        fleet, sigma0 = (ships, *fleet[1:]), sigma0 + decks
     return Seascape(system, *fleet, sea, sigma0, setting.levels, coast.inland > 0)
 
 
@@ -131,6 +127,17 @@ def _draw_system(draws: Draws, seascapes: Seascapes, spacing: Array, coarsest_px
         range_m=draws.uniform(*ALTITUDE_M) / jnp.cos(incidence),
         velocity_mps=jnp.asarray(VELOCITY_MPS),
     )
+
+
+def solidified(
+    system: System, sea: Sea, side: int, fleet: Ship, count: int, share: Array
+) -> tuple[Ship, Map]:
+    """The fleet without `share` of its first ships' cross-section, and that as a sigma-nought."""
+    count, points = min(SOLID_SHIPS, count), fleet.scatterers
+    ships = jax.tree.map(lambda leaf: leaf[:count], fleet)
+    decks = share * jax.vmap(_filled, (None, None, None, 0))(system, sea, side, ships).sum(0)
+    points = points.replace(amplitude=points.amplitude.at[:count].mul(jnp.sqrt(1 - share)))
+    return fleet.replace(scatterers=points), decks
 
 
 def _filled(system: System, sea: Sea, side: int, ship: Ship) -> Map:
