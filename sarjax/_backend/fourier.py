@@ -43,8 +43,8 @@ def repeatable_jit(
     """`jit`, giving the same bits at every call unless it is itself being traced.
 
     On a CPU, chance decides whether threads share an FFT's lines, and so how some are rounded.
-    `effort` lowers LLVM's optimisation level there. At 1, a simulator compiles in two thirds of the
-    time and runs a twentieth slower.
+    `effort` lowers LLVM's optimisation level there, and keeps every loop to one thread too. At 1, a
+    simulator compiles in half the time.
     """
     nested = jax.jit(function, static_argnums=static_argnums)
 
@@ -52,6 +52,7 @@ def repeatable_jit(
     def outermost(lowered: bool) -> Callable[..., Result]:
         options = {"xla_cpu_multi_thread_eigen": False, VECTOR_OPTION: VECTOR_BITS}
         if lowered and effort is not None:
+            options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
             options["xla_backend_optimization_level"] = effort
         return jax.jit(function, static_argnums=static_argnums, compiler_options=options)
 

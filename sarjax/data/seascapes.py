@@ -11,9 +11,9 @@ from jaxtyping import Array, Integer
 
 from sarjax._backend import devices
 from sarjax._backend.fourier import repeatable_jit
-from sarjax._backend.memory import require_memory
 from sarjax.data.batches import Batch, Dataset, as_batch
 from sarjax.data.examples import BYTES_PER_TILE_PIXEL
+from sarjax.data.shares import Shares, first_rows
 from sarjax.data.simulated import Passes
 from sarjax.data.stream import SPLITS
 from sarjax.imaging.detected import WHITE
@@ -41,16 +41,15 @@ class SeascapeTiles:
     def open(self, split: str) -> Dataset:
         scatterers = self.seascapes.ships[1] * self.seascapes.scatterers
         each = BYTES_PER_PIXEL * self.side**2 + BYTES_PER_SCATTERER * scatterers
-        at_once = 1 if devices.on_cpu() else -(-self.rows // jax.device_count())
         kept = BYTES_PER_TILE_PIXEL * self.rows * self.side**2
-        require_memory(each * at_once + kept, "Lower batch or size.")
-        tiles = _Tiles(self, SPLITS[split])
+        shares = Shares.within_memory(self.rows, each, kept, "Lower batch or size.")
+        tiles = _Tiles(self, SPLITS[split], shares)
         return Passes(tiles, PASSES, ("SAR",)) if self.reuse and split == "train" else tiles
 
 
 class _Tiles(Dataset):
-    def __init__(self, source: SeascapeTiles, split: range) -> None:
-        self.source, self.split = source, split
+    def __init__(self, source: SeascapeTiles, split: range, shares: Shares) -> None:
+        self.source, self.split, self._shares = source, split, shares
         self.seascapes = source.seascapes
         if source.reuse:
             self.seascapes = dataclasses.replace(source.seascapes, masks=False)
@@ -59,13 +58,15 @@ class _Tiles(Dataset):
         source, split = self.source, self.split
         places = (index * source.rows + np.arange(source.rows, dtype=np.int64)) % len(split)
         scenes = devices.evened((split.start + places).astype(np.int32))
-        batch = _simulated(self.seascapes, source.side, source.rows, np.int32(source.seed), scenes)
+        tiles = functools.partial(_simulated, self.seascapes, source.side, np.int32(source.seed))
+        parts = self._shares.map(tiles, self._shares.split(scenes))
+        batch = self._shares.joined(parts, first_rows, source.rows)
         return {key: batch[key] for key in FLIPPED} if source.reuse else batch
 
 
-@functools.partial(repeatable_jit, static_argnums=(0, 1, 2))
+@functools.partial(repeatable_jit, static_argnums=(0, 1), effort=1)
 def _simulated(
-    seascapes: Seascapes, side: int, rows: int, seed: Array, scenes: Integer[Array, " scenes"]
+    seascapes: Seascapes, side: int, seed: Array, scenes: Integer[Array, " scenes"]
 ) -> Batch:
     def tile(seed: Array, scene: Array) -> Batch:
         image = simulate_seascape(jax.random.fold_in(jax.random.key(seed), scene), seascapes, side)
@@ -76,5 +77,4 @@ def _simulated(
         batch |= {"resolution_m": system.resolution_m, "sigma0": image.sigma0}
         return batch if image.mask is None else batch | {"mask": image.mask, "land": image.land}
 
-    tiles = devices.each_in_parallel(tile, jnp.full(scenes.shape, seed), scenes)
-    return jax.tree.map(lambda array: array[:rows], tiles)
+    return devices.each_in_parallel(tile, jnp.full(scenes.shape, seed), scenes)

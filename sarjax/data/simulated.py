@@ -5,7 +5,6 @@ import functools
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +12,11 @@ import numpy as np
 from jaxtyping import Array, Integer
 
 from sarjax._backend import devices
-from sarjax._backend.batching import each, switched
+from sarjax._backend.batching import each
 from sarjax._backend.fourier import repeatable_jit
-from sarjax._backend.memory import require_memory
 from sarjax.data.batches import Batch, Dataset
 from sarjax.data.examples import Chips, Tiles, mirrored
+from sarjax.data.shares import Shares, first_rows
 from sarjax.data.stream import SPLITS, Stream
 from sarjax.errors import InputError
 from sarjax.formats.config import digest
@@ -98,13 +97,13 @@ class _Fresh(Dataset):
         drawn = source.training_distribution if split == "train" else source.distribution
         self.source, self.split, self.classes = source, SPLITS[split], source.cutter.classes
         self.stream = Stream(source.acquisition, drawn, source.seed)
-        self._pool: dict[int, tuple[int, Layers]] = {}
+        self._pool: dict[int, tuple[int, list[Layers]]] = {}
         # Without reuse, every ship of a scene gives a chip. With it, each visit takes a few.
         self._every_ship = source.cutter.ships_only and source.sampling.reuse == 1
         most = min(drawn.static_ships[1] + drawn.moving_ships[1], source.rows)
         self._examples = most if self._every_ship else source.sampling.examples
         sampling = dataclasses.replace(source.sampling, examples=self._examples)
-        _require_room(self.stream, sampling, source.cutter)
+        self._shares = _shares(self.stream, sampling, source.cutter)
 
     def batch(self, index: int) -> Batch:
         sampling, cutter, split = self.source.sampling, self.source.cutter, self.split
@@ -115,14 +114,22 @@ class _Fresh(Dataset):
         if cutter.ships_only:
             scenes, counts = _with_ships(self.stream, split, sampling.examples, rows, scenes)
             taken = counts if self._every_ship else None
-        layers = None
+        shares = self._shares
+        each_scenes, layers = shares.split(scenes), shares.split(None)
         if sampling.reuse > 1:
             if slot not in self._pool or self._pool[slot][0] != first:
                 self._pool.pop(slot, None)  # Frees the old scenes before the new ones are made.
-                self._pool[slot] = first, _layers(self.stream, scenes)
+                simulated = functools.partial(_layers, self.stream)
+                self._pool[slot] = first, shares.map(simulated, each_scenes)
             layers = self._pool[slot][1]
-        shape = self._examples, rows
-        return _cut(self.stream, cutter, *shape, layers, scenes, taken, np.int32(index))
+        each_taken = shares.split(taken)
+        if shares.threads and taken is not None:  # The last scenes may not be needed.
+            each_taken = each_taken[: np.flatnonzero(each_taken).max(initial=0) + 1]
+        cut = functools.partial(_cut, self.stream, cutter, self._examples, rows, np.int32(index))
+        parts = shares.map(cut, layers, each_scenes, each_taken)
+        if not cutter.ships_only:
+            return shares.joined(parts, first_rows, rows)
+        return shares.joined(parts, _ships, rows, rows if taken is None else 2**31 - 1)
 
 
 class _Cached(Dataset):
@@ -167,17 +174,14 @@ class Passes(Dataset):
         return _flipped(self.channels, self._kept(fresh * ROUND + place), np.int32(turn + place))
 
 
-def _require_room(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> None:
+def _shares(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> Shares:
     share, drawn = math.ceil(sampling.scenes / jax.device_count()), stream.distribution
     each = stream.acquisition.memory_bytes(drawn.slots * drawn.scatterers)
     pooled = 16 * math.prod(stream.acquisition.grid.shape) * share * sampling.slots
-    at_once, examples = 1 if devices.on_cpu() else share, share * sampling.examples
-    kept = ROUND if sampling.passes > 1 else 1
+    examples, kept = share * sampling.examples, ROUND if sampling.passes > 1 else 1
     cut = cutter.memory_bytes(kept * examples, 1 if devices.on_cpu() else examples)
-    require_memory(
-        each * at_once + pooled * (sampling.reuse > 1) + cut,
-        "Lower batch or size, or in the regimes lower extent_m, chips.patches, scenes or pool.",
-    )
+    advice = "Lower batch or size, or in the regimes lower extent_m, chips.patches, scenes or pool."
+    return Shares.within_memory(sampling.scenes, each, pooled * (sampling.reuse > 1) + cut, advice)
 
 
 @functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), effort=0)
@@ -211,14 +215,12 @@ def _cut(
     cutter: Chips | Tiles,
     examples: int,
     rows: int,
+    index: Array,
     pooled: Layers | None,
     scenes: Array,
     taken: Array | None,
-    index: Array,
 ) -> Batch:
-    """A scene that is not pooled is simulated here. A CPU frees it as soon as it has been cut, and
-    skips one from which nothing is `taken`. An accelerator cuts all its scenes together.
-    """
+    """`examples` rows for each scene. One that is not pooled is simulated here."""
 
     def simulated(layers: Layers | None, scene: Array) -> tuple[Array, Simulation]:
         sea_key, cut_key = jax.random.split(jax.random.fold_in(stream.keys(scene)[2], index))
@@ -230,24 +232,14 @@ def _cut(
         batch = cutter.of_scenes(*each(simulated, layers, scenes), examples, *limits)
         return batch | {"scene": jnp.repeat(scenes[:, None], examples, 1)}
 
-    def alone(item: tuple[Layers | None, Array, Array | None]) -> Batch:
-        batch = together(*jax.tree.map(lambda array: array[None], item))
-        return jax.tree.map(lambda array: array[0], batch)
+    by_scene = devices.in_parallel(together, pooled, scenes, taken)
+    return jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), by_scene)
 
-    def in_turn(*items: Any) -> Batch:
-        if taken is None:
-            return each(alone, items)
-        return switched((items[2] == 0).astype(int), [alone], items, [1], len(items[2]))
 
-    by_scene = devices.in_parallel(in_turn if devices.on_cpu() else together, pooled, scenes, taken)
-    batch = jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), by_scene)
-    if taken is None:
-        batch = jax.tree.map(lambda array: array[:rows], batch)
-    if not cutter.ships_only:
-        return batch
-    # A scene whose ships all land outside its image gives way to the batch's other chips.
-    ship = batch["valid"][:, 0]
-    order = jnp.argsort(~ship, stable=True)[jnp.arange(rows) % jnp.maximum(ship.sum(), 1)]
+def _ships(batch: Batch, rows: int, among: int) -> Batch:
+    """A scene whose ships all land outside its image gives way to the batch's other chips."""
+    ship = batch["valid"][:among, 0]
+    order = (~ship).argsort(stable=True)[np.arange(rows) % ship.sum().clip(1)]
     return jax.tree.map(lambda array: array[order], batch)
 
 

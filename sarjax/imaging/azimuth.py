@@ -14,7 +14,7 @@ from scipy.fft import next_fast_len
 
 from sarjax._backend import fourier
 from sarjax.imaging.image import doppler_offsets_hz
-from sarjax.physics.echo import Block, Gridded
+from sarjax.physics.echo import Block
 from sarjax.physics.radar import Radar
 
 SPARE_SAMPLES = 16
@@ -88,11 +88,13 @@ def to_doppler(
     return (fourier.fft(padded * jnp.asarray(reramp)[None]) * jnp.asarray(divide)[None]).T
 
 
-def to_spectrum(echo: Gridded) -> Complex[Array, "doppler frequency"]:
+def to_spectrum(
+    samples: Complex[Array, "pulse sample"], radar: Radar, block: Block
+) -> Complex[Array, "doppler frequency"]:
     """`to_doppler` and an FFT along range. As one transform, they need no transposes."""
-    if echo.block.spot is None and not echo.radar.steered:
-        return echo.spectra(fourier.fft2)
-    return to_doppler(echo.spectra(), echo.radar, echo.block)
+    if block.spot is None and not radar.steered:
+        return fourier.fft2(samples)
+    return to_doppler(fourier.fft(samples), radar, block)
 
 
 def to_lines(

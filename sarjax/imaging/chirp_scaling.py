@@ -74,7 +74,7 @@ def focus(echo: Echo | Gridded, columns: slice = slice(None)) -> Image:
     unlike = np.abs(ranges - reference).max() * stretch.max() / radar.range_resolution_m
 
     if isinstance(echo, Gridded) and unlike < NEGLIGIBLE_CELLS:
-        spectrum = to_spectrum(echo)
+        spectrum = echo.shaped(to_spectrum(echo.lines, radar, block))
         quadratic, left = (1 / radar.chirp_rate_hz_per_s - coupling) / 2, np.zeros(doppler.size)
     else:
         echo = echo.echo() if isinstance(echo, Gridded) else echo

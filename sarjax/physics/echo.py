@@ -5,7 +5,6 @@ by the pulse's. So the cost is pulses x scatterers, plus FFTs.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import chex
@@ -123,17 +122,16 @@ class Echo(struct.PyTreeNode):
 class Gridded(struct.PyTreeNode):
     """A simulated echo before its transforms along range, as the NUFFT's lines."""
 
-    lines: Float[Array, "pulse place 2"]
+    lines: Complex[Array, "pulse place"]
     radar: Radar = struct.field(pytree_node=False)
     block: Block = struct.field(pytree_node=False)
 
-    def spectra(self, transform: Callable[[Array], Array] = fourier.fft) -> Array:
-        """The echo's `transform`: an FFT along range, or along both axes."""
-        shaping = pulse_spectrum(self.radar, self.block.shape[1])
-        return gridding.line_spectra(self.lines, shaping, transform)
+    def shaped(self, spectra: Complex[Array, "row place"]) -> Complex[Array, "row frequency"]:
+        """The echo's range spectra from the lines', before or after a transform along azimuth."""
+        return gridding.in_band(spectra, pulse_spectrum(self.radar, self.block.shape[1]))
 
     def echo(self) -> Echo:
-        return Echo(fourier.ifft(self.spectra()), self.radar, self.block)
+        return Echo(fourier.ifft(self.shaped(fourier.fft(self.lines))), self.radar, self.block)
 
 
 def pulse_spectrum(radar: Radar, samples: int) -> np.ndarray:
@@ -186,6 +184,7 @@ def gridded_echo(
     radar, (pulses, samples) = sensor.radar, block.shape
     lit, prf_hz = pulses_per_ship(sensor, block, reach_m), block.prf_hz(radar)
     edge_pulses, folded = _edge(radar, block), isinstance(block, FoldedBlock)
+    places = gridding.places_for(samples, radar.bandwidth_hz / radar.sample_rate_hz)
     count, scatterers = ships.scatterers.amplitude.shape
     run = 16 * math.ceil(lit / math.ceil(lit * scatterers / RUN_IMPULSES) / 16)
     runs = math.ceil(lit / run)
@@ -209,16 +208,17 @@ def gridded_echo(
         since = turn * run + jnp.arange(run)[None]
         amplitude = stored(jnp.where(since < lit, seen.amplitude * _held(sensor, block, seen), 0))
         cosine, sine = cosine_and_sine(seen.turns)
-        return row, _column(sensor, block, seen.range), amplitude * cosine, amplitude * sine
+        place = _column(sensor, block, seen.range) * (places / samples)
+        return row, place, amplitude * cosine, amplitude * sine
 
     lines = accumulate(
         lambda lines, found: gridding.spread(lines, *found),
-        gridding.empty_lines(pulses, samples, ships.speed.dtype),
+        gridding.empty_lines(pulses, places, ships.speed.dtype),
         impulses,
         (jnp.asarray(np.argwhere(np.ones((count, runs)))), rows, terms),
         needed=jnp.repeat(ships.present, runs),
     )
-    return Gridded(lines, radar, block)
+    return Gridded(gridding.periodic(lines), radar, block)
 
 
 def _column(sensor: Sensor, block: Block, relative_range: Array) -> Array:

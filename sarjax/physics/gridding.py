@@ -1,46 +1,57 @@
 """A non-uniform FFT (NUFFT) along range: impulses at fractional delays, spread over a few samples.
 
 The spectrum of a line of them, divided by that of the spreading kernel, is the impulses' own. The
-kernel is the exponential of a semicircle, with a polynomial in the impulse's offset for each tap
-(Barnett, Magland and af Klinteberg, 2019). Four taps on a twice-oversampled line leave -68 dB.
+kernel is Kaiser and Bessel's, with a polynomial in the impulse's offset for each tap (Barnett,
+Magland and af Klinteberg, 2019). It leaves an error of -80 dB.
 """
 
 import functools
-from collections.abc import Callable
+import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Complex, Float, Int
+from scipy.fft import next_fast_len
 
-from sarjax._backend import fourier
 from sarjax._backend.batching import stored
 
-TAPS, DEGREE, OVERSAMPLING = 4, 6, 2
-SHARPNESS = 2.3 * TAPS
+TAPS, DEGREE = 8, 6
+"""Eight complex taps fill one vector register of a CPU, and are quicker than six."""
+
+OVERSAMPLING = 1.2
+"""The least rate of a line's places over the bandwidth. Many radars sample as fast already."""
+
+SHARPNESS = 0.97 * math.pi * TAPS * (1 - 0.5 / OVERSAMPLING)
 
 
-def empty_lines(rows: int, samples: int, dtype: DTypeLike) -> Float[Array, "pulse place 2"]:
+def places_for(samples: int, band: float) -> int:
+    """The length of a line that stands for `samples`, whose spectrum fills the part `band`."""
+    least = math.ceil(OVERSAMPLING * band * samples - 1e-6)
+    return samples if least <= samples else next_fast_len(least, real=True)
+
+
+def empty_lines(rows: int, places: int, dtype: DTypeLike) -> Float[Array, "pulse place 2"]:
     """Zeros, as real and imaginary parts, with a tail for the taps."""
-    return jnp.zeros((rows, OVERSAMPLING * samples + TAPS, 2), dtype)
+    return jnp.zeros((rows, places + TAPS, 2), dtype)
 
 
 def spread(
     lines: Float[Array, "pulse place 2"],
     row: Int[Array, "*runs 1 lit"],
-    column: Float[Array, "*runs scatterer lit"],
+    place: Float[Array, "*runs scatterer lit"],
     real: Float[Array, "*runs scatterer lit"],
     imaginary: Float[Array, "*runs scatterer lit"],
 ) -> Float[Array, "pulse place 2"]:
-    """Adds impulses at fractional columns, modulo the line's length.
+    """Adds impulses at fractional places, modulo the line's length.
 
     Each is on another row than the last, so that a CPU need not wait for the last one's sums.
     """
     stride = lines.shape[1]
     period = stride - TAPS
     # The rows are stored with the places, or a CPU would look up each impulse's by itself.
-    both = jnp.broadcast_arrays(OVERSAMPLING * column - TAPS / 2, row.astype(column.dtype))
+    both = jnp.broadcast_arrays(place - TAPS / 2, row.astype(place.dtype))
     start, rows = stored(jnp.stack(both)).reshape(2, -1)
     first = jnp.ceil(start)
     wrapped = first - period * jnp.floor((first + 0.5) / period)
@@ -51,26 +62,23 @@ def spread(
     return flat.reshape(lines.shape)
 
 
-def line_spectra(
-    lines: Float[Array, "pulse place 2"],
-    shaping: Complex[np.ndarray, " frequency"],
-    transform: Callable[[Array], Array] = fourier.fft,
-) -> Complex[Array, "pulse frequency"]:
-    """The impulses' spectra at the true sample rate, times `shaping`, by a `transform` along range
-    that may also be one along azimuth.
+def periodic(lines: Float[Array, "pulse tailed 2"]) -> Complex[Array, "pulse place"]:
+    """The lines, with their tails wrapped round."""
+    head, tail = lines[:, :-TAPS], lines[:, :TAPS] + lines[:, -TAPS:]
+    head, tail = (jax.lax.complex(part[..., 0], part[..., 1]) for part in (head, tail))
+    return jax.lax.dynamic_update_slice(head, tail, (0, 0))
 
-    A line's even and odd places are transformed apart, so no bin outside the band is made.
-    """
-    samples, tail = shaping.size, TAPS // OVERSAMPLING
-    frequency, spectra = np.fft.fftfreq(samples, OVERSAMPLING), []
-    parts = lines.reshape(len(lines), -1, OVERSAMPLING, 2)
-    for phase in range(OVERSAMPLING):
-        line = jax.lax.complex(parts[:, :, phase, 0], parts[:, :, phase, 1])
-        wrapped = line[:, :tail] + line[:, samples:]
-        line = jax.lax.dynamic_update_slice(line[:, :samples], wrapped, (0, 0))
-        gain = shaping * np.exp(-2j * np.pi * phase * frequency) / _kernel_spectrum(frequency)
-        spectra.append(transform(line) * gain.astype(line.dtype)[None])
-    return functools.reduce(jnp.add, spectra)
+
+def in_band(
+    spectra: Complex[Array, "row place"], shaping: Complex[np.ndarray, " frequency"]
+) -> Complex[Array, "row frequency"]:
+    """From the lines' spectra to the impulses', at the bins of `shaping` and times it."""
+    samples, places = shaping.size, spectra.shape[1]
+    if places > samples:
+        positive = (samples + 1) // 2
+        spectra = jnp.concatenate([spectra[:, :positive], spectra[:, positive - samples :]], axis=1)
+    gain = shaping / _kernel_spectrum(np.fft.fftfreq(samples) * samples / places)
+    return spectra * gain.astype(spectra.dtype)[None]
 
 
 @jax.custom_jvp
@@ -87,8 +95,7 @@ def _taps_change(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tup
     (offset, real, imaginary), (moved, real_change, imaginary_change) = primals, tangents
     columns = []
     for polynomial in _polynomials().T:
-        derivative = polynomial[:-1] * np.arange(DEGREE, 0, -1)
-        weight, slope = (stored(_horner(each, offset)) for each in (polynomial, derivative))
+        weight, slope = (stored(_horner(p, offset)) for p in (polynomial, np.polyder(polynomial)))
         columns.append(weight * real_change + slope * real * moved)
         columns.append(weight * imaginary_change + slope * imaginary * moved)
     return _taps(*primals), jnp.stack(columns, axis=-1)
@@ -108,7 +115,7 @@ def _quadrature() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 @functools.cache
 def _polynomials() -> Float[np.ndarray, "power tap"]:
     offsets, weights, distance = _quadrature()
-    kernel = np.exp(SHARPNESS * (np.sqrt(1 - (2 * distance / TAPS) ** 2) - 1))
+    kernel = np.i0(SHARPNESS * np.sqrt(1 - (2 * distance / TAPS) ** 2)) / np.i0(SHARPNESS)
     return np.polyfit(offsets, kernel, DEGREE, w=np.sqrt(weights))
 
 
