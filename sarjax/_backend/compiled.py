@@ -7,16 +7,12 @@ from typing import Any, TypeVar
 import jax
 from flax import nnx
 
-from sarjax._backend.process import VECTOR_BITS, VECTOR_OPTION
+from sarjax._backend.process import FUSION_OPTION, VECTOR_BITS, VECTOR_OPTION
 
 Result = TypeVar("Result")
 
-_KERNELS = "REDUCE", "INDIVIDUAL_DOT", "INDIVIDUAL_CONVOLUTION"
-CPU_OPTIONS = {
-    "xla_cpu_experimental_ynn_fusion_type": ",".join(f"LIBRARY_FUSION_TYPE_{k}" for k in _KERNELS),
-    VECTOR_OPTION: VECTOR_BITS,
-}
-"""YNNPACK's convolutions and products, and the widest vectors. Other devices ignore them."""
+CPU_OPTIONS = {FUSION_OPTION: "LIBRARY_FUSION_TYPE_REDUCE", VECTOR_OPTION: VECTOR_BITS}
+"""`tune_process`'s settings, for a process that has not called it. Other devices ignore them."""
 
 
 def compiled(

@@ -14,6 +14,9 @@ from jaxtyping import Array
 
 Offsets = tuple[tuple[int, ...], ...]
 
+NARROW = 32
+"""Up to so many inputs, XLA's gradient of a strided convolution is two to five times too slow."""
+
 
 def dense(features: Array, kernel: Array, stride: int) -> Array | None:
     """A convolution as a matrix product, or None for the shapes where XLA's own is as quick."""
@@ -26,6 +29,8 @@ def dense(features: Array, kernel: Array, stride: int) -> Array | None:
         return _by_planes(features, kernel, stride)
     if outputs == 1:
         return _by_bands(features, kernel)[:, ::stride, ::stride]
+    if (size, stride) == (3, 2) and inputs <= NARROW and not np.mod(features.shape[1:3], 2).any():
+        return _halved(features, kernel)
     return None
 
 
@@ -85,6 +90,33 @@ def _padded(features: Array, offsets: Offsets) -> tuple[Array, np.ndarray]:
     reach = int(np.abs(offsets).max())
     padded = jnp.pad(features, [(0, 0), (reach, reach), (reach, reach), (0, 0)])
     return padded, np.array(offsets, np.int32) + reach
+
+
+@jax.custom_jvp
+def _halved(features: Array, kernel: Array) -> Array:
+    """A 3 x 3 convolution at stride 2, of a map with even sides."""
+    return _correlated(features, kernel, 2, [(1, 1), (1, 1)])
+
+
+@_halved.defjvp
+def _halved_change(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+    """The features' part has no stride: it takes columns in pairs, and odd and even rows apart."""
+    (features, kernel), (moved, kernel_change) = primals, tangents
+    batch, height, width, channels = features.shape
+    pairs = jnp.pad(kernel, [(0, 0), (1, 0), (0, 0), (0, 0)]).reshape(3, 2, 2 * channels, -1)
+    rows = moved.reshape(batch, height // 2, 2, width // 2, 2 * channels)
+    change = _correlated(rows[:, :, 0], pairs[1:2], 1, [(0, 0), (1, 0)])
+    change += _correlated(rows[:, :, 1], pairs[::2], 1, [(1, 0), (1, 0)])
+    return _halved(*primals), change + _correlated(features, kernel_change, 2, [(1, 1), (1, 1)])
+
+
+def _correlated(
+    features: Array, kernel: Array, stride: int, padding: Sequence[tuple[int, int]]
+) -> Array:
+    layout = "NHWC", "HWIO", "NHWC"
+    return jax.lax.conv_general_dilated(
+        features, kernel, (stride, stride), padding, dimension_numbers=layout
+    )
 
 
 def _by_planes(features: Array, kernel: Array, stride: int) -> Array:

@@ -15,13 +15,13 @@ from pathlib import Path
 
 from sarjax._backend import compilation_cache
 
-# Use YNNPACK for reductions alone. A training step is slower with its other kernels.
-_FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
+# Use YNNPACK for reductions alone. Its convolutions keep to one core, and are slower.
+FUSION_OPTION = "xla_cpu_experimental_ynn_fusion_type"
 
 VECTOR_OPTION, VECTOR_BITS = "xla_cpu_prefer_vector_width", 512
 """XLA's default of 256 leaves half of each AVX-512 register unused. Other processors ignore it."""
 
-_FLAGS = f"--{_FUSION_OPTION}=reduce --{VECTOR_OPTION}={VECTOR_BITS}"
+_FLAGS = f"--{FUSION_OPTION}=reduce --{VECTOR_OPTION}={VECTOR_BITS}"
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -78,7 +78,7 @@ def choose_flags() -> None:
     """Add sarjax's flags to XLA_FLAGS, unless the user has chosen or XLA does not know them."""
     flags = os.environ.get("XLA_FLAGS", "").strip()
     names_a_file = bool(flags) and not flags.startswith("--")
-    chosen = _FUSION_OPTION in flags or VECTOR_OPTION in flags
+    chosen = FUSION_OPTION in flags or VECTOR_OPTION in flags
     if not names_a_file and not chosen and xla_accepts(_FLAGS):
         os.environ["XLA_FLAGS"] = f"{flags} {_FLAGS}".strip()
 

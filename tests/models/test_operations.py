@@ -63,3 +63,17 @@ def test_pooling_finds_each_maximum_and_sends_it_the_gradient():
     assert_array_equal(jax.jit(lambda x: operations.max_pool(x, 5))(features), expected)
     gradient = jax.jit(jax.grad(lambda x: operations.max_pool(x, 5).sum()))(features)
     assert_array_equal(gradient, (features[..., None] == expected.ravel()).sum(-1))
+
+
+@pytest.mark.parametrize("shape", [(6, 4, 3), (8, 10, 2), (5, 4, 3)])
+def test_a_strided_convolutions_gradients_are_those_of_xlas_own(shape):
+    def gradients(features, kernel):
+        return jax.grad(lambda *both: jnp.sin(operations.convolve(*both, 2)).sum(), (0, 1))(
+            features, kernel
+        )
+
+    given = normal(2, *shape), normal(3, 3, shape[2], 4)
+    with operations.stock_operations():
+        expected = jax.jit(gradients)(*given)
+    for ours, theirs in zip(jax.jit(gradients)(*given), expected, strict=True):
+        assert_allclose(ours, theirs, atol=1e-4)

@@ -13,6 +13,9 @@ import jax.numpy as jnp
 TURN_S = 0.2
 """A quick job is called again and again for this long in each of its turns."""
 
+SETTLE_S = 0.25
+"""The pause before a turn. A peer's threads spin for a while after its last call."""
+
 Job = Callable[[], Any]
 
 
@@ -48,6 +51,7 @@ def time_in_turns(jobs: Mapping[str, Job], repeats: int) -> dict[str, float]:
     for _ in range(repeats):
         for name, job in jobs.items():
             spent = 0.0
+            time.sleep(SETTLE_S)
             while spent < TURN_S:
                 calls[name].append(_seconds(job))
                 spent += calls[name][-1]
