@@ -14,6 +14,8 @@ from sarjax._backend.process import cores
 from sarjax.data.batches import Batch
 
 Result = TypeVar("Result")
+Rows = dict[str, Any]
+"""A batch in NumPy's arrays or in JAX's."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,13 @@ class Shares:
         with ThreadPoolExecutor(self.threads) as threads:
             return list(threads.map(lambda *own: jax.block_until_ready(program(*own)), *parts))
 
-    def joined(self, parts: Sequence[Batch], pick: Callable[..., Batch], *settings: int) -> Batch:
-        """What `pick` takes of all their rows. It must accept NumPy's arrays as well as JAX's."""
+    def joined(self, parts: Sequence[Batch], pick: Callable[..., Rows], *settings: int) -> Batch:
+        """What `pick` takes of all their rows."""
         if not self.threads:
             return jax.jit(pick, static_argnums=range(1, len(settings) + 1))(*parts, *settings)
         whole = jax.tree.map(lambda *arrays: np.concatenate(arrays), *jax.device_get(parts))
         return jax.device_put(pick(whole, *settings))
 
 
-def first_rows(batch: Batch, rows: int) -> Batch:
+def first_rows(batch: Rows, rows: int) -> Rows:
     return jax.tree.map(lambda array: array[:rows], batch)

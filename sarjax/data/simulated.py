@@ -16,7 +16,7 @@ from sarjax._backend.batching import each
 from sarjax._backend.fourier import repeatable_jit
 from sarjax.data.batches import Batch, Dataset
 from sarjax.data.examples import Chips, Tiles, mirrored
-from sarjax.data.shares import Shares, first_rows
+from sarjax.data.shares import Rows, Shares, first_rows
 from sarjax.data.stream import SPLITS, Stream
 from sarjax.errors import InputError
 from sarjax.formats.config import digest
@@ -236,7 +236,7 @@ def _cut(
     return jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), by_scene)
 
 
-def _ships(batch: Batch, rows: int, among: int) -> Batch:
+def _ships(batch: Rows, rows: int, among: int) -> Rows:
     """A scene whose ships all land outside its image gives way to the batch's other chips."""
     ship = batch["valid"][:among, 0]
     order = (~ship).argsort(stable=True)[np.arange(rows) % ship.sum().clip(1)]

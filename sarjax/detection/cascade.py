@@ -259,9 +259,6 @@ class Cascade:
             scores = np.sqrt(ships.scores * np.where(classes, moving, static))
             corner = np.tile(cut.frames[:, :2], 2)
             boxes = corner + within * (np.tile(cut.frames[:, 2:], 2) - corner) / size
-            # A side of a region that is beyond the largest patch stays where it is.
-            beyond = (regions.boxes - cut.frames) * [[-1, -1, 1, 1]] > 0
-            boxes = np.where(beyond, regions.boxes, boxes)
             probability = moving / np.maximum(static + moving, np.finfo(np.float32).tiny)
             ships = Boxes.of(boxes, classes, scores, moving_probability=probability)
         kept = np.flatnonzero(ships.scores >= min(threshold, THRESHOLD))

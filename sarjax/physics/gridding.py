@@ -115,8 +115,11 @@ def _quadrature() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 @functools.cache
 def _polynomials() -> Float[np.ndarray, "power tap"]:
     offsets, weights, distance = _quadrature()
-    kernel = np.i0(SHARPNESS * np.sqrt(1 - (2 * distance / TAPS) ** 2)) / np.i0(SHARPNESS)
-    return np.polyfit(offsets, kernel, DEGREE, w=np.sqrt(weights))
+    return np.polyfit(offsets, _kernel(2 * distance / TAPS), DEGREE, w=np.sqrt(weights))
+
+
+def _kernel(x: np.ndarray) -> np.ndarray:
+    return np.i0(SHARPNESS * np.sqrt(1 - x**2)) / np.i0(SHARPNESS)
 
 
 def _kernel_spectrum(frequency: np.ndarray) -> np.ndarray:

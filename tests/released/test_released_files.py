@@ -19,6 +19,7 @@ from released import cases, tiny_network
 from released.cases import FIXTURES
 
 import sarjax
+from sarjax.physics import gridding
 
 LABELLED, LATEST = FIXTURES / "labelled", FIXTURES / "0.5.0"
 OLDEST_AND_LATEST = pytest.mark.parametrize("release", ["0.2.0", "0.5.0"])
@@ -40,6 +41,20 @@ on_cpu = pytest.mark.skipif(
 def tiny():
     with tiny_network.registered():
         yield
+
+
+@pytest.fixture
+def released_kernel(monkeypatch):
+    """The releases gridded echoes with four taps, to -68 dB. Today's kernel is more exact, and that
+    difference in the batches would pass for a fault in the resume.
+    """
+    monkeypatch.setattr(gridding, "TAPS", 4)
+    monkeypatch.setattr(gridding, "OVERSAMPLING", 2.4)
+    monkeypatch.setattr(gridding, "_kernel", lambda x: np.exp(9.2 * (np.sqrt(1 - x**2) - 1)))
+    monkeypatch.setattr(gridding, "_polynomials", gridding._polynomials.__wrapped__)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture
@@ -183,6 +198,7 @@ def test_weights_find_the_same(release, weights, tiny):
 @on_request
 @pytest.mark.slow
 @OLDEST_AND_LATEST
+@pytest.mark.usefixtures("released_kernel")
 def test_a_cascade_resumes_to_the_same_weights(release, tiny, copied, record_property):
     workdir = copied(release, "cascade_run")
     cases.train_cascade(workdir, cases.CHANGES[release])
