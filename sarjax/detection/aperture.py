@@ -21,6 +21,9 @@ BINS = 256
 LEAST_ROWS, BESIDE = 256, 48
 """The rows of the patch that is measured, and its columns on each side of a box."""
 
+MOST_COLUMNS = 48
+"""Of those, only so many are taken, evenly spaced. Their median is steady enough."""
+
 DROP, UNSTEADY, FAINT = 0.05, 0.15, 0.01
 """At a recording's end, the power falls to under the first part of what it was, and the second of
 what a steady spectrum would leave. It falls from at least the third part of its peak."""
@@ -49,6 +52,7 @@ def recorded_band(
     if right <= left or min(rows, span) < 32:
         return whole
     pixels = np.asarray(raster.image((top, left), (rows, right - left)).pixels)
+    pixels = pixels[:, :: math.ceil((right - left) / MOST_COLUMNS)]
     power, steady = _power_by_pulse(pixels, radar.doppler_centroid_hz / radar.prf_hz, span)
 
     # Under squint, the pulse's band spreads the centroid, and so the end, over some pulses.

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+import zlib
 from collections.abc import Sequence
 
 import matplotlib
@@ -62,7 +63,7 @@ def draw_grey_detections(
         corner = max(min(x0, picture.width - pen.textlength(label)), 0), y0 - 14 if y0 > 14 else y1
         pen.text(corner, label, fill=colour, stroke_width=1, stroke_fill="black")
     with atomic(path) as temporary:
-        _captioned(picture, caption).save(temporary, "PNG", compress_level=1)
+        _captioned(picture, caption).save(temporary, "PNG", compress_type=zlib.Z_RLE)
 
 
 def _lettering(width: int) -> int:

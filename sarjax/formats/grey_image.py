@@ -4,6 +4,7 @@ import math
 import os
 import struct
 import warnings
+import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -212,4 +213,4 @@ def write_picture(path: str | os.PathLike[str], image: Image) -> None:
     """Writes a grey 8-bit PNG with one pixel for each of the image's, so that boxes fit both."""
     grey = np.round(255 * shades(intensity(image))).astype(np.uint8)
     with atomic(path) as temporary:
-        PIL.Image.fromarray(grey).save(temporary, "PNG", compress_level=1)
+        PIL.Image.fromarray(grey).save(temporary, "PNG", compress_type=zlib.Z_RLE)

@@ -1,8 +1,8 @@
 """Columns of numbers in a CSV file, as programs and spreadsheets save them."""
 
+import contextlib
 import difflib
 import io
-import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -84,7 +84,6 @@ def _table(file: Rows, names: Sequence[str]) -> Table:
         raise InputError("it has no rows under its header. Add them.")
     # Spreadsheets part cells by semicolons where they write decimal commas.
     comma = file.delimiter == ";" and any("," in cell for _, row in rows for cell in row)
-    columns: dict[str, list[float]] = {name: [] for name in header if name}
     for line, row in rows:
         if not _NO_LABEL.fullmatch("".join(row)):
             for label in (cell.strip() for cell in row if len(cell) < 80):
@@ -95,13 +94,22 @@ def _table(file: Rows, names: Sequence[str]) -> Table:
                 f"line {line} has {len(row)} cells, and the header {len(header)}. Check that no "
                 "decimal comma splits a number."
             )
-        for name, cell in itertools.zip_longest(header, row, fillvalue=""):
-            if name:
-                columns[name].append(number_in(cell.strip(), comma, f"line {line}: {name}"))
-    table = Table({name: np.array(each) for name, each in columns.items()}, [n for n, _ in rows])
+    lines, cells = [line for line, _ in rows], (row + [""] * len(header) for _, row in rows)
+    by_name = zip(header, zip(*cells, strict=False), strict=False)
+    columns = {name: _numbers(each, comma, lines, name) for name, each in by_name if name}
+    table = Table(columns, lines)
     if _ends_in_sums(np.array(list(columns.values()))):
         raise InputError(f"line {rows[-1][0]} is the total of the rows above it. Delete it.")
     return table
+
+
+def _numbers(cells: Sequence[str], comma: bool, lines: Sequence[int], name: str) -> np.ndarray:
+    """A column. Only one that is not all plain numbers is read a cell at a time."""
+    with contextlib.suppress(ValueError):
+        if not comma and np.isfinite(plain := np.array(cells, float)).all():
+            return plain
+    places = (f"line {line}: {name}" for line in lines)
+    return np.array([number_in(c.strip(), comma, at) for c, at in zip(cells, places, strict=True)])
 
 
 def _repeats_units(header: list[str], row: list[str]) -> bool:
