@@ -76,8 +76,8 @@ def detect(
 
     Returns:
         The ships, best first, with `boxes` in the source's own pixels. Each column of
-        detections.csv is a field, with NaN for what is unknown. A cascade adds the field `chips`,
-        and its first stage's `regions`.
+        detections.csv is a field, with NaN for what is unknown. A cascade adds its first stage's
+        `regions` and, where it runs alone, the field `chips`.
 
     Example:
         >>> import sarjax

@@ -33,6 +33,11 @@ def as_accelerator() -> AbstractContextManager[None]:
     return _forced(True)
 
 
+def tracing() -> bool:
+    """Whether this is under a `jit`, where even an operation on a constant is traced."""
+    return isinstance(jax.lax.optimization_barrier(0), jax.core.Tracer)
+
+
 def mapped(function: Callable[..., Tree]) -> Callable[..., Tree]:
     """`vmap` on an accelerator. On a CPU a loop, which keeps one item's arrays in the cache and
     runs only the branch of a `switch` that the item takes.

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from sarjax._backend.devices import tracing
 from sarjax._backend.process import VECTOR_BITS, VECTOR_OPTION, cores
 
 Result = TypeVar("Result")
@@ -50,16 +51,16 @@ def repeatable_jit(
 
     @functools.cache
     def outermost(lowered: bool) -> Callable[..., Result]:
-        options = {"xla_cpu_multi_thread_eigen": False, VECTOR_OPTION: VECTOR_BITS}
+        options: dict[str, Any] = {"xla_cpu_multi_thread_eigen": False, VECTOR_OPTION: VECTOR_BITS}
         if lowered and effort is not None:
             options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
             options["xla_backend_optimization_level"] = effort
         return jax.jit(function, static_argnums=static_argnums, compiler_options=options)
 
     def call(*arguments: Any) -> Result:
-        # Under another `jit`, even an operation on a constant is traced.
-        leaves = *jax.tree.leaves(arguments), jax.lax.optimization_barrier(0)
-        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+        traced = tracing() or any(
+            isinstance(a, jax.core.Tracer) for a in jax.tree.leaves(arguments)
+        )
         optimising = not jax.config.read("jax_disable_most_optimizations")
         lowered = optimising and jax.default_backend() == "cpu"
         return (nested if traced else outermost(lowered))(*arguments)

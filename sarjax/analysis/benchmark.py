@@ -30,6 +30,7 @@ WORKLOADS: tuple[Callable[[], Workload], ...] = (
     focus_workload,
     echo_workload,
     chip_workload,
+    functools.partial(chip_workload, by_processor=True),
     supply_workload,
     first_batch_workload,
     *(functools.partial(scene_workload, name) for name in ACCELERATOR_BATCH),
@@ -120,7 +121,8 @@ def time_workload(workload: Workload, repeats: int, with_peer: bool = False) -> 
         "peer": workload.peer if with_peer else None,
     }
     jobs |= {f"beside {name}": job for name, job in workload.others.items()}
-    seconds = time_in_turns({name: job for name, job in jobs.items() if job}, repeats)
+    timed = {name: job for name, job in jobs.items() if job}
+    seconds = time_in_turns(timed, repeats, workload.by_processor)
     seconds = {name: spent / workload.items for name, spent in seconds.items()}
     own, floor, peer = seconds["own"], seconds.get("floor"), seconds.get("peer")
     return {

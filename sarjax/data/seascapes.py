@@ -59,8 +59,8 @@ class _Tiles(Dataset):
         places = (index * source.rows + np.arange(source.rows, dtype=np.int64)) % len(split)
         scenes = devices.evened((split.start + places).astype(np.int32))
         tiles = functools.partial(_simulated, self.seascapes, source.side, np.int32(source.seed))
-        parts = self._shares.map(tiles, self._shares.split(scenes))
-        batch = self._shares.joined(parts, first_rows, source.rows)
+        shares = self._shares.here()
+        batch = shares.joined(shares.map(tiles, shares.split(scenes)), first_rows, source.rows)
         return {key: batch[key] for key in FLIPPED} if source.reuse else batch
 
 

@@ -23,7 +23,7 @@ class Shares:
     """The calls that make a batch of so many `scenes`.
 
     XLA keeps hardly more than one core busy with a scene. So one CPU makes each in a call of its
-    own, on some `threads`, and that program serves a batch of any size. Otherwise `threads` is 0.
+    own, on some `threads`, and that program serves batches of any size. Otherwise `threads` is 0.
     """
 
     scenes: int
@@ -39,6 +39,10 @@ class Shares:
         # Half is left, for the step that trains on them and for a mixture's other parts.
         room = (free_bytes() - kept_bytes) // (2 * each_bytes)
         return cls(scenes, max(min(cores(), room), 1))
+
+    def here(self) -> "Shares":
+        """Those for the present call. Threads would leave a trace, or an accelerator's forms."""
+        return self if devices.on_cpu() and not devices.tracing() else Shares(self.scenes, 0)
 
     def split(self, by_scene: Any) -> list[Any]:
         """Each call's part of an array with a row for each scene, or of None."""

@@ -17,7 +17,7 @@ from sarjax._backend.fourier import repeatable_jit
 from sarjax.data.batches import Batch, Dataset
 from sarjax.data.examples import Chips, Tiles, mirrored
 from sarjax.data.shares import Rows, Shares, first_rows
-from sarjax.data.stream import SPLITS, Stream
+from sarjax.data.stream import SPLITS, Stream, scene_keys, scene_layers
 from sarjax.errors import InputError
 from sarjax.formats.config import digest
 from sarjax.formats.files import cached_arrays
@@ -97,7 +97,7 @@ class _Fresh(Dataset):
         drawn = source.training_distribution if split == "train" else source.distribution
         self.source, self.split, self.classes = source, SPLITS[split], source.cutter.classes
         self.stream = Stream(source.acquisition, drawn, source.seed)
-        self._pool: dict[int, tuple[int, list[Layers]]] = {}
+        self._pool: dict[int, tuple[tuple[int, Shares], list[Layers]]] = {}
         # Without reuse, every ship of a scene gives a chip. With it, each visit takes a few.
         self._every_ship = source.cutter.ships_only and source.sampling.reuse == 1
         most = min(drawn.static_ships[1] + drawn.moving_ships[1], source.rows)
@@ -110,22 +110,28 @@ class _Fresh(Dataset):
         first, slot = sampling.first_scene(index), index % sampling.slots
         places = (first + np.arange(sampling.scenes, dtype=np.int64)) % len(split)
         scenes: Array | np.ndarray = devices.evened((split.start + places).astype(np.int32))
-        rows, taken = self.source.rows, None
+        rows, taken, shares = self.source.rows, None, self._shares.here()
+        acquisition, drawn, seed = (
+            self.stream.acquisition,
+            self.stream.distribution,
+            np.int32(self.stream.seed),
+        )
         if cutter.ships_only:
-            scenes, counts = _with_ships(self.stream, split, sampling.examples, rows, scenes)
+            scenes, counts = _with_ships(drawn, split, sampling.examples, rows, seed, scenes)
             taken = counts if self._every_ship else None
-        shares = self._shares
         each_scenes, layers = shares.split(scenes), shares.split(None)
         if sampling.reuse > 1:
-            if slot not in self._pool or self._pool[slot][0] != first:
+            if slot not in self._pool or self._pool[slot][0] != (first, shares):
                 self._pool.pop(slot, None)  # Frees the old scenes before the new ones are made.
-                simulated = functools.partial(_layers, self.stream)
-                self._pool[slot] = first, shares.map(simulated, each_scenes)
+                simulated = functools.partial(_layers, acquisition, drawn, seed)
+                self._pool[slot] = (first, shares), shares.map(simulated, each_scenes)
             layers = self._pool[slot][1]
         each_taken = shares.split(taken)
         if shares.threads and taken is not None:  # The last scenes may not be needed.
             each_taken = each_taken[: np.flatnonzero(each_taken).max(initial=0) + 1]
-        cut = functools.partial(_cut, self.stream, cutter, self._examples, rows, np.int32(index))
+        most = self._examples if shares.threads else rows
+        shape = acquisition, drawn, cutter, self._examples, most
+        cut = functools.partial(_cut, *shape, seed, np.int32(index))
         parts = shares.map(cut, layers, each_scenes, each_taken)
         if not cutter.ships_only:
             return shares.joined(parts, first_rows, rows)
@@ -186,14 +192,19 @@ def _shares(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> Shares
 
 @functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), effort=0)
 def _with_ships(
-    stream: Stream, split: range, least: int, rows: int, scenes: Integer[Array, " scenes"]
+    drawn: Distribution,
+    split: range,
+    least: int,
+    rows: int,
+    seed: Array,
+    scenes: Integer[Array, " scenes"],
 ) -> tuple[Integer[Array, " scenes"], Integer[Array, " scenes"]]:
     """The scenes, with each that has under `least` ships replaced by one far on in the split. And
     how many chips each gives, if all their ships are taken in turn until there are `rows`.
     """
 
     def count(scene: Array) -> Array:
-        return ship_counts(stream.keys(scene)[0], stream.distribution)[:2].sum()
+        return ship_counts(scene_keys(seed, scene)[0], drawn)[:2].sum()
 
     stride = len(split) // CANDIDATES
     first = split.start + (scenes - split.start) % stride
@@ -204,35 +215,46 @@ def _with_ships(
     return first + stride * chosen, jnp.clip(rows - (jnp.cumsum(ships) - ships), 0, ships)
 
 
-@functools.partial(repeatable_jit, static_argnums=(0,), effort=1)
-def _layers(stream: Stream, scenes: Integer[Array, " scenes"]) -> Layers:
-    return devices.each_in_parallel(stream.layers, scenes)
+@functools.partial(repeatable_jit, static_argnums=(0, 1), effort=1)
+def _layers(
+    acquisition: Acquisition, drawn: Distribution, seed: Array, scenes: Integer[Array, " scenes"]
+) -> Layers:
+    def simulated(seed: Array, scene: Array) -> Layers:
+        return scene_layers(acquisition, drawn, scene_keys(seed, scene))
+
+    return devices.each_in_parallel(simulated, jnp.full(scenes.shape, seed), scenes)
 
 
-@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), effort=1)
+@functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3, 4), effort=1)
 def _cut(
-    stream: Stream,
+    acquisition: Acquisition,
+    drawn: Distribution,
     cutter: Chips | Tiles,
     examples: int,
-    rows: int,
+    most: int,
+    seed: Array,
     index: Array,
     pooled: Layers | None,
     scenes: Array,
     taken: Array | None,
 ) -> Batch:
-    """`examples` rows for each scene. One that is not pooled is simulated here."""
+    """`examples` rows for each scene, of which `most` in all may be `taken`. A scene that is not
+    pooled is simulated here.
+    """
 
-    def simulated(layers: Layers | None, scene: Array) -> tuple[Array, Simulation]:
-        sea_key, cut_key = jax.random.split(jax.random.fold_in(stream.keys(scene)[2], index))
-        parts = (stream.layers(scene), None) if layers is None else (layers, sea_key)
-        return cut_key, combine(stream.acquisition, *parts)
+    def simulated(layers: Layers | None, seed: Array, scene: Array) -> tuple[Array, Simulation]:
+        keys = scene_keys(seed, scene)
+        sea_key, cut_key = jax.random.split(jax.random.fold_in(keys[2], index))
+        if layers is None:
+            return cut_key, combine(acquisition, scene_layers(acquisition, drawn, keys))
+        return cut_key, combine(acquisition, layers, sea_key)
 
-    def together(layers: Layers | None, scenes: Array, taken: Array | None) -> Batch:
-        limits = () if taken is None else (taken, rows)
-        batch = cutter.of_scenes(*each(simulated, layers, scenes), examples, *limits)
+    def together(layers: Layers | None, seeds: Array, scenes: Array, taken: Array | None) -> Batch:
+        limits = () if taken is None else (taken, most)
+        batch = cutter.of_scenes(*each(simulated, layers, seeds, scenes), examples, *limits)
         return batch | {"scene": jnp.repeat(scenes[:, None], examples, 1)}
 
-    by_scene = devices.in_parallel(together, pooled, scenes, taken)
+    by_scene = devices.in_parallel(together, pooled, jnp.full(scenes.shape, seed), scenes, taken)
     return jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), by_scene)
 
 

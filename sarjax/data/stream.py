@@ -64,18 +64,23 @@ class Stream:
 
     def keys(self, index: Integer[ArrayLike, ""]) -> Key[Array, "3"]:
         """Three keys: for the scene, for its clutter, and for what is cut from its image."""
-        return jax.random.split(jax.random.fold_in(jax.random.key(self.seed), index), 3)
+        return scene_keys(self.seed, index)
 
     def __call__(self, index: Integer[ArrayLike, ""]) -> tuple[Scene, Simulation]:
         """Draw and simulate one scene. Under `vmap`, a batch of them."""
         return _scene(self.acquisition, self.distribution, self.keys(jnp.asarray(index)))
 
-    def layers(self, index: Integer[ArrayLike, ""]) -> Layers:
-        """The same scene, with its sea kept apart."""
-        keys = self.keys(index)
-        scene = draw_scene(keys[0], self.acquisition, self.distribution)
-        parts = layers(self.acquisition, scene, keys[1])
-        return parts.replace(labels=_with_truth(self.acquisition, scene, parts.labels))
+
+def scene_keys(seed: Integer[ArrayLike, ""], index: Integer[ArrayLike, ""]) -> Key[Array, "3"]:
+    """`Stream.keys`, for a seed that may be traced, so that one program serves every seed."""
+    return jax.random.split(jax.random.fold_in(jax.random.key(seed), index), 3)
+
+
+def scene_layers(acquisition: Acquisition, drawn: Distribution, keys: Key[Array, "3"]) -> Layers:
+    """The scene of these keys, with its sea kept apart."""
+    scene = draw_scene(keys[0], acquisition, drawn)
+    parts = layers(acquisition, scene, keys[1])
+    return parts.replace(labels=_with_truth(acquisition, scene, parts.labels))
 
 
 @functools.partial(repeatable_jit, static_argnums=(0, 1))

@@ -95,7 +95,8 @@ def _taps_change(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tup
     (offset, real, imaginary), (moved, real_change, imaginary_change) = primals, tangents
     columns = []
     for polynomial in _polynomials().T:
-        weight, slope = (stored(_horner(p, offset)) for p in (polynomial, np.polyder(polynomial)))
+        derivative = polynomial[:-1] * np.arange(DEGREE, 0, -1)
+        weight, slope = (stored(_horner(each, offset)) for each in (polynomial, derivative))
         columns.append(weight * real_change + slope * real * moved)
         columns.append(weight * imaginary_change + slope * imaginary * moved)
     return _taps(*primals), jnp.stack(columns, axis=-1)

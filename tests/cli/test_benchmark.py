@@ -19,7 +19,7 @@ UNIT_CHIRP = np.sqrt(RADAR.bandwidth_hz * RADAR.pulse_s) * np.exp(1j * np.pi / 4
 def toy(monkeypatch):
     """A workload on a clock that only its own jobs advance, each slowly the first time."""
     calls = []
-    clock = types.SimpleNamespace(perf_counter=lambda: sum(calls))
+    clock = types.SimpleNamespace(perf_counter=lambda: sum(calls), sleep=lambda _: None)
     monkeypatch.setattr("sarjax.analysis.workloads.timing.time", clock)
 
     def job(seconds):

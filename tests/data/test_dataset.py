@@ -42,6 +42,24 @@ def folder(tmp_path_factory):
 
 
 @slow
+@pytest.mark.skipif(
+    jax.default_backend() != "cpu", reason="an accelerator takes a batch in one call"
+)
+def test_one_program_serves_any_seed_batch_size_and_number_of_cores(caplog, monkeypatch):
+    monkeypatch.setattr("sarjax.data.shares.cores", lambda: 3)
+    shared = chips()[3]
+    monkeypatch.setattr("sarjax.data.shares.cores", lambda: 1)
+    with jax.log_compiles():
+        alone = chips()[3]
+        other = sarjax.dataset("short_cpi", "chips", 10, seed=5, overrides=SMALL_CHIPS)[0]
+    assert "jit(_with_ships)" in caplog.text and "jit(_cut)" not in caplog.text
+    chex.assert_trees_all_equal(shared, alone)
+    assert len(other["image"]) == 10 and not set(np.asarray(other["heading_deg"])) & set(
+        np.asarray(alone["heading_deg"])
+    )
+
+
+@slow
 def test_every_chip_is_another_ship_with_the_truth_of_its_scene():
     batch = chips()[3]
     assert all(isinstance(array, jax.Array) and len(array) == 64 for array in batch.values())

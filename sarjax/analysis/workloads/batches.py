@@ -25,7 +25,7 @@ sarjax.dataset("{CONFIG}", "chips", batch={BATCH})[0]["image"].block_until_ready
 """
 
 
-def chip_workload() -> Workload:
+def chip_workload(by_processor: bool = False) -> Workload:
     """Each call makes a batch from new scenes, and each chip is set beside one block's FFTs."""
     count, together = (BATCH, 1) if devices.on_cpu() else (ACCELERATOR_BATCH,) * 2
     batches, ffts = iter(dataset(CONFIG, "chips", count)), bare_ffts((together, *BLOCK))
@@ -34,7 +34,9 @@ def chip_workload() -> Workload:
         for _ in range(count // together):
             ffts().block_until_ready()
 
-    return Workload(f"fresh {CONFIG} chip", functools.partial(next, batches), floor, items=count)
+    name = f"fresh {CONFIG} chip{', processor time' * by_processor}"
+    job = functools.partial(next, batches)
+    return Workload(name, job, floor, items=count, by_processor=by_processor)
 
 
 def supply_workload() -> Workload:

@@ -33,6 +33,8 @@ class Workload:
     """How many scenes a call makes. Times are reported for one."""
     others: Mapping[str, Job] = field(default_factory=dict)
     """Any other jobs to set beside it, by name, such as the same one in PyTorch."""
+    by_processor: bool = False
+    """Whether times are the processor's, summed over its cores, and not the clock's."""
 
 
 def bare_ffts(shape: tuple[int, ...]) -> Job:
@@ -41,19 +43,22 @@ def bare_ffts(shape: tuple[int, ...]) -> Job:
     return functools.partial(_four_ffts, samples)
 
 
-def time_in_turns(jobs: Mapping[str, Job], repeats: int) -> dict[str, float]:
+def time_in_turns(
+    jobs: Mapping[str, Job], repeats: int, by_processor: bool = False
+) -> dict[str, float]:
     """Median seconds per call. Jobs take turns, so that a busy spell slows them all alike, and
     each is first called once off the clock, to compile it.
     """
+    clock = time.process_time if by_processor else time.perf_counter
     for job in jobs.values():
-        _seconds(job)
+        jax.block_until_ready(job())
     calls: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(repeats):
         for name, job in jobs.items():
             spent = 0.0
             time.sleep(SETTLE_S)
             while spent < TURN_S:
-                calls[name].append(_seconds(job))
+                calls[name].append(_seconds(job, clock))
                 spent += calls[name][-1]
     return {name: statistics.median(seconds) for name, seconds in calls.items()}
 
@@ -64,7 +69,7 @@ def _four_ffts(samples: jax.Array) -> jax.Array:
     return jnp.fft.ifft(jnp.fft.ifft(spectrum, axis=-1), axis=-2)
 
 
-def _seconds(job: Job) -> float:
-    start = time.perf_counter()
+def _seconds(job: Job, clock: Callable[[], float]) -> float:
+    start = clock()
     jax.block_until_ready(job())
-    return time.perf_counter() - start
+    return clock() - start
