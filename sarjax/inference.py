@@ -200,7 +200,7 @@ class Search:
 
         has_states = names == STATES and raster.has_phase and not isinstance(detector, Detector)
         category = np.full(len(ships), "ship") if has_states else np.array(names)[ships.classes]
-        measured = measure(raster, ships, has_states)
+        measured = measure(raster, ships, has_states and not isinstance(detector, AnyRadar))
         ships = ships.with_fields(category=category, **measured)
         if has_states:  # The likelier state, also where it is not sure.
             ships = ships.replace(classes=(ships.moving_probability > 0.5).astype(int))

@@ -12,6 +12,7 @@ from sarjax.detection.measure import LEAST_SIZED
 from sarjax.detection.preprocessing import Preprocessing, margin_for
 from sarjax.detection.raster import Raster, ShipDetector
 from sarjax.detection.tiling import LONGEST_M, SAME_SHIP, distinct
+from sarjax.physics.ship import STATES
 
 PIXEL_M, COARSER = (2.4, 1.7), 4
 """The first stage sees about such pixels, as it did of the finest preset. Each further scale has
@@ -26,12 +27,15 @@ PATCHES = (160, 160), (480, 288), (1440, 576), (4320, 1728)
 WHOLE = 2.0
 """A hull's box stands for a cascade's boxes within it if it is so many times as large as each."""
 
+PIECE = 0.4
+"""A hull's box that shares so much with a box that it gives way to is a piece of that ship."""
+
 
 @dataclass(frozen=True)
 class AnyRadar:
     """A `ShipDetector` whose field `moving_probability` is the second stage's verdict.
 
-    Its one class leaves the state to `measure`, which weighs that verdict with the measured motion.
+    That is less sure than on a trained radar, so `detect` always weighs it with measured motion.
 
     Args:
         cascade: One that `judges_any_radar`.
@@ -41,24 +45,25 @@ class AnyRadar:
     cascade: Cascade
     hulls: ShipDetector | None = None
 
-    classes = ("ship",)
+    classes = STATES
 
     def detect(self, raster: Raster, threshold: float = THRESHOLD) -> Boxes:
         cascade = self.cascade.with_views([view_of(raster, self.cascade.views[0])])
-        ships = cascade.detect(raster, threshold)
-        ships = ships.replace(classes=np.zeros_like(ships.classes))
         if self.hulls is None:
-            return ships
-        hulls = self.hulls.detect(raster, threshold)
-        hulls = one_each(hulls, np.ones(len(hulls), bool), raster.radar, threshold)
+            return cascade.detect(raster, threshold)
+        lowest = min(threshold, THRESHOLD)  # So that a higher threshold only takes ships away.
+        ships, hulls = cascade.detect(raster, lowest), self.hulls.detect(raster, lowest)
+        hulls = one_each(hulls, np.ones(len(hulls), bool), raster.radar, lowest)
         boxes, scores = np.r_[ships.boxes, hulls.boxes], np.r_[ships.scores, hulls.scores]
         verdicts = np.r_[ships.moving_probability, np.full(len(hulls), np.nan)]
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(1) * np.where(np.isnan(verdicts), 1, WHOLE)
-        kept = distinct(boxes, np.where(scores >= THRESHOLD, 1 + areas, scores), SAME_SHIP)
+        ranks = np.where(scores >= THRESHOLD, 1 + areas, scores)
+        kept, apart = (distinct(boxes, ranks, shared) for shared in (SAME_SHIP, PIECE))
+        kept = kept[(np.isin(kept, apart) | (kept < len(ships))) & (scores[kept] >= threshold)]
         boxes, scores, verdicts = boxes[kept], scores[kept], verdicts[kept]
         unjudged = np.isnan(verdicts) & (scores >= LEAST_SIZED)
         verdicts[unjudged] = cascade.moving_probability(raster, boxes[unjudged])
-        both = Boxes.of(boxes, scores=scores, moving_probability=verdicts)
+        both = Boxes.of(boxes, (verdicts > 0.5).astype(int), scores, moving_probability=verdicts)
         return both[np.argsort(-scores, kind="stable")].replace(regions=ships.regions)
 
 

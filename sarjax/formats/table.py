@@ -94,9 +94,11 @@ def _table(file: Rows, names: Sequence[str]) -> Table:
                 f"line {line} has {len(row)} cells, and the header {len(header)}. Check that no "
                 "decimal comma splits a number."
             )
-    lines, cells = [line for line, _ in rows], (row + [""] * len(header) for _, row in rows)
-    by_name = zip(header, zip(*cells, strict=False), strict=False)
-    columns = {name: _numbers(each, comma, lines, name) for name, each in by_name if name}
+    lines, columns = [line for line, _ in rows], {}
+    for place, name in enumerate(header):
+        if name:
+            cells = [row[place] if place < len(row) else "" for _, row in rows]
+            columns[name] = _numbers(cells, comma, lines, name)
     table = Table(columns, lines)
     if _ends_in_sums(np.array(list(columns.values()))):
         raise InputError(f"line {rows[-1][0]} is the total of the rows above it. Delete it.")

@@ -52,6 +52,7 @@ def staring(ships):
 def test_a_smear_in_a_fine_spotlight_is_one_ship_and_is_not_static():
     ships = sarjax.detect(staring([(350, 70, 120, 0), (1000, 200, 140, 8)]))
     assert set(ships.weights) == {"ssdd+cascade"} and len(ships) == 2
+    assert ships.classes.tolist() == (ships.moving_probability > 0.5).tolist()
     still, smeared = ships[np.argsort(ships.boxes[:, 1])]
     assert still.state == "static" and smeared.state != "static"
     assert smeared.drift_mps == pytest.approx(8, abs=smeared.drift_error_mps)
@@ -96,13 +97,16 @@ def test_pieces_give_way_to_the_whole_whichever_detector_boxed_it():
         [100, 0, 110, 30],
         [150, 0, 190, 400],
     )
-    ends = [[1, 0, 19, 150], [1, 250, 19, 400]]
+    ends = [[1, 0, 19, 150], [1, 310, 19, 460]]
     hull, alone, within = [100, 0, 120, 100], [250, 0, 260, 50], [160, 100, 180, 200]
     cascade = Told([smear, same, piece, weak], [0.5, 0.6, 0.9, 0.1])
     hulls = Told([*ends, [49, 0, 71, 105], hull, alone, within], [0.9, 0.8, 0.9, 0.4, 0.3, 0.35])
     ships = AnyRadar(cascade, hulls).detect(as_raster(staring([])), 0.01)
     assert ships.boxes.tolist() == [same, smear, hull, within, alone]
     assert ships.moving_probability.tolist() == [0.9, 0.9, 0.2, 0.2, 0.2]
+    assert ships.classes.tolist() == [1, 1, 0, 0, 0]
+    surer = AnyRadar(cascade, hulls).detect(as_raster(staring([])), 0.55)
+    assert surer.boxes.tolist() == [same]
 
 
 @pytest.mark.parametrize(("preset", "smear_m"), [("long_cpi", 8e3), ("ultra_long_cpi", 40e3)])
