@@ -45,7 +45,7 @@ def repeatable_jit(
 
     On a CPU, chance decides whether threads share an FFT's lines, and so how some are rounded.
     `effort` lowers LLVM's optimisation level there, and keeps every loop to one thread too. At 1, a
-    simulator compiles in half the time.
+    simulator compiles in under two thirds of the time.
     """
     nested = jax.jit(function, static_argnums=static_argnums)
 

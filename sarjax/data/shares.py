@@ -59,7 +59,9 @@ class Shares:
         with ThreadPoolExecutor(self.threads) as threads:
             return list(threads.map(lambda *own: jax.block_until_ready(program(*own)), *parts))
 
-    def joined(self, parts: Sequence[Batch], pick: Callable[..., Rows], *settings: int) -> Batch:
+    def joined(
+        self, parts: Sequence[Batch], pick: Callable[..., Rows], *settings: int | None
+    ) -> Batch:
         """What `pick` takes of all their rows."""
         if not self.threads:
             return jax.jit(pick, static_argnums=range(1, len(settings) + 1))(*parts, *settings)

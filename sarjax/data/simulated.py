@@ -135,7 +135,7 @@ class _Fresh(Dataset):
         parts = shares.map(cut, layers, each_scenes, each_taken)
         if not cutter.ships_only:
             return shares.joined(parts, first_rows, rows)
-        return shares.joined(parts, _ships, rows, rows if taken is None else 2**31 - 1)
+        return shares.joined(parts, _ships, rows, rows if taken is None else None)
 
 
 class _Cached(Dataset):
@@ -258,8 +258,10 @@ def _cut(
     return jax.tree.map(lambda array: jax.lax.collapse(array, 0, 2), by_scene)
 
 
-def _ships(batch: Rows, rows: int, among: int) -> Rows:
-    """A scene whose ships all land outside its image gives way to the batch's other chips."""
+def _ships(batch: Rows, rows: int, among: int | None) -> Rows:
+    """`rows` chips from the first `among`, or from all. A scene whose ships all land outside its
+    image gives way to the batch's other chips.
+    """
     ship = batch["valid"][:among, 0]
     order = (~ship).argsort(stable=True)[np.arange(rows) % ship.sum().clip(1)]
     return jax.tree.map(lambda array: array[order], batch)

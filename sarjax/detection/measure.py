@@ -19,7 +19,8 @@ def measure(raster: Raster, ships: Boxes, classes_are_states: bool) -> dict[str,
     Args:
         raster: What the ships were found in.
         ships: In its pixels. Their field `moving_probability` is weighed with what is measured.
-        classes_are_states: Whether their classes stand for that field where they lack it.
+        classes_are_states: Whether their classes stand for that field where they lack it. In a
+            staring spotlight, that verdict then counts alone.
     """
     sizes = sizes_of(raster, ships.boxes, ships.scores >= LEAST_SIZED)
     count = len(ships)

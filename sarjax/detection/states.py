@@ -43,7 +43,7 @@ FIRMEST = 1e-8
 
 THEIR_SHARE, OUR_SHARE, OUR_SHARE_BY_DRIFT = 0.25, 0.75, 0.5
 """The parts of a detector's log odds and of ours that count, and of ours with no radial speed. They
-are the round numbers nearest a logistic fit to simulated validation scenes."""
+are round numbers near a logistic fit to simulated validation scenes."""
 
 _DEVIATES = np.linspace(-3, 3, 25)
 _STEP = 1 / 16
