@@ -17,7 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import sarjax
-from sarjax.detection.hull_fit import fit_hull, window_of
+from sarjax._backend.patches import over_patches
+from sarjax.detection.hull_fit import Window, fit_hull, window_of
 from sarjax.formats.files import cached_arrays
 from sarjax.imaging.reflectivity import System, imaged, intensity, laid_over
 from sarjax.physics.draws import Draws, from_db
@@ -113,7 +114,8 @@ def errors(images: dict[str, np.ndarray], name: str) -> Iterator[list[float]]:
             moved = boxes - [left, top, left, top]
             others = np.delete(moved, index, 0)
             window, to_ground = power[top:bottom, left:right], np.linalg.inv(to_pixels)
-            hull = fit_hull(window, moved[index], to_ground, others[others[:, 0] < np.inf], cell)
+            window = Window.of(window, moved[index], to_ground, others[others[:, 0] < np.inf], cell)
+            (hull,) = over_patches(fit_hull, [window])
             length, beam, heading = truth[index]
             turned = np.degrees([(hull.axis - heading + np.pi / 2) % np.pi, hull.axis_error])
             yield [hull.length / length - 1, hull.beam / beam - 1, turned[0] - 90, turned[1]]

@@ -7,6 +7,7 @@ import functools
 import itertools
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -28,13 +29,15 @@ from sarjax.analysis.workloads.simulator import (
 from sarjax.analysis.workloads.timing import Workload
 from sarjax.analysis.workloads.training import training_job
 from sarjax.boxes import iou
+from sarjax.detection.measure import measure
+from sarjax.detection.raster import as_raster
 from sarjax.training.runs import Trainer
 
 REPEATS, BATCH, STEPS = 3, 64, 30
 
 
-def within_target(measure, regime):
-    error = measure(regime)
+def within_target(error_of, regime):
+    error = error_of(regime)
     return {"passed": error < TARGET_DB, "error_db": error, "target_db": TARGET_DB}
 
 
@@ -126,9 +129,30 @@ def detection():
     return {"passed": np.mean(found) >= 0.7} | figures | timed(Workload, "a scene", detect)
 
 
+def measurement():
+    """On this device against NumPy, in a scene's true boxes. Speeds may differ by a part of their
+    stated errors, since a padded patch has other Doppler bins.
+    """
+    simulation = sarjax.load_experiment("short_cpi").regimes[0].stream(0)(0)[1]
+    raster, labels = as_raster(simulation.image).described(None, 0.6), simulation.labels.unpadded()
+    ships = sarjax.Boxes.of(labels.boxes, scores=np.ones(len(labels)))
+    job = functools.partial(measure, raster, ships, False)
+    with mock.patch("sarjax._backend.patches.on_cpu", lambda: True):
+        expected, numpy_s = job(), timed(Workload, "", job)["seconds"]
+    found = job()
+    off = abs(found["radial_speed_mps"] - expected["radial_speed_mps"])
+    figures = {
+        "speed_in_errors": np.nanmax(off / expected["radial_speed_error_mps"]),
+        "length_error": np.nanmax(abs(found["length_m"] / expected["length_m"] - 1)),
+    }
+    passed = figures["speed_in_errors"] < 0.5 and figures["length_error"] < 0.02
+    figures |= timed(Workload, f"{len(ships)} ships", job)
+    return {"passed": passed, "numpy_seconds": numpy_s} | figures
+
+
 def checks():
-    def against_oracle(motion, measure, regimes):
-        check = functools.partial(functools.partial, within_target, measure)
+    def against_oracle(motion, error_of, regimes):
+        check = functools.partial(functools.partial, within_target, error_of)
         return {f"oracle: {regime}, {motion}": check(regime) for regime in regimes}
 
     def speed(make, *arguments):
@@ -142,6 +166,7 @@ def checks():
         "data set": chip_batches,
         "training step": training,
         "detection": detection,
+        "measurement": measurement,
         "speed: echo": speed(echo_workload),
         "speed: focusing": speed(focus_workload),
         "speed: chips": speed(chips_workload),

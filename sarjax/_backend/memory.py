@@ -39,9 +39,13 @@ def batch_size(side: int, most: int, on_a_cpu: int = 1) -> int:
     """
     if on_cpu():
         return on_a_cpu
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or free_host_bytes()
     each = NETWORK_BYTES_PER_PIXEL * side**2
-    return min(most, 2 ** (max(limit // (4 * each), 1).bit_length() - 1))
+    return min(most, 2 ** (max(device_bytes() // (4 * each), 1).bit_length() - 1))
+
+
+def device_bytes() -> int:
+    """All that JAX may allocate on an accelerator."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit") or free_host_bytes()
 
 
 def size_text(size_bytes: int) -> str:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from sarjax.detection.aperture import recorded_share
+from sarjax.detection.aperture import NO_ENDS, Ends, ends_of
 from sarjax.detection.raster import Pair, Raster
 from sarjax.imaging.backtracking import still_turns
 from sarjax.imaging.features import CHANNELS, ChipSettings, chip, chip_frame, patch_index
@@ -45,7 +45,7 @@ def cut_chips(
     """
     step = radar.azimuth_step_m, radar.range_step_m
 
-    def cut(region: np.ndarray, shape: Pair) -> tuple[Array, Array]:
+    def cut(region: np.ndarray, shape: Pair, ends: Ends) -> tuple[Array, Array]:
         middle = np.array(shape) // 2
         corner = np.round((region[:2] + region[2:]) / 2).astype(int)[::-1] - middle
         place = np.add(raster.grid.origin_m, (corner + middle) * raster.grid.step_m)
@@ -58,9 +58,10 @@ def cut_chips(
         grid = Grid((-middle[0] * step[0], range_m - middle[1] * step[1]), step, shape)
         own = dataclasses.replace(settings, patches=(shape,))
         within = (region - np.tile(corner[::-1], 2)).astype(np.float32)
-        recorded = recorded_share(raster, region) if "radar" in settings.extras else 1.0
+        recorded = ends.recorded_share(raster.beam)
         return _chip(Image(patch, grid, radar), within, np.float32(recorded), own)
 
+    ends = ends_of(raster, regions) if "radar" in settings.extras else [NO_ENDS] * len(regions)
     # About their centres, where float32 is exact enough in a scene of any size.
     centres = np.tile((regions[:, :2] + regions[:, 2:]) / 2, 2)
     chips, shown, frames = list[Chip](), list[Chip](), np.empty((len(regions), 4))
@@ -68,7 +69,7 @@ def cut_chips(
         some = np.resize((regions - centres)[first : first + AT_ONCE], (AT_ONCE, 4))
         patches, about = jax.device_get(_framed(some.astype(np.float32), settings))
         for index, patch, frame in zip(range(first, len(regions)), patches, about, strict=False):
-            values, three = cut(regions[index], settings.patches[patch])
+            values, three = cut(regions[index], settings.patches[patch], ends[index])
             chips.append(values)
             shown.append(three)
             frames[index] = centres[index] + frame

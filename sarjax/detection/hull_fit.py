@@ -1,20 +1,27 @@
 """Fitting a hull's rectangle to the pixels round a detection.
 
 The constants were chosen on simulated ships alone, by `experiments/ship_sizes.py`. Lengths are in
-the unit of `to_ground`, and a cell is the reciprocal of the bandwidth.
+the unit of `to_ground`, and a cell is the reciprocal of the bandwidth. The fit is `portable`.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
-from scipy import ndimage
+from jaxtyping import Float
 
-Power = Float[np.ndarray, "rows columns"]
-Mask = Bool[np.ndarray, "rows columns"]
-Pair = Float[np.ndarray, " 2"]
-Matrix = Float[np.ndarray, "2 2"]
+from sarjax._backend.patches import Patch
+from sarjax._backend.portable import (
+    Values,
+    distances,
+    first_and_last,
+    mean,
+    namespace,
+    needed,
+    quantile,
+    single,
+    smoothed,
+)
 
 SLENDERNESS, LEAST_SLENDERNESS = 7.0, 2.0
 """A usual ship's length over its beam, and the least that is reported."""
@@ -34,6 +41,9 @@ DEPTH_DB = 14.0
 MAIN_LOBE_DB, SIDELOBE = 5.0, 0.08
 """A scatterer's main lobe counts down to the first. Its sidelobes' power, `d` cells along its row
 or column, is under the second over `d^2`, as a sinc's mean `1 / (2 pi^2 d^2)` is."""
+
+WIDEST_LOBE = 32
+"""A main lobe is followed for two cells, and for no more than so many pixels."""
 
 AXIS_BAND, HULL_BAND = 1.0, 0.45
 """How far from the axis a pixel counts, for the axis and for the size, in beams plus cells."""
@@ -58,194 +68,265 @@ _ROUNDS, _FEWEST_SEA, _USUAL_CELL = 4, 50, 1.5
 class Hull(NamedTuple):
     """A rectangle on the ground. Angles are in radians, from its first axis toward its second."""
 
-    x: float
-    y: float
+    x: Values
+    y: Values
     """Its middle, in pixels."""
-    length: float
-    beam: float
-    axis: float
-    axis_error: float
+    length: Values
+    beam: Values
+    axis: Values
+    axis_error: Values
 
 
-UNSEEN = Hull(*[math.nan] * len(Hull._fields))
+class Window(NamedTuple):
+    """The pixels round a ship, multilooked so that the work does not grow with it."""
+
+    power: Patch
+    sea: Patch
+    taken: Patch
+    """Whether each pixel is in a neighbour's box."""
+    speckle: Patch | None
+    """The sea's power before multilooking, if `cell` is to be found from it."""
+    cell: Values | None
+    middle: Values
+    half: Values
+    """Of the box, along x and y. These two, `cell` and `sigma` are from before multilooking."""
+    sigma: Values
+    looks: Values
+    to_ground: Values
+
+    @classmethod
+    def of(
+        cls,
+        power: Float[np.ndarray, "rows columns"],
+        box: Float[np.ndarray, " 4"],
+        to_ground: Float[np.ndarray, "2 2"],
+        others: Float[np.ndarray, "others 4"],
+        cell: Float[np.ndarray, " 2"] | None = None,
+    ) -> "Window":
+        """That of a box, which may be loose or tight.
+
+        Args:
+            power: The intensities of `window_of(box)`, with zeros for no data.
+            box: In its pixels.
+            to_ground: From offsets in x and y to offsets on the ground.
+            others: Its neighbours' boxes.
+            cell: The resolution in pixels along x and y. By default, what the sea's speckle shows.
+        """
+        middle, half = (box[:2] + box[2:]) / 2, np.maximum((box[2:] - box[:2]) / 2, 0.5)
+        sea = ~_within(*_offsets(power, middle, (1, 1)), half + 1) & (power > 0)
+        speckle = Patch.of(power * sea) if cell is None else None
+        sigma = SMOOTHING * _diagonal(half, to_ground) / np.linalg.norm(to_ground, axis=0)
+        looks = np.clip(np.minimum(sigma, half / 4), 1, None).astype(int)
+        if looks.max() > 1:
+            power, sea = _looked(power, looks), _looked(sea, looks) > 0.5
+        taken = np.zeros(power.shape, bool)
+        for first, last in others.reshape(-1, 2, 2):
+            taken |= _within(*_offsets(power, (first + last) / 2, looks), (last - first) / 2)
+        patches = Patch.of(power), Patch.of(sea), Patch.of(taken)
+        return cls(*patches, speckle, cell, middle, half, sigma, looks, to_ground)
 
 
-def window_of(box: Float[np.ndarray, " 4"]) -> tuple[np.ndarray, np.ndarray]:
+def window_of(boxes: Float[np.ndarray, "*ships 4"]) -> tuple[np.ndarray, np.ndarray]:
     """The first and the last x and y of the pixels that `fit_hull` needs, with some sea."""
-    margin = np.maximum(1.5 * LOOSE * (box[2:] - box[:2]), 8) + 4
-    return np.floor(box[:2] - margin).astype(int), np.ceil(box[2:] + margin).astype(int)
+    first, last = boxes[..., :2], boxes[..., 2:]
+    margin = np.maximum(1.5 * LOOSE * (last - first), 8) + 4
+    return np.floor(first - margin).astype(int), np.ceil(last + margin).astype(int)
 
 
-def fit_hull(
-    power: Power,
-    box: Float[np.ndarray, " 4"],
-    to_ground: Matrix,
-    others: Float[np.ndarray, "others 4"],
-    cell: Pair | None = None,
-) -> Hull:
-    """The hull of the ship in a box, which may be loose or tight.
-
-    Args:
-        power: The intensities of `window_of(box)`, with zeros for no data.
-        box: In its pixels.
-        to_ground: From offsets in x and y to offsets on the ground.
-        others: Its neighbours' boxes.
-        cell: The resolution in pixels, along x and y. By default, what the sea's speckle shows.
-    """
-    middle, half = (box[:2] + box[2:]) / 2, np.maximum((box[2:] - box[:2]) / 2, 0.5)
-    x, y = (np.arange(count) + 0.5 for count in power.shape[::-1])
-    sea = ~_within(x, y, middle, half + 1) & (power > 0)
-    cell = speckle_cell(power, sea) if cell is None else cell
-    step = np.linalg.norm(to_ground, axis=0)
-    diagonal = 2 * float(np.linalg.norm(half * step))
-    sigma = SMOOTHING * diagonal / step
-    # So that the work does not grow with the ship.
-    looks = np.clip(np.minimum(sigma, half / 4), 1, None).astype(int)
-    power, sea = _looked(power, looks), _looked(sea, looks) > 0.5
-    x, y = ((np.arange(n) + 0.5) * k for n, k in zip(power.shape[::-1], looks, strict=True))
-    power = ndimage.gaussian_filter(power, (sigma / looks)[::-1])
-    cell = np.hypot(
-        cell, 3 * sigma
-    )  # A window's main lobe is like a Gaussian of a third of a cell.
-
+def fit_hull(window: Window) -> Hull:
+    """The hull of the ship in a window, or NaN if none is seen."""
+    xp, half, to_ground = namespace(window.half), window.half, window.to_ground
+    cell = window.cell if window.speckle is None else speckle_cell(window.speckle.values)
+    # A window's main lobe is like a Gaussian of a third of a cell.
+    cell = xp.hypot(cell, 3 * window.sigma)
     slack = 2 * LOOSE * half + cell + 1
-    columns, rows = abs(x - middle[0]) < (half + slack)[0], abs(y - middle[1]) < (half + slack)[1]
-    x, y, near = x[columns], y[rows], power[np.ix_(rows, columns)]
-    inside = _within(x, y, middle, half + 1e-6)
-    if not near[inside].any():
-        return UNSEEN
-    weights = _weights(near / near.max(), power[sea] / near.max(), inside, cell / looks)
-    for other in others:
-        theirs = _within(x, y, (other[:2] + other[2:]) / 2, (other[2:] - other[:2]) / 2)
-        weights[theirs & ~inside] = 0
-    if not weights[inside].any():
-        return UNSEEN
-    rows, columns = np.nonzero(weights)
-    offsets, weights = np.c_[x[columns], y[rows]] - middle, weights[rows, columns]
-    trust = np.square(1 - np.maximum((np.abs(offsets) - half) / slack, 0).max(1))
+    offsets, weights = _weighted_pixels(window, cell, half + slack)
+    trust = xp.square(1 - xp.maximum((abs(offsets) - half) / slack, 0).max(1))
 
-    points, blur, beam = offsets @ to_ground.T, to_ground * cell, diagonal / SLENDERNESS
-    pixel = to_ground * looks
-    centre, axis, error = _axis(points, weights * trust, blur, beam, abs(np.linalg.det(pixel)))
+    points, blur, pixel = offsets @ to_ground.T, to_ground * cell, to_ground * window.looks
+    beam, seen = _diagonal(half, to_ground) / SLENDERNESS, weights.any()
+    centre, axis, error = _axis(points, weights * trust, blur, beam, abs(_determinant(pixel)))
     frame = _frame(axis)
-    (along, across), cells = frame @ (points - centre).T, np.linalg.norm(frame @ blur, axis=1)
-    band = abs(across) <= max(HULL_BAND * (beam + cells[1]), abs(across).min())
-    along, across, weights = along[band], across[band], weights[band]
+    (along, across), cells = frame @ (points - centre).T, xp.linalg.norm(frame @ blur, axis=1)
+    off = xp.where(weights > 0, abs(across), np.inf)
+    in_band = (off <= HULL_BAND * (beam + cells[1])) | (xp.arange(len(off)) == off.argmin())
+    order = xp.argsort(along)
+    along, across, weights = along[order], across[order], (weights * in_band)[order]
 
-    start, way = np.linalg.solve(to_ground, np.c_[centre, frame[0]]).T
-    density = weights.sum() / max(np.ptp(along), cells[0])
-    gap = GAP * density + GAP_PER_PIXEL * (beam + cells[1]) / abs(np.linalg.det(pixel))
+    density = weights.sum() / xp.maximum(_extent(along, weights > 0), cells[0])
+    gap = GAP * density + GAP_PER_PIXEL * (beam + cells[1]) / abs(_determinant(pixel))
+    start, way = _solved(to_ground, centre), _solved(to_ground, frame[0])
     ends = []
     for side in -1, 1:
-        edge = np.min((half - side * np.sign(way) * start) / np.maximum(abs(way), 1e-12))
-        order = np.argsort(side * along)
-        reach = side * along[order]
-        cost = gap * reach + BEYOND * density * np.maximum(reach - edge, 0)
-        ends.append(side * reach[np.argmax(np.cumsum(weights[order]) - cost)])
-    stern, bow = sorted(ends)
-    length = bow - stern + np.linalg.norm(frame[0] @ pixel) - BLUR_LENGTH * cells[0]
-    weights = weights * ((stern <= along) & (along <= bow))
+        edge = ((half - side * xp.sign(way) * start) / xp.maximum(abs(way), 1e-12)).min()
+        reach, met = side * along[::side], weights[::side]
+        cost = gap * reach + BEYOND * density * xp.maximum(reach - edge, 0)
+        ends.append(
+            xp.arange(len(met))[::side][xp.where(met > 0, met.cumsum() - cost, -np.inf).argmax()]
+        )
+    first, last = xp.minimum(*ends), xp.maximum(*ends)
+    stern, bow = along[first], along[last]
+    length = bow - stern + xp.linalg.norm(frame[0] @ pixel) - BLUR_LENGTH * cells[0]
+    weights = weights * ((first <= xp.arange(len(along))) & (xp.arange(len(along)) <= last))
     # Motion smears both ends down the rows. One may also be dim, so the sharper shows the smear.
-    deck = along[weights >= DECK * np.quantile(weights[weights > 0], 0.8)]
-    smear = min(deck.min() - stern, bow - deck.max()) * math.cos(axis) ** 2
-    length = max(length - smear, cells[0] / 2)
+    aft, fore = first_and_last(weights >= DECK * quantile(weights, weights > 0, 0.8))
+    smear = xp.minimum(along[aft] - stern, bow - along[fore]) * xp.cos(axis) ** 2
+    length = xp.maximum(length - smear, cells[0] / 2)
 
-    keel = np.average(across, weights=weights)
+    keel = across @ weights / weights.sum()
     # A filled rectangle's variance is a twelfth of its width squared.
-    square = 12 * np.average((across - keel) ** 2, weights=weights) - BLUR_BEAM * cells[1] ** 2
-    beam = math.sqrt(max(square, (length / (2 * SLENDERNESS)) ** 2))
-    centre = centre + np.array([(stern + bow) / 2, keel]) @ frame
-    at_x, at_y = middle + np.linalg.solve(to_ground, centre)
-    return Hull(at_x, at_y, length, min(beam, length / LEAST_SLENDERNESS), axis % math.pi, error)
+    square = 12 * (across - keel) ** 2 @ weights / weights.sum() - BLUR_BEAM * cells[1] ** 2
+    beam = xp.sqrt(xp.maximum(square, (length / (2 * SLENDERNESS)) ** 2))
+    beam = xp.minimum(beam, length / LEAST_SLENDERNESS)
+    x, y = window.middle + _solved(to_ground, centre + xp.array([(stern + bow) / 2, keel]) @ frame)
+    return Hull(*xp.where(seen, xp.array([x, y, length, beam, axis % np.pi, error]), np.nan))
 
 
-def speckle_cell(power: Power, sea: Mask) -> Pair:
+def speckle_cell(sea: Values) -> Values:
     """The resolution in pixels along x and y, from how alike the sea's neighbouring pixels are.
 
     Under a usual window, amplitudes `d` cells apart are correlated by about `exp(-2.2 d^2)`.
+
+    Args:
+        sea: Its power, with zeros for all else.
     """
-    cell = np.full(2, _USUAL_CELL)
-    if sea.sum() < _FEWEST_SEA:
-        return cell
-    amplitude = np.sqrt(power)
-    amplitude = np.where(sea, np.minimum(amplitude, 2.5 * np.median(amplitude[sea])), np.nan)
-    for axis, lines in enumerate((amplitude.T, amplitude)):
-        near, far = (np.square(lines[lag:] - lines[:-lag]) for lag in (1, 5))
-        if np.nansum(far) > 0 and np.isfinite(near).any():
-            correlation = np.clip(1 - np.nanmean(near) / np.nanmean(far), 0.1, 0.9)
-            cell[axis] = math.sqrt(-2.2 / math.log(correlation))
-    return cell
+    xp, known = namespace(sea), sea > 0
+    amplitude = xp.sqrt(sea)
+    amplitude = xp.minimum(amplitude, 2.5 * quantile(amplitude, known, 0.5))
+    cell = []
+    for lines, flags in (amplitude.T, known.T), (amplitude, known):
+        near, far = (
+            mean(xp.square(lines[lag:] - lines[:-lag]), flags[lag:] & flags[:-lag])
+            for lag in (1, 5)
+        )
+        size = xp.sqrt(-2.2 / xp.log(xp.clip(1 - near / far, 0.1, 0.9)))
+        shown = (xp.count_nonzero(known) >= _FEWEST_SEA) & (far > 0) & xp.isfinite(near)
+        cell.append(xp.where(shown, size, _USUAL_CELL))
+    return xp.array(cell, float)
 
 
-def _weights(power: Power, sea: Float[np.ndarray, " sea"], inside: Mask, cell: Pair) -> Power:
+def _weighted_pixels(window: Window, cell: Values, reach: Values) -> tuple[Values, Values]:
+    """The x and y of the pixels within `reach` of the box's middle, from there, and their weights.
+    Those are all zero if none in the box has any.
+    """
+    xp, patch, looks = namespace(cell), window.power, window.looks
+    power = smoothed(patch.values, (window.sigma / looks)[::-1], patch.shape)
+    x, y = _offsets(power, window.middle, looks)
+    columns, rows = (abs(x) < reach[0]) & patch.own(1), (abs(y) < reach[1]) & patch.own(0)
+    down, across = needed(rows), needed(columns)
+    x, y, held = x[across], y[down], xp.outer(rows[down], columns[across])
+    near, inside = power[down][:, across] * held, _within(x, y, window.half + 1e-6)
+    sea = quantile(power, window.sea.values, np.array([0.15, 0.5]))
+    sea = xp.where(xp.count_nonzero(window.sea.values) >= _FEWEST_SEA / 2, sea, np.nan)
+    weights = _weights(near / near.max(), held, sea / near.max(), inside, cell / looks)
+    weights = weights * (inside | ~window.taken.values[down][:, across])
+    weights = xp.where((inside & (weights > 0)).any(), weights, 0).ravel()
+    some = needed(weights > 0)
+    rows, columns = xp.divmod(xp.arange(len(weights))[some], len(x))
+    return xp.stack([x[columns], y[rows]], axis=1), weights[some]
+
+
+def _weights(power: Values, held: Values, sea: Values, inside: Values, cell: Values) -> Values:
     """From 0 for the sea and for what a brighter scatterer explains, to 1 for a bright hull.
 
     They rise with decibels and then stop, so that a glint counts for no more than the deck.
+
+    Args:
+        power: With a peak of one, and zeros where it is not `held`.
+        held: Whether each pixel counts.
+        sea: Its quantiles 0.15 and 0.5, or NaN. Its darker half is free of ships and sidelobes.
+        inside: Whether each pixel is in the box.
+        cell: The resolution in these pixels, along x and y.
     """
-    level, own = _decibels(power), np.ones(power.shape, bool)
-    for axis, size in zip((1, 0), cell, strict=True):
-        cells = np.abs(np.arange(1 - power.shape[axis], power.shape[axis])) / size
-        lobes = SIDELOBE / size * (cells > 1) / np.maximum(cells, 1) ** 2
-        own &= power > ndimage.correlate1d(power, lobes, axis, mode="constant")
-        skirt = np.expand_dims(-MAIN_LOBE_DB * np.maximum(cells[cells < 2], 1) ** 4, 1 - axis)
-        own &= level > ndimage.grey_dilation(level, structure=skirt, mode="nearest")
-    floor = level.min()
-    if sea.size >= _FEWEST_SEA / 2:
-        # Its darker half is free of other ships and of this one's sidelobes.
-        low, median = _decibels(np.quantile(sea, [0.15, 0.5]))
-        floor = median + min(SEA_SPREADS * (median - low), 12) + SEA_DB
-    if not (ship := level[own & inside & (level > floor)]).size:
-        return np.zeros_like(power)
-    floor = max(floor, (top := np.quantile(ship, 0.75)) - DEPTH_DB)
-    return own * np.clip((level - floor) / max(top - floor, 1), 0, 1)
+    xp, level = namespace(power), _decibels(power)
+    own = _unexplained(power.T, level.T, cell[0]).T & _unexplained(power, level, cell[1])
+    low, median = _decibels(sea)
+    floor = median + xp.minimum(SEA_SPREADS * (median - low), 12) + SEA_DB
+    floor = xp.where(xp.isnan(floor), xp.where(held, level, np.inf).min(), floor)
+    top = quantile(level, own & inside & (level > floor), 0.75)
+    floor = xp.maximum(floor, top - DEPTH_DB)
+    return own * xp.clip((level - floor) / xp.maximum(top - floor, 1), 0, 1)
+
+
+def _unexplained(power: Values, level: Values, cell: Values) -> Values:
+    """Whether each pixel is above the sidelobes and the main lobes of the others in its column."""
+    xp, cells = namespace(power), distances(len(power), cell)
+    lobes = single(SIDELOBE / cell) * (cells > 1) / xp.maximum(cells, 1) ** 2
+    steps = xp.arange(-WIDEST_LOBE, WIDEST_LOBE + 1)
+    steps = steps[needed(abs(steps) < 2 * cell)]
+    skirt = xp.where(abs(steps) < 2 * cell, xp.maximum(abs(steps) / cell, 1) ** 4, np.inf)
+    others = level[xp.clip(steps[:, None] + np.arange(len(level)), 0, len(level) - 1)]
+    main_lobes = (others - single(MAIN_LOBE_DB * skirt)[:, None, None]).max(0)
+    return (power > lobes @ power) & (level > main_lobes)
 
 
 def _axis(
-    points: Float[np.ndarray, "points 2"],
-    weights: Float[np.ndarray, " points"],
-    blur: Matrix,
-    beam: float,
-    pixel_area: float,
-) -> tuple[Pair, float, float]:
+    points: Values, weights: Values, blur: Values, beam: Values, pixel_area: Values
+) -> tuple[Values, Values, Values]:
     """A point on the axis, its angle and that angle's error.
 
     It starts from the best strip through the box's middle, which leaves out a neighbour, and then
     takes the second moments of what lies near the axis, less the resolution's.
     """
-    normals = np.stack([-np.sin(_STARTS), np.cos(_STARTS)], axis=1)
-    widths = np.hypot(beam, np.linalg.norm(normals @ blur, axis=1)) / 2
-    strips = weights @ np.exp(-np.square(points @ normals.T / widths) / 2) / widths**0.3
-    axis, centre = float(_STARTS[strips.argmax()]), np.zeros(2)
+    xp, normals = namespace(points), np.stack([-np.sin(_STARTS), np.cos(_STARTS)], axis=1)
+    widths = xp.hypot(beam, xp.linalg.norm(normals @ blur, axis=1)) / 2
+    strips = weights @ xp.exp(-xp.square(points @ normals.T / widths) / 2) / widths**0.3
+    axis, centre = xp.asarray(_STARTS)[strips.argmax()], xp.zeros(2)
     for _ in range(_ROUNDS):
         normal = _frame(axis)[1]
-        off = (points - centre) @ normal / (AXIS_BAND * (beam + np.linalg.norm(normal @ blur)))
-        near = weights * np.square(np.maximum(1 - off**2, 0))
-        near = near if near.any() else weights
-        centre = np.average(points, axis=0, weights=near)
-        spread = np.cov(points.T, aweights=near, bias=True)
+        off = (points - centre) @ normal / (AXIS_BAND * (beam + xp.linalg.norm(normal @ blur)))
+        near = weights * xp.square(xp.maximum(1 - off**2, 0))
+        near = xp.where(near.any(), near, weights)
+        near = near / near.sum()
+        centre = near @ points
+        spread = (points - centre).T * near @ (points - centre)
         (xx, xy), (_, yy) = spread - BLUR_AXIS * blur @ blur.T
-        axis = math.atan2(2 * xy, xx - yy) / 2
+        axis = xp.arctan2(2 * xy, xx - yy) / 2
     # A principal axis of n independent points errs by sqrt(a b / n) / (a - b), for variances a, b.
-    count = max(near.sum() ** 2 / (near @ near) * pixel_area / abs(np.linalg.det(blur)), 1)
-    scatter = math.sqrt(np.linalg.det(spread + BLUR_AXIS / 10 * blur @ blur.T) / count)
-    sharpness = math.hypot(2 * xy, xx - yy) if np.ptp(points @ _frame(axis)[0]) else 0
-    error = math.hypot(scatter / max(sharpness, 1e-12 * scatter), SHEAR)
-    return centre, axis, min(error, UNKNOWN_AXIS)
+    count = xp.maximum(pixel_area / abs(_determinant(blur)) / (near @ near), 1)
+    scatter = xp.sqrt(_determinant(spread + BLUR_AXIS / 10 * blur @ blur.T) / count)
+    sharpness = xp.hypot(2 * xy, xx - yy) * (_extent(points @ _frame(axis)[0], weights > 0) > 0)
+    return centre, axis, xp.minimum(xp.hypot(scatter / sharpness, SHEAR), UNKNOWN_AXIS)
 
 
-def _frame(axis: float) -> Matrix:
+def _frame(axis: Values) -> Values:
     """Its rows point along the hull and across it."""
-    return np.array([[math.cos(axis), math.sin(axis)], [-math.sin(axis), math.cos(axis)]])
+    xp = namespace(axis)
+    return xp.array([[xp.cos(axis), xp.sin(axis)], [-xp.sin(axis), xp.cos(axis)]])
 
 
-def _within(x: np.ndarray, y: np.ndarray, middle: Pair, half: Pair) -> Mask:
-    return np.outer(abs(y - middle[1]) <= half[1], abs(x - middle[0]) <= half[0])
+def _determinant(matrix: Values) -> Values:
+    return matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]
 
 
-def _looked(values: np.ndarray, looks: np.ndarray) -> Power:
+def _solved(matrix: Values, pair: Values) -> Values:
+    """By Cramer's rule, which a GPU fuses with what is round it."""
+    (a, b), (c, d) = matrix
+    return namespace(matrix).array([[d, -b], [-c, a]]) @ pair / _determinant(matrix)
+
+
+def _extent(values: Values, where: Values) -> Values:
+    return values.max(where=where, initial=-np.inf) - values.min(where=where, initial=np.inf)
+
+
+def _diagonal(half: Values, to_ground: Values) -> Values:
+    return 2 * (to_ground**2 @ half**2).sum() ** 0.5
+
+
+def _offsets(pixels: Values, middle: Values, looks: Values) -> tuple[Values, Values]:
+    """The x of each column and the y of each row, from a middle."""
+    x, y = ((np.arange(pixels.shape[1 - n]) + 0.5) * looks[n] - middle[n] for n in (0, 1))
+    return x, y
+
+
+def _within(x: Values, y: Values, half: Values) -> Values:
+    return (abs(y) <= half[1])[:, None] & (abs(x) <= half[0])
+
+
+def _looked(values: np.ndarray, looks: np.ndarray) -> np.ndarray:
     (across, down), (columns, rows) = looks, values.shape[::-1] // looks
     return values[: rows * down, : columns * across].reshape(rows, down, -1, across).mean((1, 3))
 
 
-def _decibels(power: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(np.maximum(power, 1e-9))
+def _decibels(power: Values) -> Values:
+    return 10 * namespace(power).log10(namespace(power).maximum(power, 1e-9))

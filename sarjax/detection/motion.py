@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from sarjax.detection.aperture import recorded_band
-from sarjax.detection.raster import Raster, watched
-from sarjax.imaging.doppler import UNKNOWN, Estimate, Spectrum, kept_band
+from sarjax._backend.patches import Patch, over_patches
+from sarjax._backend.portable import Values, namespace
+from sarjax.detection.aperture import Ends, ends_of
+from sarjax.detection.raster import Raster
+from sarjax.detection.survey import down_the_rows
+from sarjax.detection.tiling import LONGEST_M
+from sarjax.imaging.doppler import UNKNOWN, Beam, Estimate, Spectrum, kept_band
 from sarjax.physics.radar import Radar
 
 MARGIN, LONGEST = 40, 512
@@ -57,66 +61,101 @@ class Motion(NamedTuple):
         return cls(*np.full((len(cls._fields), count), np.nan))
 
 
+class Surroundings(NamedTuple):
+    """The patch round a ship, and what its radar makes of a shift and a drift there."""
+
+    patch: Patch
+    rows: Values
+    columns: Values
+    """The middle of its box, and half of its side, along each."""
+    beam: Beam
+    stated_band: Values | None
+    """None where the pixels may show a narrower one than the beam's."""
+    range_band: Values
+    ends: Ends
+    per_shift: Values | None
+    """In m/s, or None where no speed shifts the beam."""
+    per_drift: Values
+    pointing_mps: Values
+    velocity_error_mps: Values
+    smear_mps: Values
+    """The drift that would make its box so much longer than any hull."""
+
+
 def motion_of(raster: Raster, boxes: Float[np.ndarray, "ships 4"]) -> Motion:
     """Measures the ship in each box of an SLC whose radar is known."""
-    table = np.empty((len(Motion._fields), len(boxes)))
-    for index in watched(
-        np.argsort(boxes[:, 1]).tolist(), "measuring", "ship"
-    ):  # As files are read.
-        table[:, index] = _measured(raster, boxes[index])
-    return Motion(*table)
+    ends, (order, indices) = ends_of(raster, boxes), down_the_rows(boxes, "measuring")
+    table = np.empty((len(boxes), len(Motion._fields)))
+    ships = (surroundings(raster, boxes[index], ends[index]) for index in indices)
+    table[order] = np.reshape(over_patches(measured, ships), table.shape)
+    return Motion(*table.T)
 
 
-def _measured(raster: Raster, box: Float[np.ndarray, " 4"]) -> tuple[float, ...]:
-    radar, middle = raster.radar, (box[:2] + box[2:]) / 2
-    spectrum, centred = _spectrum(raster, box)
-    beam, shift = spectrum.beam, spectrum.ship_shift() if spectrum.beam.gain else Estimate(0.0, 0.0)
-    recorded = min(spectrum.seen(0), spectrum.seen(np.nan_to_num(shift.value)))
-    per_shift = -radar.wavelength_m * radar.prf_hz / (2 * beam.gain) if beam.gain else math.nan
-    limit = abs(per_shift) * beam.band / 2
-    if recorded < ENOUGH or math.isnan(shift.value):
-        return *UNKNOWN, *UNKNOWN, recorded, limit, beam.doubt
-    radial, drift = UNKNOWN, spectrum.drift(shift.value)
-    if beam.gain:
-        pointing = SEA_MPS if centred else POINTING_HZ * radar.wavelength_m / 2
-        error = math.hypot(shift.error, ONE_SIDED * beam.width * (recorded < 1))
-        radial = _against_sea(spectrum, shift._replace(error=error), per_shift, pointing)
-    # A speed v along the flight lowers the azimuth FM rate by the part 2 v / V.
-    rate = radar.azimuth_rate_hz_per_s(raster.range_m(middle[0]))
-    per_drift = -radar.velocity_mps * rate / (2 * radar.prf_hz**2)
-    error = math.hypot(drift.error * per_drift, VELOCITY_ERROR * radar.velocity_mps * (not centred))
-    return *radial, drift.value * per_drift, error, recorded, limit, beam.doubt
-
-
-def _spectrum(raster: Raster, box: Float[np.ndarray, " 4"]) -> tuple[Spectrum, bool]:
-    """The patch round a box, and whether a processor is known to have centred a band on it."""
+def surroundings(raster: Raster, box: Float[np.ndarray, " 4"], ends: Ends) -> Surroundings:
     middle, half = (box[:2] + box[2:]) / 2, np.clip(box[2:] - box[:2], 1, LONGEST) / 2 + 1
     # Within the image, so that a small one's transform is no longer than it.
     first = np.clip(middle - half - MARGIN, 0, np.subtract(raster.shape[::-1], 1)).astype(int)
     last = np.clip(middle + half + MARGIN, first + 1, raster.shape[::-1]).astype(int)
     (x, y), (columns, rows), (left, top) = middle - first, (last - first).tolist(), first.tolist()
     pixels, beam = raster.baseband((top, left), (rows, columns), (y, x))
-    inside = np.outer(
-        abs(np.arange(rows) + 0.5 - y) <= half[1], abs(np.arange(columns) + 0.5 - x) <= half[0]
+    radar, centred = raster.radar, beam.band < 1  # By a processor, on the sea's Doppler.
+    # A speed v along the flight lowers the azimuth FM rate by the part 2 v / V.
+    rate = radar.azimuth_rate_hz_per_s(range_m := raster.range_m(middle[0]))
+    smear_m = max((box[3] - box[1]) * radar.azimuth_step_m - LONGEST_M, 0.0)
+    return Surroundings(
+        Patch.of(pixels),
+        np.array([y, half[1]]),
+        np.array([x, half[0]]),
+        beam,
+        stated_band=beam.band if centred or beam.edge is not None else None,
+        range_band=radar.bandwidth_hz / radar.sample_rate_hz,
+        ends=ends,
+        per_shift=-radar.wavelength_m * radar.prf_hz / (2 * beam.gain) if beam.gain else None,
+        per_drift=-radar.velocity_mps * rate / (2 * radar.prf_hz**2),
+        pointing_mps=SEA_MPS if centred else POINTING_HZ * radar.wavelength_m / 2,
+        velocity_error_mps=0.0 if centred else VELOCITY_ERROR * radar.velocity_mps,
+        smear_mps=smear_m / (2 * radar.aperture_s(range_m)),
     )
-    radar, centred = raster.radar, beam.band < 1
-    if not centred and beam.edge is None:
-        beam = dataclasses.replace(beam, band=kept_band(pixels, beam))
-    range_band = radar.bandwidth_hz / radar.sample_rate_hz
-    return Spectrum(pixels, inside, beam, range_band, recorded_band(raster, box, beam)), centred
+
+
+def measured(ship: Surroundings) -> Values:
+    """Its row of `Motion`. The code is `portable`."""
+    patch, beam, xp = ship.patch, ship.beam, namespace(ship.patch.values)
+    if ship.stated_band is None:
+        beam = dataclasses.replace(beam, band=kept_band(patch, beam))
+    rows, columns = (
+        abs(np.arange(count) + 0.5 - middle) <= half
+        for count, (middle, half) in zip(patch.values.shape, (ship.rows, ship.columns), strict=True)
+    )
+    spectrum = Spectrum(
+        patch, xp.outer(rows, columns), beam, ship.range_band, ship.ends.recorded_band(beam)
+    )
+    shift = Estimate(0.0, 0.0) if ship.per_shift is None else spectrum.ship_shift()
+    recorded = xp.minimum(spectrum.seen(0), spectrum.seen(xp.nan_to_num(shift.value)))
+    radial, limit = UNKNOWN, math.nan
+    if ship.per_shift is not None:
+        shift = shift._replace(error=xp.hypot(shift.error, ONE_SIDED * beam.width * (recorded < 1)))
+        radial = _against_sea(spectrum, shift, ship.per_shift, ship.pointing_mps)
+        limit = abs(ship.per_shift) * beam.band / 2
+    drift, error = (each * ship.per_drift for each in spectrum.drift(shift.value))
+    if ship.per_shift is None:  # Waves leave a long smear's looks unlike, with many chance peaks.
+        error = xp.hypot(error, xp.maximum(ship.smear_mps - abs(drift), 0))
+    drift = Estimate(drift, xp.hypot(error, ship.velocity_error_mps))
+    known = (recorded >= ENOUGH) & ~xp.isnan(shift.value)
+    return xp.array([*radial.where(known), *drift.where(known), recorded, limit, beam.doubt])
 
 
 def _against_sea(
-    spectrum: Spectrum, shift: Estimate, per_shift: float, pointing: float
+    spectrum: Spectrum, shift: Estimate, per_shift: Values, pointing: Values
 ) -> Estimate:
     """A ship's radial speed. Its shift and the sea's share the beam's pointing error, and the sea
     has a speed of its own, so each of the two references counts by its variance.
     """
-    spread = math.hypot(pointing, SEA_MPS)
+    spread = (pointing**2 + SEA_MPS**2) ** 0.5
     sea, trust = spectrum.sea_shift(spread / abs(per_shift)), (pointing / spread) ** 2
     speed = (shift.value - trust * sea.value) * per_shift
-    errors = shift.error * per_shift, trust * sea.error * per_shift
-    return Estimate(speed, math.hypot(*errors, pointing * SEA_MPS / spread))
+    errors = shift.error * per_shift, trust * sea.error * per_shift, pointing * SEA_MPS / spread
+    return Estimate(speed, sum(error**2 for error in errors) ** 0.5)
 
 
 def true_places(

@@ -1,12 +1,16 @@
 """Each detected ship's place, length, beam, axis and oriented box."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from jaxtyping import Bool, Float
 
+from sarjax._backend.patches import over_patches
 from sarjax.boxes import Boxes
 from sarjax.detection.ground import ground_at, on_ground
-from sarjax.detection.hull_fit import UNSEEN, Hull, fit_hull, window_of
-from sarjax.detection.raster import Raster, watched
+from sarjax.detection.hull_fit import Hull, Window, fit_hull, window_of
+from sarjax.detection.raster import Raster
+from sarjax.detection.survey import down_the_rows
 
 MOST_PIXELS = 2**23
 """A box whose window has more is no hull, and is not read."""
@@ -30,12 +34,10 @@ def sizes_of(
         wanted: The boxes to fit hulls in, by default all. The others are nobody's neighbours.
     """
     middles = (boxes[:, :2] + boxes[:, 2:]) / 2
-    ground, cell = ground_at(raster, middles), _cell_px(raster)
+    ground = ground_at(raster, middles)
     table = np.full((len(boxes), len(Hull._fields)), np.nan)
     rows = np.arange(len(boxes)) if wanted is None else np.flatnonzero(wanted)
-    fitted = boxes[rows]
-    for index in watched(np.argsort(fitted[:, 1]).tolist(), "sizing", "ship"):  # As files are read.
-        table[rows[index]] = _hull(raster, fitted, index, ground.to_ground[rows[index]], cell)
+    table[rows] = _hulls(raster, boxes[rows], ground.to_ground[rows])
     x, y, length, beam, axis, axis_error = table.T
 
     cosine, sine = np.cos(axis), np.sin(axis)
@@ -73,19 +75,28 @@ def sizes_of(
     }
 
 
-def _hull(
-    raster: Raster, boxes: np.ndarray, index: int, to_ground: np.ndarray, cell: np.ndarray | None
-) -> Hull:
-    first, last = window_of(boxes[index])
-    if np.prod(last - first, dtype=float) > MOST_PIXELS or not abs(np.linalg.det(to_ground)) > 0:
-        return UNSEEN
-    (x, y), (columns, rows) = first.tolist(), (last - first).tolist()
-    amplitude = raster.amplitude((y, x), (rows, columns))
-    beside = (boxes[:, :2] < last).all(1) & (boxes[:, 2:] > first).all(1)
-    beside &= np.arange(len(boxes)) != index
-    power, origin = np.square(amplitude / (amplitude.max() or 1)), np.tile(first, 2)
-    hull = fit_hull(power, boxes[index] - origin, to_ground, boxes[beside] - origin, cell)
-    return hull._replace(x=hull.x + x, y=hull.y + y)
+def _hulls(raster: Raster, boxes: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
+    """A row of `Hull` for each box, in the raster's pixels."""
+    (firsts, lasts), cell = window_of(boxes), _cell_px(raster)
+    fitted = np.prod(lasts - firsts, axis=1, dtype=float) <= MOST_PIXELS
+    fitted = np.flatnonzero(fitted & (abs(np.linalg.det(np.nan_to_num(to_ground))) > 0))
+    order, places = down_the_rows(boxes[fitted], "sizing")
+
+    def windows() -> Iterator[Window]:
+        for place in places:
+            first, last = firsts[index := fitted[place]], lasts[index]
+            (x, y), (columns, rows) = first.tolist(), (last - first).tolist()
+            amplitude = raster.amplitude((y, x), (rows, columns))
+            beside = (boxes[:, :2] < last).all(1) & (boxes[:, 2:] > first).all(1)
+            beside[index] = False
+            power, origin = np.square(amplitude / (amplitude.max() or 1)), np.tile(first, 2)
+            box, others = boxes[index] - origin, boxes[beside] - origin
+            yield Window.of(power, box, to_ground[index], others, cell)
+
+    table = np.full((len(boxes), len(Hull._fields)), np.nan)
+    table[fitted[order]] = np.reshape(over_patches(fit_hull, windows()), (-1, len(Hull._fields)))
+    table[:, :2] += firsts
+    return table
 
 
 def _cell_px(raster: Raster) -> np.ndarray | None:

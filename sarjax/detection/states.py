@@ -8,16 +8,18 @@ where `u` is its speed in waves of frequency `w`, which any ship afloat may have
 along the flight would show no radial speed, so the lack of one says nothing of it.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from sarjax._backend.patches import over_patches
+from sarjax._backend.portable import Values, namespace, single
 from sarjax.detection.ground import USUAL_INCIDENCE
 from sarjax.detection.motion import Motion
 
-Values = Float[np.ndarray, " ships"]
+Numbers = Float[np.ndarray, " ships"]
 
 SURE = 0.8
 """A state is given if it is at least this likely. In simulation, 19 in 20 are then right."""
@@ -51,12 +53,25 @@ _STEP = 1 / 16
 _COURSES = np.radians(np.arange(0.0, 360.0, 2.0))
 
 
-def wave_speed_mps(length_m: Values) -> Values:
+def wave_speed_mps(length_m: Numbers) -> Numbers:
     """A hull's usual radial speed in waves."""
     return WAVE_MPS * WAVE_LENGTH_M / np.clip(np.nan_to_num(length_m, nan=WAVE_LENGTH_M), 25, 400)
 
 
-def log_odds(motion: Motion, sizes: dict[str, np.ndarray], lever_s: float) -> Values:
+class Evidence(NamedTuple):
+    """What is known of one ship."""
+
+    motion: Motion
+    axis: Values
+    doubt: Values
+    """Of its course, about that axis."""
+    sine: Values
+    """Of the incidence."""
+    wave_mps: Values
+    lever_s: Values
+
+
+def log_odds(motion: Motion, sizes: dict[str, np.ndarray], lever_s: float) -> Numbers:
     """Of moving against static, which are equally likely beforehand.
 
     Args:
@@ -67,49 +82,47 @@ def log_odds(motion: Motion, sizes: dict[str, np.ndarray], lever_s: float) -> Va
     sine = np.sin(np.nan_to_num(np.radians(sizes["incidence_deg"]), nan=USUAL_INCIDENCE))
     axis = np.radians(sizes["axis_deg"])
     doubt = np.radians(np.hypot(sizes["axis_error_deg"], LEEWAY_DEG))
-    ships = zip(
-        np.transpose(motion), axis, doubt, sine, wave_speed_mps(sizes["length_m"]), strict=True
-    )
-    return np.array([_log_odds(*ship, lever_s) for ship in ships])
+    columns = axis, doubt, sine, wave_speed_mps(sizes["length_m"]), np.full(len(axis), lever_s)
+    ships = map(Evidence, map(Motion, *motion), *columns)
+    return np.array(over_patches(weighed, ships), float)
 
 
-def _log_odds(
-    measured: np.ndarray, axis: float, doubt: float, sine: float, wave_mps: float, lever_s: float
-) -> float:
-    radial, radial_error, drift, drift_error, *_, scale_doubt = measured
-    slack = math.hypot(scale_doubt, _STEP)
-    normal = special.softmax(-(_DEVIATES**2) / 2)
+def weighed(ship: Evidence) -> Values:
+    """Its log odds. The code is `portable`."""
+    xp, motion = namespace(ship.axis), ship.motion
+    slack = xp.hypot(motion.radial_doubt, _STEP)
     speeds = SPEED_MPS * np.exp(SPEED_SPREAD * _DEVIATES)[:, None]
-    seas = special.softmax(-(_DEVIATES[::4] ** 2) / 2)
-    waves = wave_mps * np.exp(WAVE_SPREAD * _DEVIATES[::4])[:, None, None]
-    courses = np.ones(len(_COURSES)) / len(_COURSES)
-    if math.isfinite(axis + doubt):  # Either end may be the bow.
-        along = special.softmax((np.cos(2 * (_COURSES - axis)) - 1) / (2 * doubt) ** 2)
-        courses = STRAY * courses + (1 - STRAY) * along
+    waves = ship.wave_mps * np.exp(WAVE_SPREAD * _DEVIATES[::4])[:, None, None]
+    # Either end may be the bow.
+    along = xp.exp((xp.cos(2 * (_COURSES - ship.axis)) - 1) / (2 * ship.doubt) ** 2)
+    even = 1 / len(_COURSES)
+    courses = STRAY * even + (1 - STRAY) * xp.nan_to_num(along / along.sum(), nan=even)
 
-    def likelihood(speed: np.ndarray | float, wave: np.ndarray) -> np.ndarray:
-        across, ahead = speed * np.sin(_COURSES) * sine, speed * np.cos(_COURSES)
-        first = _density(radial, across, radial_error**2 + wave**2 + (across * slack) ** 2)
-        swing = (wave * WAVE_RATE * lever_s / 2) ** 2
-        return first * _density(drift, ahead, drift_error**2 + swing + (speed * _STEP) ** 2)
+    def log_likelihood(speed: np.ndarray, wave: Values, prior: Values) -> Values:
+        across, ahead = speed * np.sin(_COURSES) * ship.sine, speed * np.cos(_COURSES)
+        variance = motion.radial_error_mps**2 + wave**2 + (across * slack) ** 2
+        logs = _log_density(motion.radial_mps, across, variance)
+        swing = (wave * WAVE_RATE * ship.lever_s / 2) ** 2
+        variance = motion.drift_error_mps**2 + swing + (speed * _STEP) ** 2
+        logs = logs + _log_density(motion.drift_mps, ahead, variance)
+        return logs.max() + xp.log((xp.exp(logs - logs.max()) * prior * courses).sum())
 
-    moving = np.einsum(
-        "wsc,w,s,c", likelihood(speeds, waves) * np.ones((7, 25, 1)), seas, normal, courses
-    )
-    riding, calm = (likelihood(0.0, wave)[:, 0, 0] @ seas for wave in (waves, 0 * waves))
-    return math.log(moving / (SHELTERED * calm + (1 - SHELTERED) * riding))
-
-
-def _density(measured: float, expected: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """But for a constant. It is one where nothing was measured."""
-    if math.isnan(measured):
-        return np.ones(np.broadcast_shapes(expected.shape, variance.shape))
-    return (1 + (measured - expected) ** 2 / (TAILS * variance)) ** (-(TAILS + 1) / 2) / np.sqrt(
-        variance
-    )
+    seas, normal = (special.softmax(-(each**2) / 2) for each in (_DEVIATES[::4], _DEVIATES))
+    moving = log_likelihood(speeds, waves, seas[:, None, None] * normal[:, None])
+    waves = xp.pad(waves, [(1, 0), (0, 0), (0, 0)])
+    shares = np.r_[SHELTERED, (1 - SHELTERED) * seas][:, None, None]
+    return moving - log_likelihood(np.zeros((1, 1)), waves, shares)
 
 
-def pooled(own: Values, detectors: Values, motion: Motion) -> Values:
+def _log_density(measured: Values, expected: Values, variance: Values) -> Values:
+    """But for a constant. It is zero where nothing was measured."""
+    xp = namespace(measured)
+    square, variance = single((measured - expected) ** 2), single(variance)
+    logs = -(TAILS + 1) / 2 * xp.log(1 + square / (TAILS * variance)) - xp.log(variance) / 2
+    return xp.where(xp.isnan(measured), 0, logs)
+
+
+def pooled(own: Numbers, detectors: Numbers, motion: Motion) -> Numbers:
     """The probability from our log odds and a detector's probability, which is NaN if it has none.
 
     A network looks at the same Doppler, so only a share of each is added. It counts
@@ -123,7 +136,7 @@ def pooled(own: Values, detectors: Values, motion: Motion) -> Values:
     return special.expit(np.where(np.isnan(theirs) | (motion.recorded < 1), own, both))
 
 
-def states_of(probability: Values) -> np.ndarray:
+def states_of(probability: Numbers) -> np.ndarray:
     """`moving`, `static`, or `unknown` where neither is `SURE`."""
     return np.select(
         [probability >= SURE, probability <= round(1 - SURE, 9)], ["moving", "static"], "unknown"

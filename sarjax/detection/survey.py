@@ -60,6 +60,12 @@ def watched(items: Sequence[Any], doing: str, unit: str) -> Iterable[Any]:
     return progress(items, doing, unit) if len(items) > 16 else items
 
 
+def down_the_rows(boxes: np.ndarray, doing: str) -> tuple[np.ndarray, Iterable[int]]:
+    """The order in which to read round ships' boxes, as files are stored; and that, `watched`."""
+    order = np.argsort(boxes[:, 1], kind="stable")
+    return order, watched(order.tolist(), doing, "ship")
+
+
 def overview_looks(shape: Pair) -> Pair:
     most = math.ceil(max(shape) / OVERVIEW_SIDES[1])
     down, across = (min(most, max(side // OVERVIEW_SIDES[0], 1)) for side in shape)

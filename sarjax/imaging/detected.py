@@ -5,7 +5,6 @@ Zero is no data throughout. Simulated training tiles and real rasters go through
 
 import functools
 from collections.abc import Callable
-from types import ModuleType
 from typing import TypeVar
 
 import chex
@@ -13,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
+
+from sarjax._backend.portable import namespace
 
 Pixels = TypeVar("Pixels", np.ndarray, jax.Array)
 
@@ -81,7 +82,7 @@ def to_8bit(amplitude: Pixels, stretch: bool = True) -> Pixels:
         amplitude: `[rows, columns]` in any unit, in NumPy or in JAX, where it may be traced.
         stretch: False for pixels that are scaled already, to fill in only those without data.
     """
-    xp, valid, sea = _library(amplitude), amplitude > 0, sea_amplitude(amplitude)
+    xp, valid, sea = namespace(amplitude), amplitude > 0, sea_amplitude(amplitude)
     if not stretch:
         return xp.minimum(xp.where(valid, amplitude, sea), WHITE)
     # In an image without noise, a ship's far sidelobes would otherwise be white.
@@ -97,7 +98,7 @@ def sea_amplitude(amplitude: Pixels) -> Pixels:
     the rim of a slick is never stretched into something like a ship.
     """
     chex.assert_rank(amplitude, 2)
-    xp, counts = _library(amplitude), block_sums(amplitude > 0, (BLOCK, BLOCK))
+    xp, counts = namespace(amplitude), block_sums(amplitude > 0, (BLOCK, BLOCK))
     means = block_sums(amplitude, (BLOCK, BLOCK)) / xp.maximum(counts, 1)
     near = _near(
         _near(xp.where(counts > 0, means, np.inf), 0, SEA_REACH, np.inf), 2, SEA_REACH, np.inf
@@ -115,13 +116,13 @@ def sea_amplitude(amplitude: Pixels) -> Pixels:
 def _blocks(values: Pixels, block: tuple[int, int]) -> Pixels:
     """`[rows of blocks, rows, columns of blocks, columns]`, with zeros beyond the far edges."""
     spare = [(0, -length % side) for length, side in zip(values.shape, block, strict=True)]
-    padded = _library(values).pad(values, spare) if np.any(spare) else values
+    padded = namespace(values).pad(values, spare) if np.any(spare) else values
     return padded.reshape(len(padded) // block[0], block[0], -1, block[1])
 
 
 def _near(values: Pixels, axis: int, reach: int, beyond: float) -> Pixels:
     """The values within `reach` of each along an axis, on a new first axis."""
-    xp, length = _library(values), values.shape[axis]
+    xp, length = namespace(values), values.shape[axis]
     edge = xp.full((*values.shape[:axis], reach, *values.shape[axis + 1 :]), beyond, values.dtype)
     places = np.arange(2 * reach + 1)[:, None] + np.arange(length)
     return xp.moveaxis(xp.concatenate([edge, values, edge], axis).take(places, axis), axis, 0)
@@ -183,7 +184,3 @@ def data_box(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The box round the data, from whether each row and each column has any."""
     y, x = np.flatnonzero(rows), np.flatnonzero(columns)
     return np.array([x[0], y[0], x[-1] + 1, y[-1] + 1]) if y.size else np.zeros(4, int)
-
-
-def _library(values: np.ndarray | jax.Array) -> ModuleType:
-    return np if isinstance(values, np.ndarray) else jnp

@@ -12,22 +12,38 @@ Each pixel's weight `w` is about the inverse of its power, so every resolution c
 counts alike and no glint rules. Errors come from how far the range columns disagree.
 
 Frequencies are in cycles a row. A patch is at baseband, without the processor's window, and with
-the antenna's pattern.
+the antenna's pattern. The code is `portable`, and NaN is unknown.
 """
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import jax
 import numpy as np
 import scipy.fft
-from jaxtyping import Bool, Complex, Float
-from scipy import ndimage, special
+from jaxtyping import Complex
 
+from sarjax._backend.patches import Patch
+from sarjax._backend.portable import (
+    Values,
+    distances,
+    erfc,
+    first_and_last,
+    iterated,
+    mean,
+    moving_sum,
+    namespace,
+    needed,
+    nonzero,
+    quantile,
+    single,
+    smoothed,
+    transforms,
+)
 from sarjax.physics.radar import Radar
 
 Pixels = Complex[np.ndarray, "rows columns"]
-Mask = Bool[np.ndarray, "rows columns"]
 
 FLOOR = 0.02
 """Of a spectrum's peak, or of a bright pixel along its row and column: sidelobes lie below it."""
@@ -50,16 +66,21 @@ REGISTRATION = 0.1
 
 _STEPS = np.array([[0], [1e-4], [-1e-4]])
 _GRID = (np.arange(256) + 0.5) / 256 - 0.5
+_LAG = np.exp(2j * np.pi * _GRID).astype(np.complex64)
 
 
 class Estimate(NamedTuple):
-    value: float
-    error: float
+    value: Values
+    error: Values
+
+    def where(self, known: Values) -> "Estimate":
+        return Estimate(*(namespace(known, *self).where(known, each, np.nan) for each in self))
 
 
 UNKNOWN = Estimate(math.nan, math.nan)
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Beam:
     """The azimuth spectrum of a still point, and how radial speed shifts it.
@@ -86,269 +107,284 @@ class Beam:
         edge = None if radar.integration_s is None else max(fresnel / 2, width / 25)
         return cls(radar.doppler_gain(range_m), width, edge)
 
-    def power(self, frequency: np.ndarray) -> np.ndarray:
+    def power(self, frequency: Values) -> Values:
         """The two-way power at frequencies from the beam's middle."""
+        xp = namespace(frequency, self.width)
         if self.edge is None:
-            return np.square(np.square(np.sinc(frequency / self.width)))
-        return special.erfc((np.abs(frequency) - self.width / 2) / self.edge) / 2
+            return xp.square(xp.square(xp.sinc(frequency / self.width)))
+        return erfc((abs(frequency) - self.width / 2) / self.edge) / 2
+
+
+class _Search(NamedTuple):
+    """For a ship's shift: the next trial, and the last one with its step."""
+
+    shift: Values
+    last_shift: Values
+    last_step: Values
+    steeper: Values
+    """Than speckle's score, as a sparse hull's is."""
+    error: Values
 
 
 class Spectrum:
     """A patch's azimuth spectrum, and the pixels of its ship and of its sea.
 
     Args:
-        pixels: The patch, with zeros for no data.
-        inside: The ship's box.
+        patch: With zeros for no data.
+        inside: Whether each pixel is in the ship's box.
         beam: The image's.
         range_band: The range bandwidth over the sampling rate.
         recorded: Whether each equal part of the line rate was recorded, from -1/2 up.
     """
 
     def __init__(
-        self,
-        pixels: Pixels,
-        inside: Mask,
-        beam: Beam,
-        range_band: float,
-        recorded: Bool[np.ndarray, " bins"],
+        self, patch: Patch, inside: Values, beam: Beam, range_band: Values, recorded: Values
     ) -> None:
-        self.pixels = (pixels / (np.abs(pixels).max() or 1)).astype(np.complex64)
-        self.beam, self.inside, self._recorded = beam, inside & (pixels != 0), recorded
-        self.cell = 1 / min(beam.width, beam.band), 1 / min(range_band, 1)
+        xp = self._xp = namespace(patch.values)
+        self._patch, self._fft = patch, transforms(patch.values)
+        self.pixels = _peak_of_one(patch.values)
+        self.beam, self.inside, self._recorded = beam, inside & (patch.values != 0), recorded
+        self.cell = 1 / xp.array([xp.minimum(beam.width, beam.band), xp.minimum(range_band, 1)])
         """A resolution cell's rows and columns."""
-        self.sea = _sea_of(np.abs(self.pixels) ** 2, inside, self.cell)
-        self._columns = np.flatnonzero(self.inside.any(0))
-        count = scipy.fft.next_fast_len(len(pixels) + 16)
-        self._frequency, self._bins = np.fft.fftfreq(count), scipy.fft.fft(self.pixels, count, 0)
+        self._power = _power(self.pixels)
+        self.sea = _sea_of(self._power, inside, self.cell)
+        self._products = self.pixels[1:] * self.pixels[:-1].conj()
+        self._columns = needed(self.inside.any(0))
+        count = scipy.fft.next_fast_len(len(self.pixels) + 16)
+        self._frequency, self._bins = np.fft.fftfreq(count), self._fft.fft(self.pixels, count, 0)
+        # The two ends of the line rate leak into each other, and a recording's end is not sharp.
+        reach = len(recorded) // 32
+        clear = moving_sum(recorded, reach) > 2 * reach
+        self._clear = self.passed(np.fft.fftshift(self._frequency), clear)
 
-    def passed(self, frequency: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarray:
+    def passed(self, frequency: np.ndarray, recorded: Values | None = None) -> Values:
         """Whether the image holds these frequencies."""
         recorded = self._recorded if recorded is None else recorded
         bins = np.minimum((frequency + 0.5) * len(recorded), len(recorded) - 1)
         return (np.abs(frequency) <= self.beam.band / 2) & recorded[bins.astype(int)]
 
-    def seen(self, shift: float) -> float:
+    def seen(self, shift: Values) -> Values:
         """The recorded share of what the image would hold of a ship with this shift."""
         power = self.beam.power(_GRID - shift) * (np.abs(_GRID) <= self.beam.band / 2)
-        return 1 - float(power @ ~self.passed(_GRID) / power.sum())
+        return 1 - (power * ~self.passed(_GRID)).sum() / power.sum()
 
     def ship_shift(self) -> Estimate:
-        """How far the ship's beam lies from zero Doppler."""
-        if math.isnan(shift := self._rough_shift()):
-            return UNKNOWN
-        last, steeper, limit = None, 1.0, self.beam.band / 2
-        for _ in range(5):  # Secants, as a sparse hull's score is steeper than speckle's.
-            steps, shares, variance = self._score(shift)
-            if not math.isfinite(step := float(steps.sum())):
-                return UNKNOWN
-            if not self._recorded.all():  # The score leans on the band's edges, and one is false.
-                break
-            if last is not None and shift != last[0]:
-                steeper = float(np.clip((last[1] - step) / (shift - last[0]), 0.5, 3))
-            last, reach = (shift, step), self.beam.width / 8
-            shift = float(np.clip(shift + np.clip(step / steeper, -reach, reach), -limit, limit))
-            if not abs(step) > 0.1 * math.sqrt(variance):
-                break
-        error = _error((steps - shares * step) / steeper, shares, variance, self.cell[1])
-        # A spectrum that rises all the way to the edge of the band is an ambiguity's.
-        return Estimate(shift, error) if abs(shift) < limit and math.isfinite(error) else UNKNOWN
+        """How far the ship's beam lies from zero Doppler, by the secant method."""
+        xp, limit, reach = self._xp, self.beam.band / 2, self.beam.width / 8
+        contrast = mean(self._power, self.inside) / mean(self._power, self.sea, 1e-12)
+        floor = FLOOR + 0.2 / xp.maximum(contrast, 1)
+        whole = self._recorded.all()  # Otherwise the score leans on a false edge of the band.
 
-    def sea_shift(self, spread: float) -> Estimate:
+        def refined(search: _Search) -> tuple[_Search, Values]:
+            steps, shares, variance = self._score(search.shift, floor)
+            step, moved = steps.sum(), search.shift - search.last_shift
+            secant = xp.clip((search.last_step - step) / moved, 0.5, 3)
+            steeper = xp.where(moved == 0, search.steeper, secant)
+            stride = whole * xp.clip(step / steeper, -reach, reach)
+            shift = xp.clip(search.shift + stride, -limit, limit)
+            error = _error((steps - shares * step) / steeper, shares, variance, self.cell[1])
+            go_on = whole & (abs(step) > 0.1 * xp.sqrt(variance))
+            return _Search(shift, search.shift, step, steeper, error), go_on
+
+        rough = self._rough_shift()
+        found = iterated(refined, _Search(rough, rough, *xp.ones(3)), 5)
+        # A spectrum that rises all the way to the edge of the band is an ambiguity's.
+        known = (abs(found.shift) < limit) & xp.isfinite(found.error)
+        return Estimate(found.shift, found.error).where(known)
+
+    def sea_shift(self, spread: Values) -> Estimate:
         """The same for the sea, which is expected within about `spread` of zero.
 
         Its lag-one correlation is that of a mixture of sea and noise, in unknown shares.
         """
-        pairs = self.sea[1:] & self.sea[:-1]
-        products = (self.pixels[1:] * self.pixels[:-1].conj() * pairs).sum(0)
-        power = np.abs(self.pixels) ** 2
-        power = ((power[1:] + power[:-1]) / 2 * pairs).sum(0)
-        if np.count_nonzero(power) < 8 or not self._recorded.all():
-            return Estimate(0.0, spread)
+        xp, pairs = self._xp, self.sea[1:] & self.sea[:-1]
+        products = (self._products * pairs).sum(0)
+        power = ((self._power[1:] + self._power[:-1]) * pairs).sum(0) / 2
         measured = products.sum() / power.sum()
-        variance = self.cell[1] * np.sum(np.abs(products - measured * power) ** 2) / 2
+        variance = self.cell[1] * _power((products - measured * power) / power.sum()).sum() / 2
         shifts, share = spread * np.linspace(-4, 4, 49), np.linspace(0.025, 0.975, 39)[:, None]
-        lag, kept = np.exp(2j * np.pi * _GRID), self.passed(_GRID)
-        aliased = sum(self.beam.power(_GRID + k - shifts[:, None]) for k in (-1, 0, 1)) * kept
-        sea, noise = aliased @ lag / aliased.sum(1), lag[kept].mean()
+        kept, offsets = self.passed(_GRID), single(_GRID - shifts[:, None])
+        aliased = sum(self.beam.power(offsets + k) for k in (-1, 0, 1)) * kept
+        sea, noise = (aliased * _LAG).sum(1) / aliased.sum(1), mean(_LAG, kept)
         # A beam's true shape is known only roughly, which leaves the correlation's size in doubt.
-        off = (measured - share * sea - (1 - share) * noise) * np.exp(-1j * np.angle(sea))
-        across = variance / power.sum() ** 2 + (GHOSTS * (1 - share) * abs(sea - noise)) ** 2
+        off = (measured - share * sea - (1 - share) * noise) * xp.exp(-1j * xp.angle(sea))
+        across = variance + (GHOSTS * (1 - share) * abs(sea - noise)) ** 2
         along = across + 0.02**2
         distance = off.real**2 / along + off.imag**2 / across
-        likelihood = ((1 + distance / 4) ** -3 / np.sqrt(along * across)).sum(0)
-        posterior = likelihood * np.exp(-((shifts / spread) ** 2) / 2)
-        mean = float(np.average(shifts, weights=posterior))
-        return Estimate(mean, math.sqrt(np.average((shifts - mean) ** 2, weights=posterior)))
+        likelihood = ((1 + distance / 4) ** -3 / xp.sqrt(along * across)).sum(0)
+        posterior = likelihood * xp.exp(-((shifts / spread) ** 2) / 2)
+        middle = shifts @ posterior / posterior.sum()
+        error = xp.sqrt((shifts - middle) ** 2 @ posterior / posterior.sum())
+        shown = (xp.count_nonzero(power > 0) >= 8) & self._recorded.all()
+        return Estimate(xp.where(shown, middle, 0.0), xp.where(shown, error, spread))
 
-    def drift(self, shift: float) -> Estimate:
+    def drift(self, shift: Values) -> Estimate:
         """How many rows the ship's image moves for each cycle a row of Doppler, by map drift.
 
         It is the peak of the correlation between the amplitudes of the aperture's two halves.
         """
-        if not self._columns.size:
-            return UNKNOWN
-        frequency, (gain, _, power) = self._frequency, self._filters(shift, FLOOR)
+        xp, frequency, (gain, _, power) = self._xp, self._frequency, self._filters(shift, FLOOR)
         weights = gain**2 * power
-        upper = frequency > np.average(frequency, weights=weights + 1e-12)
-        if not min(weights[upper].sum(), weights[~upper].sum()) > 0:
-            return UNKNOWN
-        high, low = (np.average(frequency, weights=weights * half) for half in (upper, ~upper))
-        rows = np.flatnonzero(self.inside.any(1))
-        reach = np.zeros(len(frequency))
-        reach[max(rows[0] - round(3 * self.cell[0]), 0) : rows[-1] + round(3 * self.cell[0])] = 1
-        reach = ndimage.gaussian_filter1d(reach, self.cell[0], mode="wrap")[:, None]
+        upper = frequency > frequency @ (weights + 1e-12) / (weights + 1e-12).sum()
+        high, low = (frequency @ part / part.sum() for part in (weights * upper, weights * ~upper))
         looks, cells = [], 0.0
         for half, middle in (upper, high), (~upper, low):
-            taper = np.cos(np.pi / 2 * np.clip((frequency - middle) / (high - low), -1, 1))
-            look = self._bins[:, self._columns] * (gain * half * taper).astype(np.float32)[:, None]
-            level = np.abs(scipy.fft.ifft(look, axis=0)) ** 2
-            floor = 3 * np.median(level[: len(self.pixels)]) + FLOOR * level.max(0) + 1e-30
-            level = np.log1p(level / floor) * reach
-            looks.append(scipy.fft.rfft(level, axis=0))
-            cells += _count(level**2) / math.prod(self.cell) / 2
+            taper = xp.cos(np.pi / 2 * xp.clip((frequency - middle) / (high - low), -1, 1))
+            level = self._look(gain * half * taper)
+            looks.append(self._fft.rfft(level, axis=0))
+            cells += _count(level**2) / self.cell.prod() / 2
         turn = 2 * np.pi * np.fft.rfftfreq(len(frequency))
         # The hull's outline is the same in both looks. Its scatterers mark the place more sharply.
-        cross = looks[0] * looks[1].conj() * np.minimum(turn / (high - low), np.pi)[:, None]
-        lags = np.fft.fftfreq(4 * len(frequency)) * len(frequency)
-        correlation = scipy.fft.irfft(cross.sum(1), len(lags))
-        near = np.abs(lags) <= len(rows) / 2 + self.cell[0]
-        lag = lags[near][correlation[near].argmax()]
-        turned = cross * np.exp(1j * turn * lag)[:, None]
-        slopes, bends = -(turn @ turned.imag), turn**2 @ turned.real
-        if not bends.sum() > 0:
-            return UNKNOWN
+        cross, sharper = looks[0] * looks[1].conj(), xp.minimum(turn / (high - low), np.pi)
+        lags = xp.fft.fftfreq(4 * len(frequency)) * len(frequency)
+        correlation = self._fft.irfft(cross.sum(1) * sharper, len(lags))
+        near = abs(lags) <= self.inside.any(1).sum() / 2 + self.cell[0]
+        lag = lags[xp.where(near, correlation, -np.inf).argmax()]
+        turned = cross * xp.exp(1j * turn * lag)[:, None]
+        slopes, bends = -(turn * sharper) @ turned.imag, turn**2 * sharper @ turned.real
         step, shares = slopes.sum() / bends.sum(), bends / bends.sum()
         # Looks of unrelated speckle would have a chance peak anywhere within the ship.
-        energy = [turn**2 @ (np.abs(look) ** 2).sum(1) for look in looks]
-        unrelated = turn**2 @ (looks[0] * looks[1].conj() * np.exp(1j * turn * lag)[:, None]).real
-        coherence = float(np.clip(unrelated.sum() / math.sqrt(energy[0] * energy[1]), 0.05, 0.99))
-        variance = (1 / coherence**2 - 1) / (np.pi * (high - low)) ** 2 / max(2 * cells, 1)
+        sizes = [xp.sqrt(turn**2 @ _power(look).sum(1)) for look in looks]
+        coherence = xp.clip(turn**2 @ turned.real.sum(1) / sizes[0] / sizes[1], 0.05, 0.99)
+        variance = (1 / coherence**2 - 1) / (np.pi * (high - low)) ** 2 / xp.maximum(2 * cells, 1)
         error = _error(slopes / bends.sum() - shares * step, shares, variance, self.cell[1])
-        error = math.hypot(error, REGISTRATION * self.cell[0])
-        return Estimate(float(lag + step) / (high - low), error / (high - low))
+        error = xp.hypot(error, REGISTRATION * self.cell[0])
+        return Estimate((lag + step) / (high - low), error / (high - low)).where(bends.sum() > 0)
 
-    def _rough_shift(self) -> float:
+    def _look(self, gain: Values) -> Values:
+        """The ship's columns through a filter, compressed so that no glint rules, and fading
+        beyond its rows.
+        """
+        xp, count = self._xp, len(self._frequency)
+        (first, last), beyond = first_and_last(self.inside.any(1)), xp.round(3 * self.cell[0])
+        rows, columns = xp.arange(count), self.inside.any(0)[self._columns]
+        span = self._fft.rfft(1.0 * ((rows >= first - beyond) & (rows < last + beyond)))
+        blur = xp.exp(-2 * (np.pi * self.cell[0] * np.fft.rfftfreq(count)) ** 2)
+        reach = single(self._fft.irfft(span * blur, count))
+        level = _power(self._fft.ifft(self._bins[:, self._columns] * single(gain)[:, None], axis=0))
+        usual = quantile(level, xp.outer(rows < self._patch.shape[0], columns), 0.5)
+        floor = 3 * usual + FLOOR * level.max(0) + 1e-30
+        return xp.log1p(level / floor) * reach[:, None] * columns
+
+    def _rough_shift(self) -> Values:
         """The shift that gives the ship's lag-one correlation its phase, less the sea's share."""
-        products = self.pixels[1:] * self.pixels[:-1].conj()
-        ship, sea = self.inside[1:] & self.inside[:-1], self.sea[1:] & self.sea[:-1]
-        total = products[ship].sum() - ship.sum() * products[sea].sum() / max(sea.sum(), 1)
+        xp, ship = self._xp, self.inside[1:] & self.inside[:-1]
+        of_sea = mean(self._products, self.sea[1:] & self.sea[:-1], 0.0)
+        total = (self._products * ship).sum() - ship.sum() * of_sea
         shifts = self.beam.band * np.linspace(-0.5, 0.5, 65)
-        power = self.beam.power(_GRID - shifts[:, None])
+        power = self.beam.power(single(_GRID - shifts[:, None]))
         kept = power * self.passed(_GRID)
         # Where only a sidelobe is left, the phase no longer rises with the shift.
-        if not total or not (seen := kept.sum(1) > LEAST_SEEN * power.sum(1)).any():
-            return math.nan
-        phases = np.angle(kept[seen] @ np.exp(2j * np.pi * _GRID))
-        return float(np.interp(np.angle(total), phases, shifts[seen]))
+        seen = kept.sum(1) > LEAST_SEEN * power.sum(1)
+        some = xp.clip(np.arange(len(shifts)), *first_and_last(seen))
+        shift = xp.interp(xp.angle(total), xp.angle((kept * _LAG).sum(1))[some], shifts[some])
+        return xp.where((total != 0) & seen.any(), shift, np.nan)
 
-    def _filters(self, shift: float, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _filters(self, shift: Values, floor: Values) -> tuple[Values, Values, Values]:
         """For each bin: what whitens the ship, the score's weight, and the ship's power.
 
         The whitened spectrum is made even, and the weight odd, about the middle of what is seen.
         A point then scores zero in every pixel, so that no weighting of them can bias the shift.
         """
-        frequency = np.fft.fftshift(self._frequency)
+        xp, frequency = self._xp, np.fft.fftshift(self._frequency)
         power, later, earlier = self.beam.power(frequency - shift - _STEPS)
-        # The two ends of the line rate leak into each other, and a recording's end is not sharp.
-        clear = ndimage.minimum_filter1d(
-            self._recorded, len(self._recorded) // 16 + 1, mode="constant"
-        )
-        level = power / (power + floor) * self.passed(frequency, clear)
-        seen = np.flatnonzero(level >= level.max() / 2)
-        mirror = seen[0] + seen[-1] - np.arange(len(level))
-        level = np.minimum(level, np.pad(level, 1).take(mirror + 1, mode="clip"))
-        change = np.log((later + floor) / (earlier + floor)) / (2 * _STEPS[1])
+        level = power / (power + floor) * self._clear
+        mirror = sum(first_and_last(level >= level.max() / 2)) - np.arange(len(level))
+        level = xp.minimum(level, xp.pad(level, 1).take(mirror + 1, mode="clip"))
+        change = xp.log((later + floor) / (earlier + floor)) / (2 * _STEPS[1])
         odd = (change - change.take(mirror, mode="clip")) / 2
-        gain, odd, power = np.fft.ifftshift([level / np.sqrt(power + 1e-12), odd, power], 1)
+        gain, odd, power = xp.fft.ifftshift(
+            xp.stack([level / xp.sqrt(power + 1e-12), odd, power]), 1
+        )
         return gain, odd, power
 
-    def _score(self, shift: float) -> tuple[np.ndarray, np.ndarray, float]:
+    def _score(self, shift: Values, floor: Values) -> tuple[Values, Values, Values]:
         """Each column's part of Newton's step from a trial shift, its share of the information,
         and the variance of the shift if the ship were pure speckle.
         """
-        power = np.abs(self.pixels) ** 2
-        contrast = power[self.inside].mean() / (power[self.sea].mean() if self.sea.any() else 1e-12)
-        floor = FLOOR + 0.2 / max(float(contrast), 1)
-        gain, change, beam = self._filters(shift, floor)
+        xp, (gain, change, beam) = self._xp, self._filters(shift, floor)
         x, y = (
-            scipy.fft.ifft(self._bins * part.astype(np.float32)[:, None], axis=0)[: len(power)]
+            self._fft.ifft(self._bins * single(part)[:, None], axis=0)[: len(self.pixels)]
             for part in (gain, gain * change)
         )
-        power, cross = np.abs(x) ** 2, (y * x.conj()).real
-        level, of_sea = (float(v[self.sea].sum() / max(self.sea.sum(), 1)) for v in (power, cross))
+        power, cross = _power(x), (y * x.conj()).real
+        level, of_sea = (mean(moment, self.sea, 0.0) for moment in (power, cross))
         _, later, earlier = self.beam.power(self._frequency - shift - _STEPS)
-        energy = float(gain**2 @ beam) or math.nan
-        spread = float(gain**2 * beam @ change**2) / energy
-        slope = float(gain**2 * change @ (later - earlier)) / (2 * _STEPS[1, 0] * energy)
+        energy = nonzero(gain**2 @ beam, np.nan)
+        spread = gain**2 * beam @ change**2 / energy
+        slope = gain**2 * change @ (later - earlier) / (2 * _STEPS[1, 0] * energy)
 
-        local = ndimage.gaussian_filter(power, 0.8 * np.array(self.cell))
-        own = np.clip(1 - level / np.maximum(local, 1e-30), 0, 1)
-        peaks = np.maximum(power.max(0, keepdims=True), power.max(1, keepdims=True))
+        local = smoothed(power, 0.8 * self.cell, self._patch.shape)
+        own = xp.clip(1 - level / xp.maximum(local, 1e-30), 0, 1)
+        peaks = xp.maximum(power.max(0, keepdims=True), power.max(1, keepdims=True))
         soft = 2 * level + FLOOR * peaks + 1e-30
-        weights = own**4 / (power + soft)
+        weights = xp.square(xp.square(own)) / (power + soft)
         # By Stein's lemma, Gaussian sea adds this share of its own moments to a weighted pixel.
         share = soft / (power + soft)
         # Some of the sea passes for ship by chance, as much in the box as round it.
         inside, parts = self.inside[:, self._columns], []
         for part in weights * (cross - share * of_sea), weights * (power - share * level):
-            by_chance = part[self.sea].sum() / max(self.sea.sum(), 1)
             within = part[:, self._columns] * inside
-            parts.append(within.sum(0) - by_chance * inside.sum(0))
-        total = slope * float(parts[1].sum()) if parts[1].sum() > 0 else math.nan
-        cells = max(_count(within) / math.prod(self.cell) * 2, 1)
-        total = total or math.nan
-        return parts[0] / total, parts[1] * slope / total, spread / (slope**2 or math.nan) / cells
+            parts.append(within.sum(0) - mean(part, self.sea, 0.0) * inside.sum(0))
+        total = nonzero(slope * xp.maximum(parts[1].sum(), 0), np.nan)
+        cells = xp.maximum(_count(within) / self.cell.prod() * 2, 1)
+        return parts[0] / total, parts[1] * slope / total, spread / slope**2 / cells
 
 
-def kept_band(pixels: Pixels, beam: Beam) -> float:
+def kept_band(patch: Patch, beam: Beam) -> Values:
     """The band that a processor kept of an antenna's beam, if the patch's spectrum has its edges.
 
     They are a fall of 13 dB or more on both sides, which is far steeper than the beam's own.
     """
-    rows = len(pixels)
-    power = np.abs(scipy.fft.fft(pixels.T / (np.abs(pixels).max() or 1) * np.hanning(rows), 512))
-    power = power[power.any(1)] ** 2
-    if rows < 32 or not len(power):
-        return beam.band
-    power = (power / power.mean(1, keepdims=True)).mean(0)
-    frequency, sides = np.arange(256) / 512, np.stack([power[:256], power[:255:-1]])
+    xp, rows, bins = namespace(patch.values), patch.shape[0], np.arange(256)
+    hann = single(xp.sin(np.pi * xp.arange(len(patch.values)) / (rows - 1)) ** 2)
+    power = _power(transforms(patch.values).fft(_peak_of_one(patch.values).T * hann, 512))
+    power = (power / nonzero(power.mean(1, keepdims=True))).sum(0)
+    frequency, sides = xp.asarray(bins / 512), xp.stack([power[:256], power[:255:-1]])
     level = sides / (beam.power(frequency) + FLOOR)
-    blur = math.ceil(512 * max(1.5 / rows, 0.025))
-    falls = (level[:, : -2 * blur] / (level[:, 2 * blur :] + 1e-30)).min(0)
-    first = int(np.argmax(falls > 20))
-    if not falls[first] > 20 or frequency[first + blur] < beam.width / 4:
-        return beam.band
-    beyond = (level / level[:, first, None]).mean(0)[first:] < 0.5
-    return min(2 * float(frequency[first + beyond.argmax()]), beam.band)
+    blur = xp.ceil(512 * xp.maximum(1.5 / rows, 0.025)).astype(int)
+    falls = (level > 20 * level.take(bins + 2 * blur, 1, mode="clip")).all(0)
+    falls &= bins + 2 * blur < len(bins)
+    first = falls.argmax()
+    beyond = ((level / level[:, first, None]).mean(0) < 0.5) & (bins >= first)
+    edged = (rows >= 32) & falls.any() & ((first + blur) / 512 >= beam.width / 4)
+    edge = frequency[xp.maximum(beyond.argmax(), first)]
+    return xp.where(edged, xp.minimum(2 * edge, beam.band), beam.band)
 
 
-def _sea_of(power: Float[np.ndarray, "rows columns"], box: Mask, cell: tuple[float, float]) -> Mask:
+def _peak_of_one(pixels: Values) -> Values:
+    """So that squaring is safe in any unit."""
+    return (pixels / nonzero(abs(pixels).max())).astype(np.complex64)
+
+
+def _power(values: Values) -> Values:
+    return abs(values) ** 2
+
+
+def _sea_of(power: Values, box: Values, cell: Values) -> Values:
     """The pixels beyond a box that are not bright, and not under something bright's sidelobes."""
-    sea = (power > 0) & ~box
-    if not sea.any():
-        return sea
-    level = float(np.median(power[sea])) / math.log(2)
-    bright = np.where(power > 8 * level, power, 0)
-    spilt = np.zeros_like(power)
-    for axis, side in enumerate(cell):
-        places = np.arange(power.shape[axis], dtype=np.float32)
-        envelope = 1 / (1 + 20 * ((places[:, None] - places) / np.float32(side)) ** 2)
-        spilt += envelope @ bright if axis == 0 else bright @ envelope
+    xp, sea = namespace(power), (power > 0) & ~box
+    level = quantile(power, sea, 0.5) / math.log(2)
+    bright = power * (power > 8 * level)
+    down, across = (1 / (1 + 20 * apart**2) for apart in map(distances, power.shape, cell))
+    spilt = down @ bright + bright @ across
     clear = sea & (spilt < level / 2)
-    return clear if clear.sum() >= sea.sum() / 10 else sea & (spilt <= np.median(spilt[sea]))
+    enough = xp.count_nonzero(clear) >= xp.count_nonzero(sea) / 10
+    return xp.where(enough, clear, sea & (spilt <= quantile(spilt, sea, 0.5)))
 
 
-def _count(weights: np.ndarray) -> float:
+def _count(weights: Values) -> Values:
     """How many equal weights these are worth."""
-    return float(weights.sum() ** 2 / ((weights**2).sum() or 1))
+    return weights.sum() ** 2 / nonzero((weights**2).sum())
 
 
-def _error(residuals: np.ndarray, shares: np.ndarray, variance: float, cell: float) -> float:
+def _error(residuals: Values, shares: Values, variance: Values, cell: Values) -> Values:
     """The standard error of a sum over columns, which are correlated over a `cell` or two.
 
     Few columns show their scatter poorly, so it is pooled with the `variance` that theory gives.
     """
-    span = math.ceil(2 * cell)
-    scatter = float(np.sum(np.convolve(residuals, np.ones(span)) ** 2)) / span
-    free = max(_count(shares) / span - 1, 0)
-    return math.sqrt(((free + 1) * scatter + PRIOR_COLUMNS * variance) / (free + PRIOR_COLUMNS))
+    xp = namespace(residuals)
+    span = xp.ceil(2 * cell)
+    scatter = residuals @ xp.maximum(1 - distances(len(residuals), span), 0) @ residuals
+    free = xp.maximum(_count(shares) / span - 1, 0)
+    return xp.sqrt(((free + 1) * scatter + PRIOR_COLUMNS * variance) / (free + PRIOR_COLUMNS))

@@ -148,7 +148,7 @@ def test_any_box_on_any_pixels_gives_a_hull_or_nothing():
 
 def test_speckle_shows_the_resolution():
     power = np.abs(imaged([], cell=(3.0, 1.5))[0]) ** 2
-    assert speckle_cell(power, power > 0) == pytest.approx([1.5, 3.0], rel=0.15)
+    assert speckle_cell(power) == pytest.approx([1.5, 3.0], rel=0.15)
 
 
 def test_an_orbit_implies_the_incidence():

@@ -60,3 +60,15 @@ def test_a_band_that_the_radar_does_not_state_is_found():
     motion = measured(STRIPMAP, -4.0, 0.0, band=0.6)
     assert motion.radial_mps == pytest.approx(-4, abs=0.3)
     assert motion.unambiguous_mps == pytest.approx(0.6 * 3600 * STRIPMAP.wavelength_m / 4, rel=0.03)
+
+
+def test_a_smear_that_no_drift_explains_is_not_measured_as_still():
+    """Its two looks are unrelated speckle, which agree by chance somewhere."""
+    radar, shape = RADARS["staring"], (1024, 32)
+    pixels = np.random.default_rng(0).normal(size=(*shape, 2)) @ [1, 1j]
+    pixels[100:900, 12:20] *= 30
+    grid = Grid((0.0, RANGE_M), (radar.azimuth_step_m, radar.range_step_m), shape)
+    raster = as_raster(Image(pixels.astype(np.complex64), grid, radar))
+    motion = motion_of(raster, np.array([[12.0, 100, 20, 900]]))
+    smear_mps = (800 * radar.azimuth_step_m - 500) / (2 * radar.integration_s)
+    assert abs(motion.drift_mps) + motion.drift_error_mps >= smear_mps
