@@ -97,8 +97,7 @@ class Strip(NamedTuple):
 def ends_of(raster: Raster, boxes: Float[np.ndarray, "ships 4"]) -> list[Ends]:
     """For the ship in each box of an SLC."""
     ends, measurable = [NO_ENDS] * len(boxes), list[int]()
-    # Only in stripmap does a ship's Doppler tell which pulses lit it.
-    if abs(raster.beam.gain - 1) > 0.1:
+    if not raster.is_stripmap:  # Only there does a ship's Doppler tell which pulses lit it.
         return ends
 
     def strips() -> Iterator[Strip]:

@@ -142,6 +142,11 @@ class Raster(ABC):
         """An SLC's azimuth spectrum at mid-swath, and how radial speed shifts it."""
         return Beam.of(self.radar, self.grid.middle_range_m)
 
+    @property
+    def is_stripmap(self) -> bool:
+        """Whether an SLC's beam kept its direction, or nearly."""
+        return abs(self.beam.gain - 1) <= 0.1
+
     def range_m(self, x: float) -> float:
         """The slant range at an x of an SLC's boxes."""
         return float(self.grid.origin_m[1] + (x - 0.5) * self.grid.step_m[1])

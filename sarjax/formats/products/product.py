@@ -74,6 +74,10 @@ class Product(Raster):
     def beam(self) -> Beam:
         return self.focusing.beam
 
+    @property
+    def is_stripmap(self) -> bool:
+        return self.focusing.tops is None and super().is_stripmap
+
     @functools.cached_property
     def incidence(self) -> float | None:  # type: ignore[override]
         degrees = given(self.opened_with).get("incidence_deg")
