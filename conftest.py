@@ -47,7 +47,7 @@ def pytest_unconfigure():
 @pytest.fixture(scope="session", autouse=True)
 def untuned_process():
     """A command run in this process must not change its flags for the tests that follow."""
-    with mock.patch("sarjax.runtime.process"):
+    with mock.patch("sarjax.runtime.process"), mock.patch("sarjax.runtime.heap"):
         yield
 
 

@@ -1,6 +1,6 @@
 """Setting up a process before JAX starts. Importing this module does not load JAX."""
 
-from sarjax._backend import process
+from sarjax._backend import heap, process
 from sarjax.errors import InputError
 
 
@@ -18,7 +18,7 @@ def tune_process() -> None:
     process.cache_compilations()
     if process.runs_on_cpu():
         process.choose_flags()
-        process.keep_freed_memory()
+        heap.tune()
 
 
 def join_hosts(coordinator: str, processes: int, rank: int) -> None:

@@ -1,14 +1,10 @@
 """Process-wide settings of XLA, its cache and the allocator. Importing this does not load JAX."""
 
 import contextlib
-import ctypes
 import gc
 import importlib.metadata
 import importlib.util
-import mmap
 import os
-import platform
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -22,12 +18,6 @@ VECTOR_OPTION, VECTOR_BITS = "xla_cpu_prefer_vector_width", 512
 """XLA's default of 256 leaves half of each AVX-512 register unused. Other processors ignore it."""
 
 _FLAGS = f"--{FUSION_OPTION}=reduce --{VECTOR_OPTION}={VECTOR_BITS}"
-
-# From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_NEVER = -1
-_MADV_HUGEPAGE = 14  # From Linux's mman.h.
-_HUGE_HEAP_BYTES = 2**33
 
 _WORTH_CACHING_S = 0.05  # JAX would compile anew whatever took under a second.
 
@@ -104,25 +94,3 @@ def xla_accepts(flag: str) -> bool:
         marker.parent.mkdir(parents=True, exist_ok=True)
         marker.touch()
     return True
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc returning each step's buffers to the kernel, only to fault them in again."""
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, _NEVER)
-    libc.mallopt(_M_ARENA_MAX, 1)
-    _ask_for_huge_pages(libc)
-
-
-def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
-    """Grow the heap once, untouched, and mark it. A step then misses the TLB far less often."""
-    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-        return
-    size = min(_HUGE_HEAP_BYTES, os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 4)
-    libc.valloc.restype = ctypes.c_void_p
-    if block := ctypes.c_void_p(libc.valloc(ctypes.c_size_t(size))):
-        libc.madvise(block, ctypes.c_size_t(size), _MADV_HUGEPAGE)
-        libc.free(block)

@@ -44,7 +44,6 @@ def environment(monkeypatch, tmp_path):
     private.pop("XLA_FLAGS", None)
     monkeypatch.setattr(os, "environ", private)
     monkeypatch.setattr(runtime, "process", process)
-    monkeypatch.setattr(process, "keep_freed_memory", lambda: None)
     return private
 
 
