@@ -15,10 +15,14 @@ os.environ.update(
     # The first process would otherwise take most of a GPU's memory.
     XLA_PYTHON_CLIENT_PREALLOCATE="false",
     MPLBACKEND="agg",
+    # Each core has a worker, so BLAS's idle threads would spin in another's time.
+    OPENBLAS_NUM_THREADS="1",
 )
 # Workers share the cache of the run that starts them.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _compilation_cache.name)
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+# Writing a traceback into each operation is a fifth of lowering.
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 
 # It holds no doctest, and needs PyTorch, which is a peer and not a dependency.
 collect_ignore = ["sarjax/analysis/workloads/pytorch.py"]
@@ -28,15 +32,17 @@ install_import_hook("sarjax", "typechecker.check")
 # Most of the suite's time goes to compiling, which these halve. The code that they give is slower.
 _QUICK_COMPILATION = (
     "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1 "
-    "--xla_llvm_disable_expensive_passes=true"
+    "--xla_llvm_disable_expensive_passes=true --xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_disable_hlo_passes=cpu-parallel-task-assigner"
 )
 
 
 def pytest_configure():
-    from sarjax._backend import process
+    from sarjax._backend import heap, process
 
     if process.runs_on_cpu() and process.xla_accepts(_QUICK_COMPILATION):
         os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILATION)
+        heap.tune()
     process.collect_less_often()
 
 

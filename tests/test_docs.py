@@ -21,6 +21,8 @@ from sarjax.models.parts import BLOCKS
 from sarjax.models.yolo import parameter_count
 from sarjax.training.sweeps.plan import read_table
 
+pytestmark = pytest.mark.unoptimised
+
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("sarjax/weights/*.md")]
 
 

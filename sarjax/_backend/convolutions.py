@@ -1,6 +1,6 @@
 """Convolution and pooling in the forms that XLA runs fastest on a CPU: products and shifted sums.
 
-Features are [batch, height, width, channel]. `sarjax.models.operations` has the stock forms.
+Features are [batch, height, width, channel]. `sarjax.models.operations` chooses the form.
 """
 
 import functools
@@ -16,6 +16,26 @@ Offsets = tuple[tuple[int, ...], ...]
 
 NARROW = 32
 """Up to so many inputs, XLA's gradient of a strided convolution is two to five times too slow."""
+
+
+def correlated(
+    features: Array,
+    kernel: Array,
+    stride: int = 1,
+    padding: Sequence[tuple[int, int]] | None = None,
+    dilation: int = 1,
+    groups: int = 1,
+) -> Array:
+    """XLA's own convolution, in the features' precision. By default it pads by half the kernel."""
+    return jax.lax.conv_general_dilated(
+        features,
+        kernel.astype(features.dtype),
+        window_strides=(stride, stride),
+        padding=padding or [(len(kernel) // 2 * dilation,) * 2] * 2,
+        rhs_dilation=(dilation, dilation),
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=groups,
+    )
 
 
 def dense(features: Array, kernel: Array, stride: int) -> Array | None:
@@ -95,7 +115,7 @@ def _padded(features: Array, offsets: Offsets) -> tuple[Array, np.ndarray]:
 @jax.custom_jvp
 def _halved(features: Array, kernel: Array) -> Array:
     """A 3 x 3 convolution at stride 2, of a map with even sides."""
-    return _correlated(features, kernel, 2, [(1, 1), (1, 1)])
+    return correlated(features, kernel, 2)
 
 
 @_halved.defjvp
@@ -105,18 +125,9 @@ def _halved_change(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> t
     batch, height, width, channels = features.shape
     pairs = jnp.pad(kernel, [(0, 0), (1, 0), (0, 0), (0, 0)]).reshape(3, 2, 2 * channels, -1)
     rows = moved.reshape(batch, height // 2, 2, width // 2, 2 * channels)
-    change = _correlated(rows[:, :, 0], pairs[1:2], 1, [(0, 0), (1, 0)])
-    change += _correlated(rows[:, :, 1], pairs[::2], 1, [(1, 0), (1, 0)])
-    return _halved(*primals), change + _correlated(features, kernel_change, 2, [(1, 1), (1, 1)])
-
-
-def _correlated(
-    features: Array, kernel: Array, stride: int, padding: Sequence[tuple[int, int]]
-) -> Array:
-    layout = "NHWC", "HWIO", "NHWC"
-    return jax.lax.conv_general_dilated(
-        features, kernel, (stride, stride), padding, dimension_numbers=layout
-    )
+    change = correlated(rows[:, :, 0], pairs[1:2], 1, [(0, 0), (1, 0)])
+    change += correlated(rows[:, :, 1], pairs[::2], 1, [(1, 0), (1, 0)])
+    return _halved(*primals), change + correlated(features, kernel_change, 2)
 
 
 def _by_planes(features: Array, kernel: Array, stride: int) -> Array:

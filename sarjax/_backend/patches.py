@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from sarjax._backend.devices import on_cpu
 from sarjax._backend.memory import device_bytes
@@ -54,9 +55,20 @@ def over_patches(
     An accelerator gets each patch padded to `least` times a power of `GROWTH`. Batches start as
     they fill, while the host makes more items, and it waits once, at the end.
     """
-    if on_cpu():
+    # Products this small gain nothing from threads, and wait long for one whose core is busy.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        if not on_cpu():
+            return _in_batches(function, items, least)
         with np.errstate(all="ignore"):
             return list(map(function, items))
+
+
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+def _in_batches(
+    function: Callable[[Item], Result], items: Iterable[Item], least: tuple[int, int]
+) -> list[Result]:
     waiting: defaultdict[Kind, dict[int, Item]] = defaultdict(dict)
     started: dict[tuple[int, ...], Result] = {}
 

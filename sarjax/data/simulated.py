@@ -187,7 +187,8 @@ def _shares(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> Shares
     examples, kept = share * sampling.examples, ROUND if sampling.passes > 1 else 1
     cut = cutter.memory_bytes(kept * examples, 1 if devices.on_cpu() else examples)
     advice = "Lower batch or size, or in the regimes lower extent_m, chips.patches, scenes or pool."
-    return Shares.within_memory(sampling.scenes, each, pooled * (sampling.reuse > 1) + cut, advice)
+    held = sampling.reuse > 1 or jax.device_count() > 1  # A device's images wait to be cut.
+    return Shares.within_memory(sampling.scenes, each, pooled * held + cut, advice)
 
 
 @functools.partial(repeatable_jit, static_argnums=(0, 1, 2, 3), effort=0)

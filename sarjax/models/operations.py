@@ -45,7 +45,7 @@ def convolve(
     kernel = kernel.astype(features.dtype)
     if tuned_for_cpu() and (result := convolutions.dense(features, kernel, stride)) is not None:
         return result
-    return _stock_convolution(features, kernel, stride=stride)
+    return convolutions.correlated(features, kernel, stride=stride)
 
 
 def convolve_depthwise(features: FeatureMap, *kernels: tuple[Array, int]) -> FeatureMap:
@@ -56,7 +56,7 @@ def convolve_depthwise(features: FeatureMap, *kernels: tuple[Array, int]) -> Fea
     if tuned_for_cpu():
         return convolutions.depthwise(features, kernels)
     terms = (
-        _stock_convolution(features, kernel, dilation=dilation, groups=features.shape[-1])
+        convolutions.correlated(features, kernel, dilation=dilation, groups=features.shape[-1])
         for kernel, dilation in kernels
     )
     return functools.reduce(jnp.add, terms)
@@ -73,17 +73,3 @@ def max_pool(features: FeatureMap, size: int) -> FeatureMap:
 def upsample(features: FeatureMap) -> FeatureMap:
     """Double the height and width by repeating each pixel."""
     return features.repeat(2, axis=1).repeat(2, axis=2)
-
-
-def _stock_convolution(
-    features: Array, kernel: Array, stride: int = 1, dilation: int = 1, groups: int = 1
-) -> Array:
-    return jax.lax.conv_general_dilated(
-        features,
-        kernel.astype(features.dtype),
-        window_strides=(stride, stride),
-        padding=[(len(kernel) // 2 * dilation,) * 2] * 2,
-        rhs_dilation=(dilation, dilation),
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        feature_group_count=groups,
-    )

@@ -11,7 +11,7 @@ from sarjax.analysis.sensitivity import Study
 from sarjax.cli.main import main
 from sarjax.formats.scene_file import read_scene, scene_from
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.unoptimised]
 
 SCORE = "detector_score"
 

@@ -16,6 +16,8 @@ from sarjax.formats.scene_file import scene_from
 from sarjax.physics.presets import PRESETS
 from sarjax.scenes.simulation import simulate
 
+pytestmark = pytest.mark.unoptimised
+
 SENSOR = PRESETS["long_cpi"]
 RADAR, SHIFT_S = SENSOR.radar, SENSOR.range_m / SENSOR.radar.velocity_mps
 UP, ACROSS = math.cos(SENSOR.incidence), math.sin(SENSOR.incidence)

@@ -17,6 +17,8 @@ from sarjax.cli.sensitivity import _summary
 from sarjax.formats.scene_file import edited, read_scene, scene_from
 from sarjax.physics.motion import oscillation
 
+pytestmark = pytest.mark.unoptimised
+
 SCENE = {
     "radar": "short_cpi",
     "extent_m": [600, 200],

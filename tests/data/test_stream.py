@@ -12,6 +12,8 @@ from sarjax.data.stream import SPLITS, Stream
 from sarjax.errors import InputError
 from sarjax.scenes.distribution import Distribution
 
+pytestmark = pytest.mark.unoptimised
+
 ACQUISITION = acquisition_of("short_cpi", (500.0, 200.0))
 DISTRIBUTION = Distribution(static_ships=(0, 4), moving_ships=(0, 4), scatterers=16)
 STREAM = Stream(ACQUISITION, DISTRIBUTION, seed=3)

@@ -13,6 +13,8 @@ from sarjax.errors import InputError
 from sarjax.models.head import STRETCHED_BINS, UNIFORM_BINS, Predictions, _distance_prior
 from sarjax.models.losses import AssignmentSettings, distribution_focal_loss, focal_loss
 
+pytestmark = pytest.mark.unoptimised
+
 PLAIN = LossSettings(assignment=AssignmentSettings(least_side=0.0, least_overlap=0.0))
 
 

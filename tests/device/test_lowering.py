@@ -35,9 +35,7 @@ from sarjax.training.step import initial_state, step_function
 pytestmark = pytest.mark.unoptimised
 
 # The only files whose products a GPU may round to TensorFloat-32, and why that does no harm.
-NETWORKS = {
-    "models/operations.py"
-}  # Features, which training on a GPU rounds further, to bfloat16.
+NETWORKS = {"_backend/convolutions.py"}  # Features, which training rounds further, to bfloat16.
 SEARCHES = {
     "analysis/fit.py",  # Matched filters that only choose a start for the least-squares fit.
     "analysis/hardest_motion.py",  # A sum of positive blurs, which only steers a search.

@@ -21,6 +21,8 @@ from sarjax.physics.ship import Seaway
 from sarjax.physics.vessels import HULL_NAMES, VESSELS, draw_particulars
 from sarjax.scenes.seascape.draw import solidified
 
+pytestmark = pytest.mark.unoptimised
+
 SIDE = 96
 SMALL = {"size": SIDE, "seascapes.ships": (1, 5), "seascapes.length_px": (12, 50)}
 SMALL |= {"seascapes.scatterers": 256, "seascapes.looks": (1, 2), "seascapes.wind_mps": (0, 0)}
