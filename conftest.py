@@ -5,7 +5,7 @@ import tempfile
 from unittest import mock
 
 import pytest
-from jaxtyping import install_import_hook
+import typechecker
 
 _compilation_cache = tempfile.TemporaryDirectory(prefix="sarjax-compiled-")
 
@@ -27,7 +27,7 @@ os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 # It holds no doctest, and needs PyTorch, which is a peer and not a dependency.
 collect_ignore = ["sarjax/analysis/workloads/pytorch.py"]
 
-install_import_hook("sarjax", "typechecker.check")
+typechecker.install()
 
 # Most of the suite's time goes to compiling, which these halve. The code that they give is slower.
 _QUICK_COMPILATION = (
