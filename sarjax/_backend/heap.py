@@ -16,7 +16,7 @@ _HUGE_HEAP_BYTES = 2**33
 
 PIECE_BYTES, WIDEST_GAP_BYTES = 2**13, 2**19
 _HEADER_BYTES = 16
-_MOST_PIECES = 2**19
+_MOST_PIECES = 2**31 // PIECE_BYTES
 
 LARGE_LOWERING_S, LONG_COMPILATION_S = 0.05, 0.5
 
@@ -75,6 +75,7 @@ class Gaps:
 
     def fill(self) -> None:
         """glibc uses up its smallest gaps first, so a long run of pieces means none is left."""
+        self.empty()  # What has been freed round the earlier pieces then joins them.
         pieces, run = self._pieces, 0
         while run < WIDEST_GAP_BYTES // PIECE_BYTES and len(pieces) < _MOST_PIECES:
             if not (piece := self._malloc(PIECE_BYTES - _HEADER_BYTES)):

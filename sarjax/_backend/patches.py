@@ -27,8 +27,8 @@ GROWTH = 4
 """From one padded side to the next. Each shape is compiled, so there are few."""
 
 MOST_AT_ONCE, MOST_PIXELS = 16, 2**21
-BYTES_PER_PIXEL = 512
-"""What a call may take for each pixel of its patches, with room to spare."""
+BYTES_PER_PIXEL = 1024
+"""What a call may take for each pixel of its patches. Fitting hulls takes about 700."""
 
 
 class Patch(NamedTuple):
@@ -56,11 +56,8 @@ def over_patches(
     they fill, while the host makes more items, and it waits once, at the end.
     """
     # Products this small gain nothing from threads, and wait long for one whose core is busy.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        if not on_cpu():
-            return _in_batches(function, items, least)
-        with np.errstate(all="ignore"):
-            return list(map(function, items))
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        return list(map(function, items)) if on_cpu() else _in_batches(function, items, least)
 
 
 _thread_pools = functools.cache(ThreadpoolController)

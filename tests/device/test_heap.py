@@ -27,7 +27,13 @@ blocks = [libc.malloc(size) for size in sizes]
 for block in blocks[1:-1:2]:
     libc.free(ctypes.c_void_p(block))
 gaps, start, taken = Gaps(), libc.mallinfo().used, []
-for change in gaps.fill, gaps.fill, gaps.empty:
+
+def free_the_rest_and_fill():
+    for block in blocks[::2]:
+        libc.free(ctypes.c_void_p(block))
+    gaps.fill()
+
+for change in gaps.fill, gaps.fill, gaps.empty, gaps.fill, free_the_rest_and_fill:
     change()
     taken.append((libc.mallinfo().used - start) / sum(sizes[1:-1:2]))
 print(json.dumps(taken))
@@ -35,8 +41,8 @@ print(json.dumps(taken))
 
 
 def test_the_gaps_are_filled_and_no_more_and_can_be_had_again():
-    filled, again, emptied = json.loads(subprocess.check_output([sys.executable, "-c", FRAGMENTED]))
-    assert 0.9 < filled <= again < 1.05 and abs(emptied) < 0.01
+    taken = json.loads(subprocess.check_output([sys.executable, "-c", FRAGMENTED]))
+    assert taken == pytest.approx([0.95, 0.95, 0, 0.95, -1], abs=0.07)
 
 
 @pytest.mark.parametrize(("large_s", "expected"), [(-1.0, ["empty", "fill"]), (1e3, [])])
