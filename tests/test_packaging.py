@@ -6,7 +6,9 @@ import zipfile
 
 import jax.numpy as jnp
 import pytest
-from jaxtyping import TypeCheckError
+from beartype.roar import BeartypeCallHintViolation
+from jaxtyping import Array, Float
+from typechecker import checked
 
 from sarjax.formats.files import fresh_directory
 
@@ -33,7 +35,24 @@ def test_configs_are_installed_inside_the_package():
 
 
 def test_the_suite_enforces_annotations_and_explicit_broadcasting():
-    with pytest.raises(TypeCheckError):
+    with pytest.raises(BeartypeCallHintViolation):
         fresh_directory(3)
     with pytest.raises(ValueError, match="rank_promotion"):
         jnp.ones((2, 2)) + jnp.ones(2)
+
+
+def test_closures_that_share_a_checker_keep_their_values_and_match_their_axes():
+    def scaled_by(factor):
+        @checked
+        def scaled(a: Float[Array, " n"], b: Float[Array, " n"]) -> Float[Array, " n"]:
+            return factor * a
+
+        return scaled
+
+    double, triple, spread = map(scaled_by, (2.0, 3.0, jnp.ones(4)))
+    one, two = jnp.ones(1), jnp.ones(2)
+    assert (double(one, one).sum(), triple(two, two).sum()) == (2, 6)
+    with pytest.raises(BeartypeCallHintViolation, match="parameter b"):
+        double(one, two)
+    with pytest.raises(BeartypeCallHintViolation, match="return"):
+        spread(one, one)

@@ -175,7 +175,7 @@ def _own(own: Own, schedule: Schedule, layout: Layout) -> optax.GradientTransfor
         raise InputError(f"{own.name} gave a {type(made).__name__}. Give an optax transformation.")
     inner = optax.with_extra_args_support(made)
 
-    def init(parameters: Parameters) -> optax.OptState:
+    def init(parameters: Parameters) -> Any:
         return without_keys(inner.init(layout.as_tree(parameters)))
 
     def update(
