@@ -23,7 +23,7 @@ from sarjax.detection.land import NoSea
 from sarjax.detection.raster import Raster
 from sarjax.errors import InputError
 from sarjax.figures.detections import names_of
-from sarjax.figures.report import Entry, draw_picture, section_of, values_of, write_report
+from sarjax.figures.report import Entry, Searched, draw_picture, section_of, values_of, write_report
 from sarjax.formats.coco import write_detections
 from sarjax.formats.documents import naming
 from sarjax.formats.files import Unwritable, digest, remove
@@ -242,13 +242,13 @@ class _Batch:
         raster, choice = self.search.prepare(product)
         ships = self.search.run(raster, choice, job.image_id, job.file_name, earlier=earlier)
         title, masked = f"{job.file_name} {raster.part}".strip(), self.search.masking(raster)
-        shown = title, raster, ships, choice, str(masked or "")
-        draw_picture(self.place(job.picture), *shown)
+        shown = Searched(title, raster, ships, choice, str(masked or ""))
+        draw_picture(self.place(job.picture), shown)
         classes = choice.detector.classes
         counts = dict.fromkeys(classes, 0) | Counter(names_of(ships, classes))
         if len(classes) == 1 and raster.has_phase and raster.has_radar:
             counts = dict.fromkeys(STATES, 0) | Counter(ships.state.tolist())
-        section = section_of(*shown) if on_page else ""
+        section = section_of(shown) if on_page else ""
         return {
             "ships": _as_json(in_input_pixels(ships, raster)),
             "entry": vars(

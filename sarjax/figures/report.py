@@ -5,6 +5,7 @@ it passes through `escape`.
 """
 
 import base64
+import functools
 import io
 import os
 from collections.abc import Mapping, Sequence
@@ -90,26 +91,48 @@ def values_of(raster: Raster) -> str:
     return "complex" if raster.has_phase else f"{raster.values} ({raster.values_from})"
 
 
-def draw_picture(
-    path: Path, title: str, raster: Raster, ships: Boxes, choice: Choice, masked: str
-) -> None:
-    """Writes a raster's picture. Boxes are in its pixels, and `masked` says what is land."""
+@dataclass(frozen=True)
+class Searched:
+    """A raster and its ships, whose boxes are in its pixels. `masked` says what is land."""
+
+    title: str
+    raster: Raster
+    ships: Boxes
+    choice: Choice
+    masked: str
+
+    @functools.cached_property
+    def outlined(self) -> Boxes:
+        return self.ships.with_fields(corners=corners_in_raster(self.raster, self.ships))
+
+    @functools.cached_property
+    def overview(self) -> tuple[np.ndarray, Boxes]:
+        """It in eight bits, and the ships with their boxes and corners in its pixels."""
+        overview, ships = self.raster.overview, self.outlined
+        grey = np.round(255 * _shades(overview.amplitude, self.raster.eight_bit)).astype(np.uint8)
+        looks = overview.looks[::-1]
+        small = ships.replace(boxes=ships.boxes / np.tile(looks, 2))
+        return grey, small.with_fields(corners=ships.corners / looks)
+
+
+def draw_picture(path: Path, searched: Searched) -> None:
+    raster, ships, choice = searched.raster, searched.outlined, searched.choice
     land = None if raster.land is None else raster.land.overview
-    caption = masked and f"{masked} (green)"
-    ships = ships.with_fields(corners=corners_in_raster(raster, ships))
+    caption = searched.masked and f"{searched.masked} (green)"
     if _has_chips(ships, choice) and np.prod(raster.shape) <= MOST_FIGURE_PIXELS:
         pixels: Any = raster.samples((0, 0), raster.shape)
-        draw_detections(path, Image(pixels, raster.grid, raster.radar), ships, title, land, caption)
+        image = Image(pixels, raster.grid, raster.radar)
+        draw_detections(path, image, ships, searched.title, land, caption)
         return
-    grey, small = _overview(raster, ships)
     spacing, classes = _spacing_m(raster), choice.detector.classes
     spacing = None if spacing is None else spacing * raster.overview.looks
-    draw_grey_detections(path, grey, small, classes, None, land, spacing, caption)
+    draw_grey_detections(path, *searched.overview, classes, None, land, spacing, caption)
 
 
-def section_of(title: str, raster: Raster, ships: Boxes, choice: Choice, masked: str) -> str:
-    """What the page shows of one raster, from the arguments of `draw_picture`."""
-    grey, small = _overview(raster, ships.with_fields(corners=corners_in_raster(raster, ships)))
+def section_of(searched: Searched) -> str:
+    """What the page shows of one raster."""
+    raster, ships, choice = searched.raster, searched.ships, searched.choice
+    grey, small = searched.overview
     land = None if raster.land is None else raster.land.overview
     count = min(int(np.sum(ships.scores >= LEAST_DRAWN)), MOST_CARDS)
     best, spacing = list(ships[:count]), _spacing_m(raster)
@@ -132,9 +155,9 @@ def section_of(title: str, raster: Raster, ships: Boxes, choice: Choice, masked:
             (width, height), [tall / height, wide / width], 22, spacing is not None
         )
     )
-    summary = _summary(raster, choice, masked, len(ships), count)
+    summary = _summary(raster, choice, searched.masked, len(ships), count)
     return (
-        f"<h2>{escape(title)}</h2><p>{escape(summary)}</p>\n"
+        f"<h2>{escape(searched.title)}</h2><p>{escape(summary)}</p>\n"
         f'<svg viewBox="0 0 {width} {height}" role="group" aria-label="Overview">'
         f'<image width="{width}" height="{height}" preserveAspectRatio="none" '
         f'href="{_embedded(background)}"/>\n<g class="scale">{bars}</g>'
@@ -184,15 +207,6 @@ def _index(entries: Sequence[Entry]) -> str:
 
 def _has_chips(ships: Boxes, choice: Choice) -> bool:
     return isinstance(choice.detector, Cascade) and "chips" in ships.fields
-
-
-def _overview(raster: Raster, ships: Boxes) -> tuple[np.ndarray, Boxes]:
-    """It in eight bits, and the ships with their boxes and corners in its pixels."""
-    overview = raster.overview
-    grey = np.round(255 * _shades(overview.amplitude, raster.eight_bit)).astype(np.uint8)
-    looks = overview.looks[::-1]
-    small = ships.replace(boxes=ships.boxes / np.tile(looks, 2))
-    return grey, small.with_fields(corners=ships.corners / looks)
 
 
 def _spacing_m(raster: Raster) -> np.ndarray | None:
