@@ -5,8 +5,10 @@ A CPU takes NumPy, which measures a scene's ships in less time than XLA needs to
 
 import functools
 import math
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -55,12 +57,24 @@ def over_patches(
     An accelerator gets each patch padded to `least` times a power of `GROWTH`. Batches start as
     they fill, while the host makes more items, and it waits once, at the end.
     """
-    # Products this small gain nothing from threads, and wait long for one whose core is busy.
-    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+    with _one_blas_thread(), np.errstate(all="ignore"):
         return list(map(function, items)) if on_cpu() else _in_batches(function, items, least)
 
 
-_thread_pools = functools.cache(ThreadpoolController)
+_thread_pools, _limiting = functools.cache(ThreadpoolController), threading.Lock()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Products this small gain nothing from threads, and wait long for one whose core is busy.
+
+    The limit is the whole process's. A second thread that set it would restore the first one's.
+    """
+    with ExitStack() as held:
+        if _limiting.acquire(blocking=False):
+            held.callback(_limiting.release)
+            held.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield
 
 
 def _in_batches(

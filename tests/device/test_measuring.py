@@ -1,6 +1,8 @@
 """Ships are measured alike one at a time in NumPy, and in an accelerator's padded batches."""
 
 import dataclasses
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import jax
@@ -9,6 +11,7 @@ import pytest
 from programs import lowered_for_cuda, rounded_products
 from recordings import ANTENNA, PULSES, UNIFORM, box_at, focused
 from scipy import ndimage
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import sarjax
 from sarjax._backend import patches
@@ -123,3 +126,25 @@ def test_every_measurement_lowers_for_cuda_with_exact_products(monkeypatch):
         for mode in "stripmap", "spotlight":
             measured(image.replace(radar=dataclasses.replace(UNIFORM, mode=mode)), 600)
     assert lowered == {"fit_hull", "ends_in", "measured", "weighed"}
+
+
+def test_threads_that_overlap_leave_blas_with_its_own_threads(request):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    second_in, first_out = threading.Event(), threading.Event()
+
+    def late(_):
+        second_in.set()
+        return first_out.wait(60)
+
+    def early(_):
+        started = pool.submit(over_patches, late, [0])
+        second_in.wait(60)
+        return started, threads()
+
+    request.addfinalizer(threadpool_limits(2, "blas").restore_original_limits)
+    with ThreadPoolExecutor(1) as pool:
+        ((second, meanwhile),) = over_patches(early, [0])
+        first_out.set()
+    assert second.result() == [True] and meanwhile == {1} and threads() == {2}
