@@ -34,8 +34,8 @@ def as_accelerator() -> AbstractContextManager[None]:
 
 
 def tracing() -> bool:
-    """Whether this is under a `jit`, where even an operation on a constant is traced."""
-    return isinstance(jax.lax.optimization_barrier(0), jax.core.Tracer)
+    """Whether this is under a `jit`, where even an operation with no input is traced."""
+    return isinstance(jax.lax.iota(np.int32, 1), jax.core.Tracer)
 
 
 def mapped(function: Callable[..., Tree]) -> Callable[..., Tree]:

@@ -57,8 +57,9 @@ class _Tiles(Dataset):
     def batch(self, index: int) -> Batch:
         source, split = self.source, self.split
         places = (index * source.rows + np.arange(source.rows, dtype=np.int64)) % len(split)
-        scenes = devices.evened((split.start + places).astype(np.int32))
-        tiles = functools.partial(_simulated, self.seascapes, source.side, np.int32(source.seed))
+        numbers = devices.evened((split.start + places).astype(np.int32))
+        seed, scenes = jax.device_put((np.int32(source.seed), numbers))
+        tiles = functools.partial(_simulated, self.seascapes, source.side, seed)
         shares = self._shares.here()
         batch = shares.joined(shares.map(tiles, shares.split(scenes)), first_rows, source.rows)
         return {key: batch[key] for key in FLIPPED} if source.reuse else batch

@@ -50,7 +50,7 @@ class Shares:
             return [by_scene]
         if by_scene is None:
             return [None] * self.scenes
-        return np.split(jax.device_get(by_scene), self.scenes)
+        return jax.device_put(np.split(jax.device_get(by_scene), self.scenes))
 
     def map(self, program: Callable[..., Result], *parts: Sequence[Any]) -> list[Result]:
         """`program` of each call's parts."""

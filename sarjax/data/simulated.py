@@ -109,13 +109,11 @@ class _Fresh(Dataset):
         sampling, cutter, split = self.source.sampling, self.source.cutter, self.split
         first, slot = sampling.first_scene(index), index % sampling.slots
         places = (first + np.arange(sampling.scenes, dtype=np.int64)) % len(split)
-        scenes: Array | np.ndarray = devices.evened((split.start + places).astype(np.int32))
+        numbers = devices.evened((split.start + places).astype(np.int32))
+        # These numbers are all that the host sends.
+        seed, step, scenes = jax.device_put((np.int32(self.stream.seed), np.int32(index), numbers))
         rows, taken, shares = self.source.rows, None, self._shares.here()
-        acquisition, drawn, seed = (
-            self.stream.acquisition,
-            self.stream.distribution,
-            np.int32(self.stream.seed),
-        )
+        acquisition, drawn = self.stream.acquisition, self.stream.distribution
         if cutter.ships_only:
             scenes, counts = _with_ships(drawn, split, sampling.examples, rows, seed, scenes)
             taken = counts if self._every_ship else None
@@ -128,10 +126,10 @@ class _Fresh(Dataset):
             layers = self._pool[slot][1]
         each_taken = shares.split(taken)
         if shares.threads and taken is not None:  # The last scenes may not be needed.
-            each_taken = each_taken[: np.flatnonzero(each_taken).max(initial=0) + 1]
+            each_taken = each_taken[: np.flatnonzero(jax.device_get(taken)).max(initial=0) + 1]
         most = self._examples if shares.threads else rows
         shape = acquisition, drawn, cutter, self._examples, most
-        cut = functools.partial(_cut, *shape, seed, np.int32(index))
+        cut = functools.partial(_cut, *shape, seed, step)
         parts = shares.map(cut, layers, each_scenes, each_taken)
         if not cutter.ships_only:
             return shares.joined(parts, first_rows, rows)
@@ -177,7 +175,8 @@ class Passes(Dataset):
     def batch(self, index: int) -> Batch:
         rounds, place = divmod(index, ROUND)
         fresh, turn = divmod(rounds, self.passes)
-        return _flipped(self.channels, self._kept(fresh * ROUND + place), np.int32(turn + place))
+        batch = self._kept(fresh * ROUND + place)
+        return _flipped(self.channels, batch, jax.device_put(np.int32(turn + place)))
 
 
 def _shares(stream: Stream, sampling: Sampling, cutter: Chips | Tiles) -> Shares:

@@ -131,10 +131,10 @@ def test_a_pooled_batch_depends_on_the_step_alone(tiny_parts):
     )
 
 
-def test_twenty_steps_need_no_compilation_and_nothing_from_the_device(caplog, tiny_parts):
+def test_twenty_steps_need_no_compilation_and_no_implicit_transfer(caplog, tiny_parts):
     data = load_experiment("short_cpi", TINY).screening.dataset()
     data[0]
-    with jax.log_compiles(), jax.transfer_guard_device_to_host("disallow"):
+    with jax.log_compiles(), jax.transfer_guard("disallow"):
         masks = [data[step]["valid"] for step in range(1, 21)]
     assert "ompil" not in caplog.text
     assert len({int(mask.sum()) for mask in masks}) > 3

@@ -89,7 +89,7 @@ def test_the_tfd_of_a_chip_shows_its_own_radial_speed():
 @slow
 def test_a_batch_depends_on_its_index_alone_and_costs_no_compilation_or_transfer(caplog):
     third = chips()[2]
-    with jax.log_compiles(), jax.transfer_guard_device_to_host("disallow"):
+    with jax.log_compiles(), jax.transfer_guard("disallow"):
         looped = list(itertools.islice(chips(), 3))
     assert "ompil" not in caplog.text
     assert_same(looped[2], third, 1e-2)

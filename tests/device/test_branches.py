@@ -84,10 +84,14 @@ def test_chips_of_two_patch_sizes_and_their_gradient_are_the_same():
     assert_close(*on_both_sides(lambda: slope(pixels.astype(np.complex64))), 1e-3)
 
 
-def test_a_data_sets_batch_is_the_same():
-    forced, own = on_both_sides(
-        lambda: sarjax.dataset("short_cpi", "tiles", batch=4, size=64, overrides=TWO_BOATS)[3]
-    )
+def test_a_data_sets_batch_is_the_same_and_needs_no_implicit_transfer():
+    def batch():
+        data = sarjax.dataset("short_cpi", "tiles", batch=4, size=64, overrides=TWO_BOATS)
+        data[0]
+        with jax.transfer_guard("disallow"):
+            return data[3]
+
+    forced, own = on_both_sides(batch)
     assert len(set(own["scene"])) > 1 and own["valid"].any()
     assert_close(forced, own, 1e-2)
 
