@@ -15,8 +15,9 @@ from sarjax._backend import fourier
 from sarjax.cli.output import Outcome
 from sarjax.data.config import STAGES, require_side
 from sarjax.detection import THRESHOLD
-from sarjax.detection.cascade import STATES, Cascade
+from sarjax.detection.cascade import SCREENING_IOU, SCREENING_THRESHOLD, STATES, Cascade
 from sarjax.detection.detector import IOU_THRESHOLD, SIDE, Detector
+from sarjax.detection.preprocessing import EVEN_DB
 from sarjax.errors import InputError
 from sarjax.formats.files import atomic
 from sarjax.formats.folders import new_files
@@ -37,6 +38,7 @@ class _Part:
     preprocessing: dict[str, Any]
     classes: tuple[str, ...] = ()
     offset_px: tuple[float, float] = (0.0, 0.0)
+    threshold: float = THRESHOLD
 
 
 def export_onnx(
@@ -88,7 +90,7 @@ def export_onnx(
         metadata = {
             "classes": list(part.classes or (STATES if scored == len(STATES) else ["ship"])),
             "preprocessing": part.preprocessing,
-            "threshold": THRESHOLD,
+            "threshold": part.threshold,
         }
         model.producer_name, model.producer_version = "sarjax", importlib.metadata.version("sarjax")
         for key, value in metadata.items():
@@ -109,6 +111,7 @@ def _part(weights: str | os.PathLike[str], stage: str | None) -> _Part:
             "sea_grey": SEA_GREY,
             "padding_grey": PADDING,
             "resize": model.framing.scale,
+            "letterbox": model.framing.size,
             "nms_iou": IOU_THRESHOLD,
         }
         return _Part(model.network, SIDE, preprocessing, model.classes, model.framing.offset_px)
@@ -119,8 +122,12 @@ def _part(weights: str | os.PathLike[str], stage: str | None) -> _Part:
     view, radars = model.views[0], [dataclasses.asdict(each) for each in model.views]
     if stage == "screening":
         scaling = "log10 of intensity over the tile's geometric mean, halved, within -1.5 to 3.5"
-        return _Part(model.screening, view.tile, {"input": scaling, "radars": radars})
-    return _Part(model.classifying, view.chips.size, {"input": "sarjax.chip", "radars": radars})
+        steps = {"input": scaling, "level_beyond_db": EVEN_DB, "nms_iou": SCREENING_IOU}
+        lowest = THRESHOLD if model.classifying is None else SCREENING_THRESHOLD
+        return _Part(model.screening, view.tile, steps | {"radars": radars}, threshold=lowest)
+    score = "the square root of the best anchor's score times the region's"
+    steps = {"input": "sarjax.chip", "score": score, "radars": radars}
+    return _Part(model.classifying, view.chips.size, steps)
 
 
 def run(options: Namespace) -> Outcome:

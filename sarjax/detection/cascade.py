@@ -36,7 +36,7 @@ from sarjax.imaging.image import Image
 from sarjax.physics.radar import Radar
 from sarjax.physics.ship import STATES
 
-SCREENING_THRESHOLD = 0.25
+SCREENING_THRESHOLD, SCREENING_IOU = 0.25, 0.5
 """The lowest score of a region that goes on to the second stage."""
 
 MOST_PER_TILE = 64
@@ -312,7 +312,9 @@ def _screen(network: Any, threshold: Array, amplitudes: Array) -> Boxes:
     # With a peak of one, squaring is safe in any unit.
     tiles = jnp.square(jax.vmap(levelled)(amplitudes / amplitudes.max((1, 2), keepdims=True)))
     found = network(jax.vmap(log_scaled)(tiles))
-    best = functools.partial(suppress, threshold=threshold, iou_threshold=0.5, limit=MOST_PER_TILE)
+    best = functools.partial(
+        suppress, threshold=threshold, iou_threshold=SCREENING_IOU, limit=MOST_PER_TILE
+    )
     return jax.vmap(best)(found.boxes, found.scores)
 
 

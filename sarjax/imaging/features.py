@@ -86,6 +86,8 @@ class ChipSettings:
     rid_follows_ship: bool = field(default=True, repr=False)
 
     def __post_init__(self) -> None:
+        for name in ("patches", "margin", "extras"):  # JSON has lists, which `jit` cannot hash.
+            object.__setattr__(self, name, _tuples(getattr(self, name)))
         if self.size < 64 or self.size % 32:
             raise InputError(f"size is {self.size}; give a multiple of 32 from 64 up")
         sides = np.array([patch for patch in self.patches if len(patch) == 2]).reshape(-1, 2)
@@ -301,3 +303,7 @@ def _scaled(values: Array, dynamic_range_db: Array) -> Array:
     peak = values.max()
     level = jnp.log(values / jnp.where(peak > 0, peak, 1) + 10 ** (-dynamic_range_db / 10))
     return (level - level.min()) / jnp.maximum(level.max() - level.min(), 1e-3)
+
+
+def _tuples(value: object) -> object:
+    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value

@@ -50,6 +50,14 @@ def test_onnx_runtime_gives_the_boxes_that_detect_does(tmp_path):
     np.testing.assert_allclose(theirs.scores, ours.scores, atol=1e-3)
 
 
+@pytest.mark.slow
+def test_a_cascade_states_what_its_stages_need(tmp_path):
+    first = sarjax.export_onnx("cascade", tmp_path / "1.onnx", stage="screening", size=64)
+    assert first["threshold"] == 0.25 and first["preprocessing"]["nms_iou"] == 0.5
+    chips = json.loads(json.dumps(first))["preprocessing"]["radars"][0]["chips"]
+    assert sarjax.ChipSettings(**chips) == sarjax.read_cascade("cascade")[0].views[0].chips
+
+
 PARTS = {
     "cbam": lambda rngs: attention.Cbam(16, rngs=rngs),
     "triplet": lambda rngs: attention.Triplet(16, rngs=rngs),
