@@ -145,7 +145,9 @@ def measurement():
         "speed_in_errors": np.nanmax(off / expected["radial_speed_error_mps"]),
         "length_error": np.nanmax(abs(found["length_m"] / expected["length_m"] - 1)),
     }
-    passed = figures["speed_in_errors"] < 0.5 and figures["length_error"] < 0.02
+    measured = "radial_speed_mps", "length_m"
+    passed = all((np.isnan(found[key]) == np.isnan(expected[key])).all() for key in measured)
+    passed = passed and figures["speed_in_errors"] < 0.5 and figures["length_error"] < 0.02
     figures |= timed(Workload, f"{len(ships)} ships", job)
     return {"passed": passed, "numpy_seconds": numpy_s} | figures
 
