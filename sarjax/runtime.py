@@ -7,7 +7,7 @@ from sarjax.errors import InputError
 def tune_process() -> None:
     """Cache compiled programs on disk and, without an accelerator, tune XLA and the allocator.
 
-    Call it before JAX first computes anything. Whatever the environment already sets is kept.
+    Call it before JAX first computes anything. JAX's settings in the environment are kept.
     The command line calls it; importing sarjax never does.
 
     Example:
