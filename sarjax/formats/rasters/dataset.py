@@ -58,6 +58,8 @@ class Raster:
             raise InputError(f"there is no file {path.name}. Check the path.")
         whole, self._tiff = path.absolute(), bool(member) or path.suffix.lower() in TIFF
         self._settings = _SETTINGS | (_ALONE if member else {})
+        # GDAL's own rule, from 3.12, which it cannot apply to a copy of the VRT in memory.
+        self._settings["GDAL_VRT_RAWRASTERBAND_ALLOWED_SOURCE"] = str(whole.parent)
         self.files, self._sources = [whole], 0
         try:
             with self._guarded():
