@@ -13,7 +13,7 @@ from sarjax._backend import devices
 from sarjax._backend.fourier import repeatable_jit
 from sarjax.data.batches import Batch, Dataset, as_batch
 from sarjax.data.examples import BYTES_PER_TILE_PIXEL
-from sarjax.data.shares import Shares, first_rows
+from sarjax.data.shares import Shares, first_rows, scene_numbers
 from sarjax.data.simulated import Passes
 from sarjax.data.stream import SPLITS
 from sarjax.imaging.detected import WHITE
@@ -55,10 +55,9 @@ class _Tiles(Dataset):
             self.seascapes = dataclasses.replace(source.seascapes, masks=False)
 
     def batch(self, index: int) -> Batch:
-        source, split = self.source, self.split
-        places = (index * source.rows + np.arange(source.rows, dtype=np.int64)) % len(split)
-        numbers = devices.evened((split.start + places).astype(np.int32))
-        seed, scenes = jax.device_put((np.int32(source.seed), numbers))
+        source = self.source
+        scenes = scene_numbers(self.split, index * source.rows, source.rows)
+        seed = jax.device_put(np.int32(source.seed))
         tiles = functools.partial(_simulated, self.seascapes, source.side, seed)
         shares = self._shares.here()
         batch = shares.joined(shares.map(tiles, shares.split(scenes)), first_rows, source.rows)

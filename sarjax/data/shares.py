@@ -69,5 +69,11 @@ class Shares:
         return jax.device_put(pick(whole, *settings))
 
 
+def scene_numbers(split: range, first: int, count: int) -> jax.Array:
+    """On the device: `count` scenes of a split from its `first`, wrapping round, and `evened`."""
+    places = (first + np.arange(count, dtype=np.int64)) % len(split)
+    return jax.device_put(devices.evened((split.start + places).astype(np.int32)))
+
+
 def first_rows(batch: Rows, rows: int) -> Rows:
     return jax.tree.map(lambda array: array[:rows], batch)

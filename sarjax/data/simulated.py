@@ -16,7 +16,7 @@ from sarjax._backend.batching import each
 from sarjax._backend.fourier import repeatable_jit
 from sarjax.data.batches import Batch, Dataset
 from sarjax.data.examples import Chips, Tiles, mirrored
-from sarjax.data.shares import Rows, Shares, first_rows
+from sarjax.data.shares import Rows, Shares, first_rows, scene_numbers
 from sarjax.data.stream import SPLITS, Stream, scene_keys, scene_layers
 from sarjax.errors import InputError
 from sarjax.formats.config import digest
@@ -108,10 +108,8 @@ class _Fresh(Dataset):
     def batch(self, index: int) -> Batch:
         sampling, cutter, split = self.source.sampling, self.source.cutter, self.split
         first, slot = sampling.first_scene(index), index % sampling.slots
-        places = (first + np.arange(sampling.scenes, dtype=np.int64)) % len(split)
-        numbers = devices.evened((split.start + places).astype(np.int32))
-        # These numbers are all that the host sends.
-        seed, step, scenes = jax.device_put((np.int32(self.stream.seed), np.int32(index), numbers))
+        scenes = scene_numbers(split, first, sampling.scenes)
+        seed, step = jax.device_put((np.int32(self.stream.seed), np.int32(index)))
         rows, taken, shares = self.source.rows, None, self._shares.here()
         acquisition, drawn = self.stream.acquisition, self.stream.distribution
         if cutter.ships_only:
