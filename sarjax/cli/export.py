@@ -15,7 +15,7 @@ from sarjax._backend import fourier
 from sarjax.cli.output import Outcome
 from sarjax.data.config import STAGES, require_side
 from sarjax.detection import THRESHOLD
-from sarjax.detection.cascade import SCREENING_IOU, SCREENING_THRESHOLD, STATES, Cascade
+from sarjax.detection.cascade import SCREENING_IOU, STATES, Cascade, lowest_region_score
 from sarjax.detection.detector import IOU_THRESHOLD, SIDE, Detector
 from sarjax.detection.preprocessing import EVEN_DB
 from sarjax.errors import InputError
@@ -123,7 +123,7 @@ def _part(weights: str | os.PathLike[str], stage: str | None) -> _Part:
     if stage == "screening":
         scaling = "log10 of intensity over the tile's geometric mean, halved, within -1.5 to 3.5"
         steps = {"input": scaling, "level_beyond_db": EVEN_DB, "nms_iou": SCREENING_IOU}
-        lowest = THRESHOLD if model.classifying is None else SCREENING_THRESHOLD
+        lowest = lowest_region_score(model, THRESHOLD)
         return _Part(model.screening, view.tile, steps | {"radars": radars}, threshold=lowest)
     score = "the square root of the best anchor's score times the region's"
     steps = {"input": "sarjax.chip", "score": score, "radars": radars}

@@ -36,8 +36,11 @@ from sarjax.imaging.image import Image
 from sarjax.physics.radar import Radar
 from sarjax.physics.ship import STATES
 
-SCREENING_THRESHOLD, SCREENING_IOU = 0.25, 0.5
+SCREENING_THRESHOLD = 0.25
 """The lowest score of a region that goes on to the second stage."""
+
+SCREENING_IOU = 0.5
+"""The overlap at which the first stage's NMS drops a region."""
 
 MOST_PER_TILE = 64
 MOST_AT_ONCE = 16
@@ -232,7 +235,7 @@ class Cascade:
     def _regions(self, raster: Raster, preprocessing: Preprocessing, threshold: float) -> Boxes:
         """The boxes from every scale, in order down the image, as files are read."""
         screen, step = self._screen, np.array(raster.grid.step_m)
-        lowest = np.float32(threshold if self.classifying is None else SCREENING_THRESHOLD)
+        lowest = np.float32(lowest_region_score(self, threshold))
 
         def tiled(looks: Pair) -> TileDetector:
             if isinstance(screen, Cfar):
@@ -275,6 +278,11 @@ class Cascade:
         parts = jax.device_get([self._classify(*(chips[i] for i in some)) for some in order])
         within, by_state = (np.concatenate(p)[: len(chips)] for p in zip(*parts, strict=True))
         return within, by_state
+
+
+def lowest_region_score(cascade: Cascade, threshold: float) -> float:
+    """Where no second stage follows, the first one's regions are the ships."""
+    return threshold if cascade.classifying is None else SCREENING_THRESHOLD
 
 
 def _at_once(side: int) -> int:
