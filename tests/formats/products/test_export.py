@@ -45,11 +45,6 @@ def test_every_presets_sicd_is_consistent(scene, tmp_path):
     write_sicd(tmp_path / "a.nitf", image, sensor, name)
     # RADARSAT-1 samples at 1.07 times its bandwidth, where sarkit advises 1.1.
     advice = [("Warning", "Row OSR >= 1.1")] if name == "radarsat1" else []
-    # The stated width is of the antenna's whole main lobe, and the window only of its middle.
-    compared = hasattr(sarkit.verification.SicdConsistency, "check_wgtfunct_half_power_width")
-    if compared and not sensor.radar.integration_s:
-        words = "Half-power bandwidth of WgtFunct/Wgts consistent with ImpRespWid x ImpRespBW"
-        advice.append(("Warning", words))
     assert complaints(tmp_path / "a.nitf") == advice
 
 
